@@ -1,0 +1,56 @@
+// Package testenv finds the outside components that tests need.
+//
+// A missing component skips the test on a developer's machine and fails it in
+// CI, where a skip would hide a broken set-up.
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// Missing ends a test that cannot run: it fails if CI is set, and skips otherwise.
+func Missing(tb testing.TB, reason string) {
+	tb.Helper()
+	if os.Getenv("CI") != "" {
+		tb.Fatalf("required in CI: %s", reason)
+	}
+	tb.Skip(reason)
+}
+
+// KubeAssets returns the folder that holds kube-apiserver, etcd and kubectl.
+func KubeAssets(tb testing.TB) string {
+	tb.Helper()
+	return lookup(tb, "KUBEBUILDER_ASSETS", "`make test` installs kube-apiserver and etcd")
+}
+
+// Nginx returns the path of the nginx program.
+func Nginx(tb testing.TB) string {
+	tb.Helper()
+	return lookup(tb, "DIALFENCE_NGINX", "`make test` installs nginx")
+}
+
+// Conformance returns the contents of a file of outside test data. That data is
+// not part of the repository, so the test is skipped when no folder is named.
+func Conformance(tb testing.TB, name string) []byte {
+	tb.Helper()
+	dir := os.Getenv("DIALFENCE_CONFORMANCE")
+	if dir == "" {
+		tb.Skip("DIALFENCE_CONFORMANCE does not name a folder of outside test data")
+	}
+	data, err := os.ReadFile(filepath.Join(dir, name))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return data
+}
+
+func lookup(tb testing.TB, variable, hint string) string {
+	tb.Helper()
+	value := os.Getenv(variable)
+	if value == "" {
+		Missing(tb, variable+" is not set; "+hint)
+	}
+	return value
+}
