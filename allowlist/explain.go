@@ -1,0 +1,106 @@
+package allowlist
+
+// This file words the errors for entries that people write by habit from other tools.
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/dialfence/dialfence/internal/host"
+)
+
+// suggest returns an error that offers fix if that is a valid entry, and the advice otherwise.
+func suggest(cause, fix, advice string) error {
+	if !strings.ContainsAny(fix, "[]") || strings.Count(fix, ":") > 1 && strings.Count(fix, "[") == 1 {
+		if e, err := parseEntry(fix); err == nil {
+			advice = "write " + Entry{&e}.String()
+		}
+	}
+	return errors.New(cause + "; " + advice)
+}
+
+func explainURL(s string) error {
+	var fix string
+	if u, err := url.Parse(s); err == nil {
+		fix = u.Host
+	}
+	return suggest("an entry is not a URL", fix, "write host or host:port")
+}
+
+// explainPattern reports the patterns that the language does not have, and nil for anything else.
+func explainPattern(s string) error {
+	if prefix, ok := octetPattern(s); ok {
+		return fmt.Errorf("addresses have no wildcards; write %s", prefix)
+	}
+	switch {
+	case s == "*" || s == "*.":
+		return errors.New("no entry matches every host; choose a posture that permits unlisted hosts, or write *.example.com for a domain, or 0.0.0.0/0 and ::/0 for every address")
+	case s == "-":
+		return errors.New("a dash is not an entry; remove list bullets, and write a range without spaces, as in 10.0.0.5-10.0.0.9")
+	case strings.Contains(strings.TrimPrefix(s, "*."), "*"):
+		_, domain, _ := strings.Cut(s[strings.LastIndexByte(s, '*'):], ".")
+		return suggest("a wildcard must be the whole first label", "*."+domain, "write *.example.com")
+	case strings.HasPrefix(s, "."):
+		if h, err := host.Parse(s[1:]); err == nil && h.Name != "" {
+			return fmt.Errorf("a leading dot has two readings; write *.%s for the names below it, and add %[1]s for the name itself", h.Name)
+		}
+	}
+	return nil
+}
+
+// octetPattern returns the prefix that a pattern such as 10.0.*.* or 10.0.0.x stands for.
+func octetPattern(s string) (netip.Prefix, bool) {
+	isAny := func(octet string) bool { return octet == "*" || octet == "x" || octet == "X" }
+	if !isAny(s[strings.LastIndexByte(s, '.')+1:]) {
+		return netip.Prefix{}, false
+	}
+	octets := strings.Split(s, ".")
+	for len(octets) > 0 && isAny(octets[len(octets)-1]) {
+		octets = octets[:len(octets)-1]
+	}
+	if len(octets) == 0 || len(octets) > 3 {
+		return netip.Prefix{}, false
+	}
+	addr, err := netip.ParseAddr(strings.Join(octets, ".") + strings.Repeat(".0", 4-len(octets)))
+	return netip.PrefixFrom(addr, 8*len(octets)), err == nil
+}
+
+// explainHost improves on the host parser's error where a list gives more context.
+func explainHost(s string, err error) error {
+	if _, portErr := host.ParsePort(s); portErr == nil {
+		return errors.New("a number alone is not a host; give each port its own entry, as in host:80,host:443")
+	}
+	if i := strings.LastIndexByte(s, ':'); i >= 0 {
+		if addr, addrErr := netip.ParseAddr(s[:i]); addrErr == nil && addr.Is6() && addr.Zone() == "" {
+			return suggest("IPv6 with a port needs brackets", "["+s[:i]+"]"+s[i:], "write [::1]:8001")
+		}
+	}
+	return err
+}
+
+func explainPrefixLength(addrText, bitsText string) error {
+	if mask, err := netip.ParseAddr(bitsText); err == nil && mask.Is4() {
+		var fix string
+		if ones, size := net.IPMask(mask.AsSlice()).Size(); size != 0 {
+			fix = fmt.Sprintf("%s/%d", addrText, ones)
+		}
+		return suggest("a netmask is not a prefix length", fix, "write a prefix such as 10.0.0.0/8")
+	}
+	if bits, ports, ok := strings.Cut(bitsText, ":"); ok {
+		return suggest("IPv6 with a port needs brackets", "["+addrText+"/"+bits+"]:"+ports, "write [fd00::/64]:8001")
+	}
+	return errors.New("the prefix length must be 0 to 32 for IPv4 or 0 to 128 for IPv6, in plain digits; an entry has no path")
+}
+
+func explainRangeEnd(first netip.Addr, lastText string) error {
+	const cause, advice = "a range needs two whole addresses", "write 10.0.0.5-10.0.0.9, or [fd00::5-fd00::9]:8001 with a port"
+	text := first.String()
+	if last, err := netip.ParseAddr(text[:strings.LastIndexAny(text, ".:")+1] + lastText); err == nil {
+		return suggest(cause, text+"-"+last.String(), advice)
+	}
+	return errors.New(cause + "; " + advice)
+}

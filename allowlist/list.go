@@ -1,0 +1,162 @@
+package allowlist
+
+import (
+	"iter"
+	"net/netip"
+	"slices"
+
+	"github.com/dialfence/dialfence/internal/host"
+)
+
+// A List is a set of entries. It is immutable and safe to share between
+// goroutines. The zero List is empty and matches nothing.
+//
+// A lookup never scans the entries, and does not allocate for an address or a
+// well-formed ASCII name.
+type List struct {
+	set *set // nil if the List is empty
+}
+
+type set struct {
+	entries []entry // distinct, in canonical order
+	names   nameIndex
+	addrs   addrIndex
+}
+
+// newList builds a List, and takes over entries.
+func newList(entries []entry) List {
+	if len(entries) == 0 {
+		return List{}
+	}
+	entries = canonicalize(entries)
+	names := slices.IndexFunc(entries, func(e entry) bool { return e.name == "" })
+	if names < 0 {
+		names = len(entries)
+	}
+	return List{&set{entries, newNameIndex(entries[:names]), newAddrIndex(entries[names:])}}
+}
+
+// canonicalize sorts entries and merges duplicates. A trailing dot survives the merge.
+func canonicalize(entries []entry) []entry {
+	order := make([]*entry, len(entries)) // pointers sort faster than the entries would
+	for i := range entries {
+		order[i] = &entries[i]
+	}
+	slices.SortFunc(order, compareEntries)
+	distinct := make([]entry, 0, len(entries))
+	for _, e := range order {
+		if n := len(distinct); n > 0 && compareEntries(&distinct[n-1], e) == 0 {
+			distinct[n-1].rooted = distinct[n-1].rooted || e.rooted
+			continue
+		}
+		distinct = append(distinct, *e)
+	}
+	return distinct
+}
+
+func (l List) entries() []entry {
+	if l.set == nil {
+		return nil
+	}
+	return l.set.entries
+}
+
+// Len returns the number of distinct entries.
+func (l List) Len() int { return len(l.entries()) }
+
+// Equal reports whether two lists have the same entries.
+func (l List) Equal(other List) bool { return slices.Equal(l.entries(), other.entries()) }
+
+// All yields the entries in canonical order: names, then addresses.
+func (l List) All() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		entries := l.entries()
+		for i := range entries {
+			if !yield(Entry{&entries[i]}) {
+				return
+			}
+		}
+	}
+}
+
+// String returns the canonical text: the sorted entries, separated by commas.
+// Parsing it gives an equal List.
+func (l List) String() string {
+	var b []byte
+	for e := range l.All() {
+		if len(b) > 0 {
+			b = append(b, ',')
+		}
+		b = e.e.appendTo(b)
+	}
+	return string(b)
+}
+
+// MatchHost reports whether an entry matches host on port. The host is a name,
+// or an address without brackets. A name only matches name entries, and is never
+// resolved. A malformed host matches nothing.
+func (l List) MatchHost(host string, port uint16) bool {
+	_, ok := l.LookupHost(host, port)
+	return ok
+}
+
+// MatchAddr reports whether an address entry matches addr. It ignores the zone.
+// An entry without ports matches on every port, including 0.
+func (l List) MatchAddr(addr netip.AddrPort) bool {
+	_, ok := l.LookupAddr(addr)
+	return ok
+}
+
+// LookupHost is like [List.MatchHost], and also returns the entry. Of several,
+// it prefers an exact name, then the longest wildcard.
+func (l List) LookupHost(name string, port uint16) (Entry, bool) {
+	if l.set == nil {
+		return Entry{}, false
+	}
+	if !host.IsName(name) {
+		h, err := host.Parse(name)
+		if err != nil {
+			return Entry{}, false
+		}
+		if h.Name == "" {
+			return l.LookupAddr(netip.AddrPortFrom(h.Addr, port))
+		}
+		name = h.Name
+	}
+	e := l.set.names.lookup(name, port, false)
+	return Entry{e}, e != nil
+}
+
+// LookupAddr is like [List.MatchAddr], and also returns the entry. Of nested
+// entries, it returns the one with the fewest addresses.
+func (l List) LookupAddr(addr netip.AddrPort) (Entry, bool) {
+	if l.set == nil {
+		return Entry{}, false
+	}
+	e := l.set.addrs.lookup(addr)
+	return Entry{e}, e != nil
+}
+
+// Rooted reports whether name matches on port under a spelling with a trailing
+// dot. Such a name is to be resolved with the dot, which skips the search list.
+func (l List) Rooted(name string, port uint16) bool {
+	h, err := host.Parse(name)
+	return err == nil && l.set != nil && h.Name != "" && l.set.names.lookup(h.Name, port, true) != nil
+}
+
+// Ranges yields the first and last address of ranges that together hold exactly
+// the addresses that match on port. They come in no order, and may overlap.
+func (l List) Ranges(port uint16) iter.Seq2[netip.Addr, netip.Addr] {
+	return func(yield func(first, last netip.Addr) bool) {
+		if l.set == nil {
+			return
+		}
+		for m := range l.set.addrs.maps(port) {
+			for span := range m.All() {
+				if !yield(span.From, span.To) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package allowlist
+
+import (
+	"sort"
+	"strings"
+
+	"github.com/dialfence/dialfence/internal/host"
+)
+
+// A nameIndex finds the name entry for a name and a port.
+type nameIndex struct {
+	entries          []entry // in canonical order
+	exact, wildcards map[string]nameGroup
+	// reach[i] is the entry with the highest last port among the entries of
+	// i's group up to i, so that one binary search finds a port.
+	reach []int32
+	// wildcardLens[n] says that a wildcard has a name of n bytes. It spares most suffixes a map lookup.
+	wildcardLens [host.MaxName + 1]bool
+}
+
+// A nameGroup is entries[start:end], which differ only in ports and trailing dot.
+type nameGroup struct {
+	start, end int32
+	ports      portRange // of entries[start]; usually all that a lookup needs
+	rooted     bool      // some entry has a trailing dot
+}
+
+func newNameIndex(entries []entry) nameIndex {
+	wildcards := 0
+	for i := range entries {
+		if entries[i].wildcard {
+			wildcards++
+		}
+	}
+	x := nameIndex{
+		entries:   entries,
+		exact:     make(map[string]nameGroup, len(entries)-wildcards),
+		wildcards: make(map[string]nameGroup, wildcards),
+		reach:     make([]int32, len(entries)),
+	}
+	for start := int32(0); int(start) < len(entries); {
+		first, g := &entries[start], x.group(start)
+		if first.wildcard {
+			x.wildcards[first.name] = g
+			x.wildcardLens[len(first.name)] = true
+		} else {
+			x.exact[first.name] = g
+		}
+		start = g.end
+	}
+	return x
+}
+
+// group returns the group that begins at entries[start], and fills in its part of reach.
+func (x *nameIndex) group(start int32) nameGroup {
+	first := &x.entries[start]
+	g := nameGroup{start: start, end: start, ports: first.ports}
+	for highest := start; int(g.end) < len(x.entries); g.end++ {
+		e := &x.entries[g.end]
+		if e.name != first.name || e.wildcard != first.wildcard {
+			break
+		}
+		if e.ports.last > x.entries[highest].ports.last {
+			highest = g.end
+		}
+		x.reach[g.end] = highest
+		g.rooted = g.rooted || e.rooted
+	}
+	return g
+}
+
+// lookup returns the most specific entry for a name that host.IsName accepts, or nil.
+func (x *nameIndex) lookup(name string, port uint16, rootedOnly bool) *entry {
+	if len(x.entries) == 0 {
+		return nil
+	}
+	name = strings.TrimSuffix(name, ".")
+	var buf [host.MaxName]byte
+	lower := buf[:len(name)]
+	for i := range lower {
+		c := name[i]
+		if c-'A' <= 'Z'-'A' {
+			c += 'a' - 'A'
+		}
+		lower[i] = c
+	}
+
+	if g, ok := x.exact[string(lower)]; ok && (g.rooted || !rootedOnly) {
+		if e := x.onPort(g, port); e != nil {
+			return e
+		}
+	}
+	for i, c := range lower {
+		if suffix := lower[i+1:]; c == '.' && x.wildcardLens[len(suffix)] {
+			if g, ok := x.wildcards[string(suffix)]; ok && (g.rooted || !rootedOnly) {
+				if e := x.onPort(g, port); e != nil {
+					return e
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (x *nameIndex) onPort(g nameGroup, port uint16) *entry {
+	if g.ports.contains(port) {
+		return &x.entries[g.start]
+	}
+	group := x.entries[g.start:g.end]
+	started := sort.Search(len(group), func(i int) bool { return group[i].ports.first > port })
+	if started == 0 {
+		return nil
+	}
+	if e := &x.entries[x.reach[int(g.start)+started-1]]; e.ports.contains(port) {
+		return e
+	}
+	return nil
+}

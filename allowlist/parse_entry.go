@@ -1,0 +1,160 @@
+package allowlist
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"go4.org/netipx"
+
+	"github.com/dialfence/dialfence/internal/host"
+)
+
+// maxEntryText is far more than any entry needs, and bounds the work on one that is not.
+const maxEntryText = 2048
+
+// parseEntry reads one entry: hosts, then an optional colon and ports.
+func parseEntry(s string) (entry, error) {
+	if len(s) > maxEntryText {
+		return entry{}, errors.New("too long for an entry; separate entries with commas")
+	}
+	if strings.Contains(s, "://") {
+		return entry{}, explainURL(s)
+	}
+	if strings.Contains(s, "@") {
+		return entry{}, errors.New("user info is not part of a host; remove the @ and what precedes it")
+	}
+	hosts, ports, hasPorts, err := splitEntry(s)
+	if err != nil {
+		return entry{}, err
+	}
+	e, err := parseHosts(hosts)
+	if err != nil {
+		return entry{}, err
+	}
+	e.ports = anyPort
+	if hasPorts {
+		if e.ports, err = parsePorts(ports); err != nil {
+			return entry{}, err
+		}
+	}
+	return e, nil
+}
+
+func splitEntry(s string) (hosts, ports string, hasPorts bool, err error) {
+	inner, bracketed := strings.CutPrefix(s, "[")
+	if !bracketed {
+		if strings.Count(s, ":") > 1 {
+			return s, "", false, nil
+		}
+		hosts, ports, hasPorts = strings.Cut(s, ":")
+		return hosts, ports, hasPorts, nil
+	}
+	hosts, rest, closed := strings.Cut(inner, "]")
+	ports, hasPorts = strings.CutPrefix(rest, ":")
+	switch {
+	case strings.Count(hosts, ":") < 2:
+		return "", "", false, suggest("brackets belong only around IPv6", hosts+rest, "remove them")
+	case !closed:
+		return "", "", false, errors.New("the closing bracket is missing; write [::1]:8001")
+	case rest != "" && !hasPorts:
+		return "", "", false, errors.New("only :port may follow the brackets; write [fd00::/64]:8001")
+	}
+	return hosts, ports, hasPorts, nil
+}
+
+func parsePorts(s string) (portRange, error) {
+	firstText, lastText, isRange := strings.Cut(s, "-")
+	if !isRange {
+		lastText = firstText
+	}
+	first, err := host.ParsePort(firstText)
+	last, lastErr := host.ParsePort(lastText)
+	switch {
+	case s == "*" || s == "":
+		return portRange{}, errors.New("a port must follow the colon, without a space; for every port, leave the colon out")
+	case err != nil:
+		return portRange{}, err
+	case lastErr != nil:
+		return portRange{}, lastErr
+	case first > last:
+		return portRange{}, fmt.Errorf("the port range is backwards; write %d-%d", last, first)
+	}
+	return portRange{first, last}, nil
+}
+
+// parseHosts reads the part of an entry before its ports.
+func parseHosts(s string) (entry, error) {
+	if err := explainPattern(s); err != nil {
+		return entry{}, err
+	}
+	if addr, bits, ok := strings.Cut(s, "/"); ok {
+		addrs, err := parsePrefix(addr, bits)
+		return entry{addrs: addrs}, err
+	}
+	if first, last, ok := strings.Cut(s, "-"); ok && looksLikeAddr(first) && looksLikeAddr(last) && strings.ContainsAny(first, ".:") {
+		addrs, err := parseRange(first, last)
+		return entry{addrs: addrs}, err
+	}
+
+	rest, wildcard := strings.CutPrefix(s, "*.")
+	h, err := host.Parse(rest)
+	switch {
+	case err != nil:
+		return entry{}, explainHost(s, err)
+	case h.Name != "":
+		return entry{name: h.Name, wildcard: wildcard, rooted: h.Rooted}, nil
+	case wildcard:
+		return entry{}, errors.New("a wildcard is for names; for addresses write a prefix such as 10.0.0.0/24")
+	}
+	return entry{addrs: netipx.IPRangeFrom(h.Addr, h.Addr)}, nil
+}
+
+// looksLikeAddr reports whether s was meant as an address, or part of one.
+func looksLikeAddr(s string) bool {
+	return strings.Contains(s, ":") || strings.Trim(s, "0123456789.") == ""
+}
+
+func parsePrefix(addrText, bitsText string) (netipx.IPRange, error) {
+	h, err := host.Parse(addrText)
+	switch {
+	case err != nil:
+		return netipx.IPRange{}, err
+	case h.Name != "":
+		return netipx.IPRange{}, suggest("an entry has no path", addrText, "remove it")
+	}
+	prefix, err := netip.ParsePrefix(addrText + "/" + bitsText)
+	if err != nil {
+		return netipx.IPRange{}, explainPrefixLength(addrText, bitsText)
+	}
+	return prefixRange(prefix)
+}
+
+// prefixRange returns the addresses of a valid prefix.
+func prefixRange(p netip.Prefix) (netipx.IPRange, error) {
+	if p.Addr().Is4In6() && p.Bits() >= 96 {
+		p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
+	}
+	if p != p.Masked() {
+		return netipx.IPRange{}, fmt.Errorf("host bits are set; write %s for the network or %s for the one address", p.Masked(), p.Addr())
+	}
+	return netipx.RangeOfPrefix(p), nil
+}
+
+func parseRange(firstText, lastText string) (netipx.IPRange, error) {
+	first, err := host.Parse(firstText)
+	if err != nil {
+		return netipx.IPRange{}, err
+	}
+	last, err := host.Parse(lastText)
+	switch {
+	case err != nil || !last.Addr.IsValid() || !first.Addr.IsValid():
+		return netipx.IPRange{}, explainRangeEnd(first.Addr, lastText)
+	case first.Addr.Is4() != last.Addr.Is4():
+		return netipx.IPRange{}, errors.New("the range mixes IPv4 and IPv6; write one range for each")
+	case last.Addr.Less(first.Addr):
+		return netipx.IPRange{}, fmt.Errorf("the range is backwards; write %s-%s", last, first)
+	}
+	return netipx.IPRangeFrom(first.Addr, last.Addr), nil
+}
