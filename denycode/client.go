@@ -1,0 +1,125 @@
+package denycode
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/text"
+)
+
+const forwardedFor = "X-Forwarded-For"
+
+// A clientFinder says whose request it is. The zero value trusts no proxy.
+type clientFinder struct {
+	trusted allowlist.List
+	header  string // canonical
+}
+
+func newClientFinder(trusted allowlist.List, header string) (clientFinder, error) {
+	if _, err := clientPrefixes(trusted); err != nil {
+		return clientFinder{}, fmt.Errorf("trusted proxies: %w", err)
+	}
+	var cause string
+	switch header = http.CanonicalHeaderKey(header); {
+	case header == "":
+		header = forwardedFor
+	case !httpguts.ValidHeaderFieldName(header):
+		cause = "not the name of a header"
+	case header == "Forwarded":
+		cause = "its syntax is not supported; name a header that holds a plain address"
+	case trusted.Len() == 0:
+		cause = "it would never be read, because no proxy is trusted"
+	}
+	if cause != "" {
+		return clientFinder{}, fmt.Errorf("client header %s: %s", text.Quote(header), cause)
+	}
+	return clientFinder{trusted, header}, nil
+}
+
+// find returns the client's address, and the header that gave it or "" for the
+// peer. With an error the address is zero.
+func (c *clientFinder) find(r *http.Request) (client netip.Addr, header string, err error) {
+	client, err = parseHop(r.RemoteAddr)
+	if err != nil || !c.trusts(client) {
+		return client, "", err
+	}
+	lines := r.Header[c.header]
+	switch {
+	case len(lines) == 0:
+		return client, "", nil
+	case c.header == forwardedFor:
+		client, err = c.walk(lines)
+	case len(lines) > 1:
+		// The proxy added its line to the client's, and nothing says which is whose.
+		client, err = netip.Addr{}, errors.New("the header is repeated")
+	default:
+		client, err = parseHop(lines[0])
+	}
+	return client, c.header, err
+}
+
+func (c *clientFinder) trusts(addr netip.Addr) bool {
+	return c.trusted.MatchAddr(netip.AddrPortFrom(addr, 1)) // the entries have no ports
+}
+
+// walk goes from the right to the first hop that is not trusted, or else to the
+// leftmost. What stands left of that hop is the client's own claim, and is not
+// read: only trusted hops can make the walk long.
+func (c *clientFinder) walk(lines []string) (hop netip.Addr, err error) {
+	for _, line := range slices.Backward(lines) {
+		for end := len(line); end >= 0; {
+			comma := strings.LastIndexByte(line[:end], ',')
+			if hop, err = parseHop(line[comma+1 : end]); err != nil || !c.trusts(hop) {
+				return hop, err
+			}
+			end = comma
+		}
+	}
+	return hop, nil
+}
+
+// parseHop reads "ip", "ip:port", "[v6]" or "[v6]:port", and allocates only to
+// fail. It drops a zone and unmaps the address.
+func parseHop(hop string) (netip.Addr, error) {
+	const longest = 128 // an IPv6 address with a zone and a port
+	hop = strings.Trim(hop, " \t")
+	if len(hop) <= longest {
+		if addr, err := netip.ParseAddr(hopAddress(hop)); err == nil {
+			return addr.Unmap(), nil
+		}
+	}
+	return netip.Addr{}, fmt.Errorf("%s is not an IP address", text.Quote(hop))
+}
+
+// hopAddress strips a hop of port, brackets and zone. It returns "" if one of
+// them is malformed.
+func hopAddress(hop string) string {
+	addr, port := hop, "" // port keeps its colon
+	if inside, ok := strings.CutPrefix(hop, "["); ok {
+		if addr, port, ok = strings.Cut(inside, "]"); !ok || !strings.Contains(addr, ":") {
+			return ""
+		}
+	} else if colon := strings.IndexByte(hop, ':'); colon >= 0 && strings.IndexByte(hop[colon+1:], ':') < 0 {
+		addr, port = hop[:colon], hop[colon:]
+	}
+	if port != "" {
+		if _, err := strconv.ParseUint(port[1:], 10, 16); err != nil || port[0] != ':' {
+			return ""
+		}
+	}
+	if percent := strings.IndexByte(addr, '%'); percent >= 0 {
+		zone := addr[percent+1:]
+		if addr = addr[:percent]; !strings.Contains(addr, ":") || zone == "" || strings.ContainsAny(zone, ",[]") {
+			return ""
+		}
+	}
+	return addr
+}

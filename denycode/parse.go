@@ -1,0 +1,135 @@
+package denycode
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	itext "github.com/dialfence/dialfence/internal/text"
+)
+
+// ParseRules reads rules in nginx's access syntax. A deny rule may end in a code
+// from 400 to 599:
+//
+//	deny  192.168.1.0/24 code=511;  # the guest network
+//	allow 192.168.0.0/16;
+//	allow 2001:db8::/32;
+//	deny  all;
+//
+// Comments, quotes and line ends are read as nginx reads them, and host bits are
+// masked. A byte-order mark, UTF-16 and Unicode spaces are harmless. Unlike nginx,
+// it refuses "unix:", leading zeros in an address, and a rule that a comment hides
+// behind a lone carriage return.
+//
+// Text without a rule is an error, so that an emptied file opens nothing; write
+// "allow all;" to permit everyone. So are more than 1,000,000 rules or 64 MiB.
+// The error gives the line and the cause of the first 20 faults, and comes with
+// the zero Rules, which refuses everyone.
+func ParseRules(text string) (Rules, error) {
+	if len(text) > maxText {
+		return Rules{}, errTooMuchText
+	}
+	var (
+		rules []Rule
+		errs  []error
+	)
+	for l := (lexer{rest: itext.Decode(text), line: 1}); len(errs) < maxErrors; {
+		d, err := l.next()
+		if err != nil {
+			errs = append(errs, fmt.Errorf("line %d: %w", l.line, err))
+			break
+		}
+		if d.count == 0 {
+			if !d.closed {
+				break
+			}
+			errs = append(errs, fmt.Errorf(`line %d: a ";" has no rule before it`, l.line))
+			continue
+		}
+		rule, err := d.rule()
+		if err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		if len(rules) == maxRules {
+			return Rules{}, errTooManyRules
+		}
+		rules = append(rules, rule)
+	}
+	if len(errs) > 0 {
+		return Rules{}, errors.Join(errs...)
+	}
+	if len(rules) == 0 {
+		return Rules{}, errors.New(`there is no rule; write "allow all;" to permit everyone`)
+	}
+	return newRules(rules), nil
+}
+
+// MustParseRules is [ParseRules] for constant text. It panics on an error.
+func MustParseRules(text string) Rules {
+	r, err := ParseRules(text)
+	if err != nil {
+		panic("denycode: " + err.Error())
+	}
+	return r
+}
+
+// rule reads a directive that has at least one word.
+func (d *directive) rule() (Rule, error) {
+	action, args := d.words[0], d.words[1:d.count]
+	rule := Rule{line: action.line}
+	switch action.text {
+	case "allow":
+	case "deny":
+		rule.status = http.StatusForbidden
+	default:
+		return Rule{}, action.fault(`a rule starts with "allow" or "deny", in lower case`)
+	}
+	if len(args) == 0 {
+		return Rule{}, action.fault(`an address, a CIDR block or "all" must follow`)
+	}
+
+	last, args := args[0], args[1:]
+	if err := rule.setClients(last.text); err != nil {
+		return Rule{}, last.fault(err.Error())
+	}
+	if len(args) > 0 && strings.HasPrefix(args[0].text, "code=") {
+		last, args = args[0], args[1:]
+		if rule.status == 0 {
+			return Rule{}, last.fault("only a deny rule has a code")
+		}
+		var err error
+		if rule.status, err = parseCode(last.text[len("code="):]); err != nil {
+			return Rule{}, last.fault(err.Error())
+		}
+	}
+
+	switch {
+	case len(args) == 0 && d.closed:
+		return rule, nil
+	case len(args) == 0 || args[0].text == "allow" || args[0].text == "deny":
+		return Rule{}, last.fault(`the ";" after it is missing`)
+	}
+	return Rule{}, args[0].fault(`a rule takes one address, CIDR block or "all", then "code=NNN" if it denies, then ";"`)
+}
+
+func (r *Rule) setClients(s string) (err error) {
+	switch {
+	case s == "all":
+		r.all = true
+	case s == "unix:":
+		return errors.New("a client without an IP address is always refused; remove the rule")
+	case strings.Contains(s, ","):
+		return errors.New("a rule takes one address or CIDR block; write a rule for each")
+	case strings.Contains(s, "#"):
+		return errors.New(`a comment starts only after a space or ";"`)
+	default:
+		r.prefix, err = parsePrefix(s)
+	}
+	return err
+}
+
+func (w word) fault(cause string) error {
+	return fmt.Errorf("line %d: %s: %s", w.line, itext.Quote(w.text), cause)
+}
