@@ -7,9 +7,12 @@ import (
 )
 
 var (
-	errURL       = errors.New("the URL cannot be parsed; write scheme://host[:port]/path, with spaces and other special characters escaped")
-	errURLScheme = errors.New("the URL's scheme must be http, https, ws or wss")
-	errURLHost   = errors.New("the URL has no host; write scheme://host[:port]/path")
+	errURL = errors.New("the URL cannot be parsed; write scheme://host[:port]/path, with spaces and other special characters escaped")
+
+	// ErrScheme reports a URL whose scheme has no known port.
+	ErrScheme = errors.New("the URL's scheme must be http, https, ws or wss")
+
+	errURLHost = errors.New("the URL has no host; write scheme://host[:port]/path")
 )
 
 // ParseURL reads an http, https, ws or wss URL without user info. It returns
@@ -38,7 +41,7 @@ func URLTarget(u *url.URL) (Target, error) {
 	case "https", "wss":
 		port = 443
 	default:
-		return Target{}, errURLScheme
+		return Target{}, ErrScheme
 	}
 	if u.Host == "" {
 		return Target{}, errURLHost

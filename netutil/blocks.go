@@ -1,0 +1,65 @@
+package netutil
+
+import (
+	"net/netip"
+	"strings"
+
+	"go4.org/netipx"
+
+	"github.com/dialfence/dialfence/internal/addrmap"
+)
+
+// blocks gives each address its class; the first row that holds it wins. The
+// sources are IANA's special-purpose address registries and the clouds' manuals.
+var blocks = []struct {
+	class    Class
+	prefixes string
+}{
+	{Metadata, "169.254.169.254/32"}, // most clouds
+	{Metadata, "169.254.170.2/32 169.254.170.23/32 fd00:ec2::254/128 fd00:ec2::23/128"}, // AWS
+	{Metadata, "168.63.129.16/32"},                      // Azure
+	{Metadata, "fd20:ce::254/128"},                      // Google Cloud
+	{Metadata, "100.100.100.200/32"},                    // Alibaba Cloud
+	{Metadata, "192.0.0.192/32 fd00:c1::a9fe:a9fe/128"}, // Oracle Cloud
+	{Metadata, "fe80::a9fe:a9fe/128"},                   // OpenStack, Hetzner
+	{Metadata, "169.254.42.42/32 fd00:42::42/128"},      // Scaleway
+	{Metadata, "fd00:a9fe:a9fe::1/128"},                 // Akamai
+	{Metadata, "169.254.0.23/32"},                       // Tencent Cloud
+
+	{Loopback, "127.0.0.0/8 ::1/128"},
+	{LinkLocal, "169.254.0.0/16 fe80::/10"},
+	{Private, "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7 fec0::/10"},
+
+	// Globally reachable, inside the protocol assignments below.
+	{Public, "192.0.0.9/32 192.0.0.10/32 2001:1::1/128 2001:1::2/128 2001:1::3/128"},
+	{Public, "2001:3::/32 2001:4:112::/48 2001:20::/28 2001:30::/28"},
+
+	{Reserved, "192.0.0.0/24 2001::/23"},                                              // protocol assignments, Teredo among them
+	{Reserved, "192.0.2.0/24 198.51.100.0/24 203.0.113.0/24 2001:db8::/32 3fff::/20"}, // documentation
+	{Reserved, "192.88.99.0/24 2002::/16"},                                            // 6to4
+	{Reserved, "198.18.0.0/15"},                                                       // benchmarking
+	{Reserved, "0.0.0.0/8 224.0.0.0/3"},                                               // this network; multicast and above
+
+	{Public, "0.0.0.0/0 2000::/3"},
+	{Reserved, "::/0"},
+}
+
+// classes is blocks as a table, with the translated addresses of 64:ff9b::/96.
+var classes = func() addrmap.Map {
+	var spans []addrmap.Span
+	for _, block := range blocks {
+		for prefix := range strings.FieldsSeq(block.prefixes) {
+			r := netipx.RangeOfPrefix(netip.MustParsePrefix(prefix))
+			spans = append(spans, addrmap.Span{From: r.From(), To: r.To(), Value: int32(block.class)})
+		}
+	}
+	plain := addrmap.New(spans)
+
+	var translated []addrmap.Span
+	for span := range plain.All() {
+		if span.From.Is4() && Class(span.Value)&wellKnownClasses != 0 {
+			translated = append(translated, addrmap.Span{From: embedWellKnown(span.From), To: embedWellKnown(span.To), Value: span.Value})
+		}
+	}
+	return addrmap.New(append(translated, spans...))
+}()

@@ -1,0 +1,115 @@
+package netutil
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/dialfence/dialfence/internal/host"
+)
+
+// ClientOptions configure [Dialer.Client].
+type ClientOptions struct {
+	// Timeout bounds a request with its redirects and the reading of its body.
+	// The default is 30 s, and a negative value leaves only the context's deadline.
+	Timeout time.Duration
+
+	// MaxResponseBytes bounds a response body, after decompression. The default
+	// is 16 MiB, and a negative value means no bound.
+	MaxResponseBytes int64
+
+	// MaxRedirects bounds the redirects of one request. The default is 10. With a
+	// negative value none is followed, and the redirect itself is the response.
+	MaxRedirects int
+
+	// Transport supplies TLS and other settings, as base does for [Dialer.Transport].
+	Transport *http.Transport
+}
+
+// ErrResponseTooLarge is the error of reading a body past [ClientOptions.MaxResponseBytes].
+var ErrResponseTooLarge = errors.New("response body too large")
+
+// Client returns an HTTP client that connects only through d. opts may be nil.
+// Each call makes a new connection pool, so keep the client, one for each scope.
+//
+// It speaks HTTP/1.1 and HTTP/2, to http and https URLs only. Every redirect is
+// judged like the first request. One from https to http is [ErrRedirect]. Once a
+// redirect leaves the first host and port, only headers that cannot be
+// credentials, such as Accept and Range, are sent; a 307 or 308 does send the
+// body again.
+//
+// net/http wraps every error in a *url.Error that quotes the URL with its
+// query. Where a query may be secret, log the error inside it.
+func (d *Dialer) Client(opts *ClientOptions) *http.Client {
+	var o ClientOptions
+	if opts != nil {
+		o = *opts
+	}
+	transport := d.Transport(o.Transport)
+	transport.MaxResponseHeaderBytes = cmp.Or(transport.MaxResponseHeaderBytes, 1<<20)
+	return &http.Client{
+		Transport:     &clientTransport{transport, cmp.Or(o.MaxResponseBytes, 16<<20)},
+		Timeout:       max(cmp.Or(o.Timeout, 30*time.Second), 0),
+		CheckRedirect: limitRedirects(cmp.Or(o.MaxRedirects, 10)),
+	}
+}
+
+// clientTransport holds the client's rules, so that they outlive a caller's own CheckRedirect.
+type clientTransport struct {
+	transport *http.Transport
+	maxBody   int64
+}
+
+func (c *clientTransport) CloseIdleConnections() { c.transport.CloseIdleConnections() }
+
+func (c *clientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	out, err := vetRequest(req)
+	if err != nil {
+		closeBody(req)
+		return nil, err
+	}
+	resp, err := c.transport.RoundTrip(out)
+	if err != nil {
+		return nil, err
+	}
+	// After an upgrade that the caller asked for, the body is the connection, and must stay writable.
+	upgraded := resp.StatusCode == http.StatusSwitchingProtocols && req.Header.Get("Upgrade") != ""
+	if c.maxBody > 0 && !upgraded {
+		resp.Body = &boundedBody{ReadCloser: resp.Body, limit: c.maxBody, left: c.maxBody}
+	}
+	return resp, nil
+}
+
+// vetRequest returns the request to send in place of req.
+func vetRequest(req *http.Request) (*http.Request, error) {
+	if req.URL == nil || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
+		return nil, invalidTarget(errors.New("the URL's scheme must be http or https"))
+	}
+	if _, err := host.URLTarget(req.URL); err != nil {
+		return nil, invalidTarget(err)
+	}
+	return vetRedirect(req)
+}
+
+// A boundedBody fails, instead of ending, when more than limit bytes arrive.
+type boundedBody struct {
+	io.ReadCloser
+	limit, left int64 // left is negative once the limit is passed
+}
+
+func (b *boundedBody) Read(p []byte) (n int, err error) {
+	if b.left >= 0 {
+		if int64(len(p)) > b.left {
+			p = p[:b.left+1] // one byte more tells a body of exactly the limit from a longer one
+		}
+		n, err = b.ReadCloser.Read(p)
+		if b.left -= int64(n); b.left >= 0 {
+			return n, err
+		}
+		n--
+	}
+	return n, fmt.Errorf("%w: it is over the limit of %d bytes", ErrResponseTooLarge, b.limit)
+}

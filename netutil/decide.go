@@ -1,0 +1,164 @@
+package netutil
+
+import (
+	"net/netip"
+	"strings"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/host"
+)
+
+// Decide judges one address that host resolved to; host is "" for an address
+// given literally. It does no I/O, and does not allocate for an ASCII name. It
+// takes the first step that applies:
+//
+//  1. The zero address, 0.0.0.0, ::, port 0 and a malformed host are refused.
+//  2. Deny matches the name or the address: refused. Under ListedNamesOnly, a
+//     name that Allow does not list on this port is refused too.
+//  3. An address entry of Allow matches: permitted. A Metadata address needs
+//     an entry for that single address.
+//  4. A name entry of Allow matches, and the address is in Posture.Named, or
+//     in NamesWithin if that is set: permitted. A listed "localhost" also
+//     reaches Loopback.
+//  5. The class is in Posture.Unlisted and the port passes UnlistedPorts: permitted.
+//  6. Refused.
+//
+// An address that NAT64 translates is judged as the IPv4 address inside it,
+// and Deny is matched against both forms.
+func (p *Policy) Decide(host string, addr netip.AddrPort) (d Decision) {
+	s := ScopedPolicy{policy: p}
+	s.decide(&d, host, addr)
+	return d
+}
+
+// Decide is [Policy.Decide] for the scope.
+func (s ScopedPolicy) Decide(host string, addr netip.AddrPort) (d Decision) {
+	s.decide(&d, host, addr)
+	return d
+}
+
+// decide fills in d, which is zero. The numbers are the steps of Policy.Decide.
+func (s *ScopedPolicy) decide(d *Decision, name string, addrPort netip.AddrPort) {
+	p, port := s.policy, addrPort.Port()
+	addr := host.Normalize(addrPort.Addr())
+	d.Host, d.Addr, d.Scope, d.Class = name, netip.AddrPortFrom(addr, port), s.name, Classify(addr)
+
+	judged, inner := addr, netip.Addr{}
+	if addr.Is6() && (len(p.NAT64) > 0 || wellKnownNAT64.Contains(addr)) {
+		var translated bool
+		if inner, d.Class, translated = p.translate(addr, d.Class); translated {
+			judged = inner
+		}
+	}
+
+	// 1. Linux would connect the unspecified address to loopback.
+	if port == 0 || !addr.IsValid() || addr.IsUnspecified() || name != "" && !d.readHost() {
+		d.Reason = ReasonInvalid
+		return
+	}
+
+	// 2.
+	if !p.Deny.IsZero() && (d.deniedBy(p.Deny.LookupAddr(d.Addr)) || d.deniedBy(p.Deny.LookupAddr(netip.AddrPortFrom(inner, port)))) {
+		return
+	}
+	var named allowlist.Entry
+	if d.Host != "" {
+		var ok bool
+		if named, ok = s.screenName(d); !ok {
+			return
+		}
+	}
+
+	// 3.
+	target := netip.AddrPortFrom(judged, port)
+	if !p.Allow.IsZero() && d.listedBy(p.Allow.LookupAddr(target)) || !s.grant.IsZero() && d.listedBy(s.grant.LookupAddr(target)) {
+		return
+	}
+
+	// 4.
+	if !named.IsZero() && p.nameReaches(d.Host, target, d.Class) {
+		d.Allowed, d.Listed, d.Reason, d.Entry = true, true, ReasonNameListed, named
+		return
+	}
+
+	// 5.
+	reachable := d.Class&p.Posture.Unlisted != 0
+	if reachable && p.unlistedPort(port) {
+		d.Allowed, d.Reason = true, ReasonPosture
+		return
+	}
+
+	// 6.
+	switch {
+	case reachable:
+		d.Reason = ReasonPort
+	case d.Class == Metadata:
+		d.Reason = ReasonMetadata
+	case !named.IsZero() && p.NamesWithin != nil:
+		d.Reason = ReasonOutsideNamesWithin
+	default:
+		d.Reason = ReasonClass
+	}
+}
+
+// screenName takes step 2 for d.Host. It returns the entry that lists the name,
+// if one does, and false if it has made d a refusal.
+func (s *ScopedPolicy) screenName(d *Decision) (named allowlist.Entry, ok bool) {
+	if d.deniedBy(s.policy.Deny.LookupHost(d.Host, d.Addr.Port())) {
+		return allowlist.Entry{}, false
+	}
+	named, listed := s.listedName(d.Host, d.Addr.Port())
+	if !listed && s.policy.Posture.ListedNamesOnly {
+		d.Reason = ReasonNameNotListed
+		return allowlist.Entry{}, false
+	}
+	return named, true
+}
+
+// nameReaches reports whether name, if listed, may lead to addr.
+func (p *Policy) nameReaches(name string, addr netip.AddrPort, class Class) bool {
+	switch {
+	case class == Loopback && isLocalhost(name):
+		return true
+	case p.NamesWithin != nil:
+		return class != Metadata && p.NamesWithin.MatchAddr(addr)
+	}
+	return class&p.Posture.Named != 0
+}
+
+func isLocalhost(name string) bool {
+	return strings.EqualFold(strings.TrimSuffix(name, "."), "localhost")
+}
+
+// readHost leaves in d.Host an ASCII name, or "" if it held an address. It
+// reports false if the host is malformed.
+func (d *Decision) readHost() bool {
+	if host.IsName(d.Host) {
+		return true
+	}
+	h, err := host.Parse(d.Host)
+	if err == nil {
+		d.Host = h.Name
+	}
+	return err == nil
+}
+
+// deniedBy makes d a refusal if a lookup in Deny found an entry.
+func (d *Decision) deniedBy(e allowlist.Entry, found bool) bool {
+	if found {
+		d.Reason, d.Entry = ReasonDenyListed, e
+	}
+	return found
+}
+
+// listedBy makes d a permit if a lookup in Allow found an entry that opens the address.
+func (d *Decision) listedBy(e allowlist.Entry, found bool) bool {
+	if !found {
+		return false
+	}
+	if first, last := e.Range(); d.Class == Metadata && first != last {
+		return false
+	}
+	d.Allowed, d.Listed, d.Reason, d.Entry = true, true, ReasonAddressListed, e
+	return true
+}

@@ -1,0 +1,148 @@
+package netutil
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/dialfence/dialfence/internal/failure"
+	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/route"
+)
+
+// DialContext connects to "host:port" on a TCP or UDP network, as
+// net.Dialer.DialContext does, if the policy permits it.
+//
+// It checks the target, resolves a name once, and skips the refused answers;
+// with none left the error is [ErrDenied]. It tries up to 64 permitted
+// addresses, alternating between the families and starting the next when one
+// fails or has been silent for 250 ms (RFC 8305).
+//
+// The connection has the methods of the *net.TCPConn or *net.UDPConn inside it.
+func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	t, err := d.parse(network, address)
+	if err != nil {
+		return nil, err
+	}
+	ctx, use := d.takeUse(ctx)
+	ctx, cancel := d.withTimeout(ctx)
+	defer cancel()
+
+	via := d.shared.proxies.choose(network, use, t)
+	if via != nil && via.mode != ProxyByAddress {
+		return d.dialByName(ctx, network, t, via, use)
+	}
+	v, err := d.resolve(ctx, network, t)
+	if err != nil {
+		return nil, err
+	}
+	return d.connect(ctx, network, v, func(*Decision) *proxyServer { return via })
+}
+
+// DialAddrs is [Dialer.DialContext] for a caller that already has the addresses
+// of host: they are judged as its answers would be, and there is no lookup.
+// host is "" for addresses given literally. A proxy is always asked for the
+// address, whatever its mode.
+func (d *Dialer) DialAddrs(ctx context.Context, network, host string, addrs []netip.AddrPort) (net.Conn, error) {
+	if err := d.usable(network); err != nil {
+		return nil, err
+	}
+	name, err := nameOf(host)
+	if err != nil {
+		return nil, err
+	}
+	if addrs = distinct(network, addrs); len(addrs) == 0 {
+		return nil, invalidTarget(errors.New("there is no address to dial on network " + network))
+	}
+	ctx, use := d.takeUse(ctx)
+	ctx, cancel := d.withTimeout(ctx)
+	defer cancel()
+
+	v, err := d.judge(ctx, name, addrs)
+	if err != nil {
+		return nil, err
+	}
+	return d.connect(ctx, network, v, func(permit *Decision) *proxyServer {
+		return d.shared.proxies.choose(network, use, targetOf(permit))
+	})
+}
+
+// nameOf returns the canonical name of a host, or "" if it is empty or an address.
+func nameOf(s string) (string, error) {
+	if s == "" {
+		return "", nil
+	}
+	h, err := host.Parse(s)
+	if err != nil {
+		return "", invalidText(s, err)
+	}
+	return h.Name, nil
+}
+
+func targetOf(d *Decision) host.Target {
+	if d.Host != "" {
+		return host.Target{Host: host.Host{Name: d.Host}, Port: d.Addr.Port()}
+	}
+	return host.Target{Host: host.Host{Addr: d.Addr.Addr()}, Port: d.Addr.Port()}
+}
+
+// takeUse returns what the connection is for, and a context without that mark,
+// so that a dial which the Resolver or Connect makes does not inherit it.
+func (d *Dialer) takeUse(ctx context.Context) (context.Context, route.Use) {
+	if d.shared.proxies == nil {
+		return ctx, route.Stream
+	}
+	return route.With(ctx, route.Stream), route.From(ctx)
+}
+
+// connect races the permitted addresses, each through the proxy that via gives it, if any.
+func (d *Dialer) connect(ctx context.Context, network string, v verdicts, via func(*Decision) *proxyServer) (net.Conn, error) {
+	permits := interleave(v.permitted, func(d Decision) bool { return d.Addr.Addr().Is4() })
+	l, tried, err := race(ctx, len(permits), func(ctx context.Context, i int) (*link, error) {
+		address := permits[i].Addr.String()
+		return d.openLink(ctx, v.policy, permits[i:i+1], func(ctx context.Context) (net.Conn, error) {
+			if proxy := via(&permits[i]); proxy != nil {
+				return d.tunnel(ctx, proxy, address)
+			}
+			return d.shared.opts.Connect(ctx, network, address)
+		})
+	})
+	return finish(l, permits[:max(tried, 1)], err)
+}
+
+// dialByName asks a proxy in one of the weaker modes for the target itself.
+func (d *Dialer) dialByName(ctx context.Context, network string, t host.Target, via *proxyServer, use route.Use) (net.Conn, error) {
+	var v verdicts
+	var err error
+	if via.mode == InsecureProxyResolves && t.Name != "" {
+		v, err = d.judgeName(ctx, t)
+	} else {
+		v, err = d.resolve(ctx, network, t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if v.refusal != nil {
+		return nil, v.refusal // the proxy might pick the refused answer
+	}
+
+	t.Rooted = false
+	l, err := d.openLink(ctx, v.policy, v.permitted, func(ctx context.Context) (net.Conn, error) {
+		if use == route.Forwarded {
+			return d.dialProxy(ctx, via)
+		}
+		return d.tunnel(ctx, via, t.String())
+	})
+	return finish(l, v.permitted, withContextError(ctx, err))
+}
+
+// finish records on a connection or an error whether a tenant may learn about the addresses tried.
+func finish(l *link, tried []Decision, err error) (net.Conn, error) {
+	disclosable := !slices.ContainsFunc(tried, func(d Decision) bool { return !d.disclosable() })
+	if err != nil {
+		return nil, &failure.Error{Kind: failure.Unreachable.If(disclosable), Err: err}
+	}
+	return wrap(l, failure.Mark{Disclosable: disclosable}), nil
+}

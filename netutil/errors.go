@@ -1,0 +1,126 @@
+package netutil
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/text"
+)
+
+var (
+	// ErrDenied matches every refusal by a policy, with errors.Is. The error is a *[DeniedError].
+	ErrDenied = errors.New("destination not allowed")
+
+	// ErrInvalidTarget matches a malformed host, port or URL, and a network other than TCP and UDP.
+	ErrInvalidTarget = errors.New("invalid destination")
+)
+
+// A DeniedError is a refusal. Its text is for admins: it names the entry or
+// class that decided and says what would permit the destination. It has only
+// the host and port of a URL. Show tenants denycode.Describe instead.
+type DeniedError struct {
+	// Decision is the refusal; of several refused answers, the first.
+	Decision Decision
+
+	// Suggestion is the least that, added to Allow, would permit the
+	// destination, in the list language. It is "" if no entry is known to.
+	Suggestion string
+
+	advice string
+	cause  error // from Options.Restrict
+}
+
+// Error returns the explanation for admins.
+func (e *DeniedError) Error() string {
+	s := fmt.Sprintf("%v: %s: %s", ErrDenied, e.Decision.destination(), e.Decision.cause())
+	if e.cause != nil {
+		s += ": " + e.cause.Error()
+	}
+	if e.advice != "" {
+		s += "; " + e.advice
+	}
+	return s
+}
+
+// Is reports whether target is [ErrDenied].
+func (e *DeniedError) Is(target error) bool { return target == ErrDenied }
+
+// Unwrap returns the error of [Options.Restrict], if that refused.
+func (e *DeniedError) Unwrap() error { return e.cause }
+
+// refusal returns the error for d, or nil if d permits.
+func (s *ScopedPolicy) refusal(d Decision, cause error) error {
+	if d.Allowed {
+		return nil
+	}
+	e := &DeniedError{Decision: d, cause: cause}
+	switch d.Reason {
+	case ReasonInvalid, ReasonRestricted:
+	case ReasonDenyListed:
+		e.advice = "Deny always wins, so only removing or narrowing that entry can permit it"
+	default:
+		e.Suggestion, e.advice = s.suggest(&d)
+	}
+	return e
+}
+
+// suggest finds the narrowest entries that would permit d. It prefers the name,
+// which outlives an address.
+func (s *ScopedPolicy) suggest(d *Decision) (entries, advice string) {
+	p, port := s.policy, d.Addr.Port()
+	allow := func(entries ...string) (string, string) {
+		list := strings.Join(entries, ",")
+		return list, "to permit it, allow " + strconv.Quote(list)
+	}
+	_, listed := s.listedName(d.Host, port)
+	canList := d.Host != "" && !listed
+
+	if !d.Addr.IsValid() {
+		switch {
+		case canList && p.nameReachesAny(d.Host, port):
+			return allow(d.hostPort())
+		case canList && p.Posture.ListedNamesOnly:
+			return "", fmt.Sprintf("to permit it, allow %q and the addresses that it resolves to", d.hostPort())
+		}
+		return "", "to permit it, allow the addresses that it resolves to, and see that Deny does not cover them"
+	}
+
+	addr := d.Addr
+	if inner, _, ok := p.translate(addr.Addr(), Classify(addr.Addr())); ok {
+		addr = netip.AddrPortFrom(inner, port)
+	}
+	switch {
+	case canList && p.nameReaches(d.Host, addr, d.Class):
+		entries, advice = allow(d.hostPort())
+		if !p.Posture.ListedNamesOnly {
+			advice += " or " + strconv.Quote(addr.String())
+		}
+		return entries, advice
+	case canList && p.Posture.ListedNamesOnly:
+		return allow(d.hostPort(), addr.String())
+	}
+	return allow(addr.String())
+}
+
+func invalidTarget(cause error) error { return fmt.Errorf("%w: %w", ErrInvalidTarget, cause) }
+
+// parseTarget reads "host:port". Its error quotes the text unless that may be
+// a URL or have a password, which a caller can pass by mistake.
+func parseTarget(address string) (host.Target, error) {
+	t, err := host.ParseTarget(address)
+	if err != nil {
+		return host.Target{}, invalidText(address, err)
+	}
+	return t, nil
+}
+
+func invalidText(s string, cause error) error {
+	if strings.ContainsAny(s, "@/?#") {
+		return invalidTarget(cause)
+	}
+	return fmt.Errorf("%w %s: %w", ErrInvalidTarget, text.Quote(s), cause)
+}

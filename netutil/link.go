@@ -1,0 +1,141 @@
+package netutil
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+)
+
+// A link is a connection, from before it is attempted until it is closed, with
+// the permits that it rests on.
+type link struct {
+	set     *linkSet
+	permits []Decision
+	cancel  context.CancelFunc // ends the attempt
+
+	// These are guarded by set.mu. conn does not change once openLink has returned.
+	conn    net.Conn      // nil during the attempt
+	refusal error         // set when a change of policy revokes the link
+	settled chan struct{} // made when an attempt is revoked, and closed when it has ended
+}
+
+// A linkSet holds the links of a Dialer and its scopes.
+//
+// A policy is only installed under mu, and a link only added under mu with
+// permits from the installed policy. So a change of policy sees every link that
+// was judged by the one before.
+type linkSet struct {
+	mu    sync.Mutex
+	links map[*link]struct{}
+}
+
+var errNoConn = errors.New("netutil: Options.Connect returned neither a connection nor an error")
+
+// openLink runs connect under permits that policy gave. If the policy changes
+// and refuses one of them, the attempt or the connection ends.
+func (d *Dialer) openLink(ctx context.Context, policy *Policy, permits []Decision, connect func(context.Context) (net.Conn, error)) (*link, error) {
+	attemptCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	l := &link{set: &d.shared.links, permits: permits, cancel: cancel}
+	for !d.shared.admit(l, policy) {
+		policy = d.shared.policy.Load()
+		if r, refused := d.rejudge(policy, permits); refused {
+			r.report(ctx)
+			return nil, r.err
+		}
+	}
+
+	conn, err := connect(attemptCtx)
+	if conn == nil && err == nil {
+		err = errNoConn
+	}
+	if err = l.settle(conn, err); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// admit adds l if policy is still in force.
+func (s *shared) admit(l *link, policy *Policy) bool {
+	s.links.mu.Lock()
+	defer s.links.mu.Unlock()
+	if s.policy.Load() != policy {
+		return false
+	}
+	if s.links.links == nil {
+		s.links.links = make(map[*link]struct{})
+	}
+	s.links.links[l] = struct{}{}
+	return true
+}
+
+// install puts policy in force, and returns the links that earlier ones admitted.
+func (s *shared) install(policy *Policy) []*link {
+	s.links.mu.Lock()
+	defer s.links.mu.Unlock()
+	s.policy.Store(policy)
+	return slices.Collect(maps.Keys(s.links.links))
+}
+
+// settle ends the attempt with the result of connecting. It returns nil if the link now holds conn.
+func (l *link) settle(conn net.Conn, err error) error {
+	l.set.mu.Lock()
+	refusal, settled := l.refusal, l.settled
+	if err == nil && refusal == nil {
+		l.conn, l.cancel = conn, nil
+	} else {
+		delete(l.set.links, l)
+	}
+	l.set.mu.Unlock()
+
+	if refusal == nil {
+		return err
+	}
+	if err == nil {
+		abort(conn)
+	}
+	close(settled)
+	return refusal
+}
+
+// revoke closes the connection or cancels the attempt, and reports false if the
+// link was gone already. For an attempt it returns a channel to wait on.
+func (l *link) revoke(refusal error) (settled <-chan struct{}, ok bool) {
+	l.set.mu.Lock()
+	if _, ok = l.set.links[l]; ok {
+		delete(l.set.links, l)
+		l.refusal = refusal
+		if l.conn == nil {
+			l.settled = make(chan struct{})
+			l.cancel()
+		}
+	}
+	conn, settled := l.conn, l.settled
+	l.set.mu.Unlock()
+
+	if ok && conn != nil {
+		abort(conn)
+	}
+	return settled, ok
+}
+
+// Close closes the connection and forgets it.
+func (l *link) Close() error {
+	err := l.conn.Close() // first, so that a change of policy never misses an open connection
+	l.set.mu.Lock()
+	defer l.set.mu.Unlock()
+	delete(l.set.links, l)
+	return err
+}
+
+// abort closes conn without the farewell of TLS, which a proxy could stall.
+func abort(conn net.Conn) {
+	if tlsConn, ok := conn.(*tls.Conn); ok {
+		conn = tlsConn.NetConn()
+	}
+	conn.Close()
+}

@@ -1,0 +1,88 @@
+package policyfile
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/dialfence/dialfence/netutil"
+)
+
+// Options configure [Follow].
+type Options struct {
+	// Interval is the time between two reads of the file. The default is 1 s.
+	Interval time.Duration
+
+	// OnError is told once about each content that was not applied, and why. The
+	// default logs it with log/slog.
+	OnError func(error)
+}
+
+// Follow calls apply with the policy in a file, and again whenever its content
+// changes, until ctx ends. It blocks. opts may be nil.
+//
+// It reads by path each time, so it follows the symbolic links that a mounted
+// ConfigMap swaps. It acts only on content that two reads in a row found, so as
+// not to catch a file half written; a change takes up to two intervals.
+//
+// A file that is missing, empty or invalid is reported and not applied, which
+// leaves the last good policy in force.
+func Follow(ctx context.Context, path string, apply func(netutil.Policy) error, opts *Options) {
+	var o Options
+	if opts != nil {
+		o = *opts
+	}
+	if o.Interval <= 0 {
+		o.Interval = time.Second
+	}
+	if o.OnError == nil {
+		o.OnError = func(err error) { slog.ErrorContext(ctx, "keeping the last good policy", "error", err) }
+	}
+
+	var previous, handled version
+	for ctx.Err() == nil {
+		data, err := read(path)
+		current := versionOf(data, err)
+		if current == previous && current != handled {
+			handled = current
+			if err == nil {
+				err = applyFile(path, data, apply)
+			}
+			if err != nil {
+				o.OnError(err)
+			}
+		}
+		previous = current
+
+		select {
+		case <-ctx.Done():
+		case <-time.After(o.Interval):
+		}
+	}
+}
+
+// A version identifies what one read found. No read gives the zero version.
+type version struct {
+	sum [sha256.Size]byte
+	err string
+}
+
+func versionOf(data []byte, err error) version {
+	if err != nil {
+		return version{err: err.Error()}
+	}
+	return version{sum: sha256.Sum256(data)}
+}
+
+func applyFile(path string, data []byte, apply func(netutil.Policy) error) error {
+	p, err := parseFile(path, data)
+	if err != nil {
+		return err
+	}
+	if err := apply(p); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}

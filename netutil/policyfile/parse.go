@@ -1,0 +1,70 @@
+package policyfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/text"
+	"github.com/dialfence/dialfence/netutil"
+)
+
+// MaxBytes is the size of the largest policy file.
+const MaxBytes = allowlist.MaxBytes
+
+var (
+	errEmpty    = errors.New("the file has no policy; to refuse everything, write \"posture: AllowlistOnly\"")
+	errTooLarge = errors.New("the file is larger than the limit of 64 MiB")
+)
+
+// Load reads and validates the policy in a YAML or JSON file.
+func Load(path string) (netutil.Policy, error) {
+	data, err := read(path)
+	if err != nil {
+		return netutil.Policy{}, err
+	}
+	return parseFile(path, data)
+}
+
+func read(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, MaxBytes+1))
+}
+
+func parseFile(path string, data []byte) (netutil.Policy, error) {
+	p, err := Parse(data)
+	if err != nil {
+		return netutil.Policy{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return p, nil
+}
+
+// Parse reads and validates a policy in YAML or JSON, with the keys of
+// [netutil.Policy.MarshalJSON]. Text without any key is an error, so that an
+// emptied file is not mistaken for a policy. So is a second document.
+func Parse(data []byte) (netutil.Policy, error) {
+	if len(data) > MaxBytes {
+		return netutil.Policy{}, errTooLarge
+	}
+	doc := []byte(text.Decode(string(data)))
+	if !json.Valid(doc) {
+		var err error
+		if doc, err = yamlToJSON(string(doc)); err != nil {
+			return netutil.Policy{}, err
+		}
+	}
+	if bare := strings.Trim(string(doc), "{} \t\r\n"); bare == "" || bare == "null" {
+		return netutil.Policy{}, errEmpty
+	}
+	var p netutil.Policy
+	err := json.Unmarshal(doc, &p)
+	return p, err
+}

@@ -1,0 +1,113 @@
+package policyfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxDepth is deeper than any policy, and ends an alias that holds itself.
+const maxDepth = 8
+
+const quoteHint = "quote an entry that starts with * or [ or ends in a colon"
+
+// yamlToJSON converts the one document of s, and returns nothing if it has none.
+func yamlToJSON(s string) ([]byte, error) {
+	var out bytes.Buffer
+	for dec := yaml.NewDecoder(strings.NewReader(s)); ; {
+		var doc yaml.Node
+		switch err := dec.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			return out.Bytes(), nil
+		case err != nil && strings.ContainsAny(s, "*["):
+			return nil, fmt.Errorf("%w (%s)", err, quoteHint)
+		case err != nil:
+			return nil, err
+		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null":
+		case out.Len() > 0:
+			return nil, fmt.Errorf("line %d: a second document; a file holds one policy", doc.Line)
+		default:
+			if err := writeJSON(&out, doc.Content[0], 0); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// writeJSON keeps each scalar as it was typed, so that YAML cannot turn the
+// namespace "no" or "007" or the port "0443" into something else.
+func writeJSON(out *bytes.Buffer, n *yaml.Node, depth int) error {
+	switch {
+	case depth > maxDepth:
+		return fmt.Errorf("line %d: nested too deeply", n.Line)
+	case out.Len() > 2*MaxBytes:
+		return errors.New("with its aliases expanded, the file is larger than the limit")
+	case n.Kind == yaml.AliasNode:
+		return writeJSON(out, n.Alias, depth+1)
+	case !strings.HasPrefix(n.ShortTag(), "!!"):
+		// "!10.0.0.1" is a tag on an empty value, which would vanish from its list.
+		return fmt.Errorf("line %d: %q is a YAML tag; there is no negation, so put exceptions under deny", n.Line, n.Tag)
+	case n.Anchor != "" && n.ShortTag() == "!!null":
+		return fmt.Errorf("line %d: the anchor %q has no value", n.Line, n.Anchor)
+	case n.Kind == yaml.MappingNode:
+		return writeMapping(out, n, depth)
+	case n.Kind == yaml.SequenceNode:
+		return writeSequence(out, n, depth)
+	case n.ShortTag() == "!!null":
+		out.WriteString("null")
+	case n.ShortTag() == "!!bool":
+		out.WriteString(strings.ToLower(n.Value))
+	case n.Style&yaml.FoldedStyle != 0 && strings.Contains(n.Value, "#"):
+		return fmt.Errorf("line %d: YAML joins the lines of this text, so its # comment would swallow the entries after it; start it with | or write a list", n.Line)
+	default:
+		writeString(out, n.Value)
+	}
+	return nil
+}
+
+func writeMapping(out *bytes.Buffer, n *yaml.Node, depth int) error {
+	out.WriteByte('{')
+	for i := 0; i+1 < len(n.Content); i += 2 {
+		key := n.Content[i]
+		if key.Kind != yaml.ScalarNode || key.ShortTag() == "!!merge" {
+			return fmt.Errorf("line %d: a key must be plain text", key.Line)
+		}
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		writeString(out, key.Value)
+		out.WriteByte(':')
+		if err := writeJSON(out, n.Content[i+1], depth+1); err != nil {
+			return err
+		}
+	}
+	out.WriteByte('}')
+	return nil
+}
+
+func writeSequence(out *bytes.Buffer, n *yaml.Node, depth int) error {
+	out.WriteByte('[')
+	for i, item := range n.Content {
+		if item.Kind == yaml.MappingNode || item.Kind == yaml.SequenceNode {
+			return fmt.Errorf("line %d: YAML does not read this item as text; write host:port without a space, and %s", item.Line, quoteHint)
+		}
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		if err := writeJSON(out, item, depth+1); err != nil {
+			return err
+		}
+	}
+	out.WriteByte(']')
+	return nil
+}
+
+func writeString(out *bytes.Buffer, s string) {
+	quoted, _ := json.Marshal(s) // a string always encodes
+	out.Write(quoted)
+}

@@ -1,0 +1,91 @@
+package wsdial
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/dialfence/dialfence/internal/failure"
+)
+
+// Credentials are what a client shows to a wss server, and what it trusts.
+// Either one with a ws URL is [ErrCredentials], since it would not be protected.
+type Credentials struct {
+	// TLS is copied. Its minimum version is raised to TLS 1.2, and an empty
+	// ServerName is the URL's host. nil trusts the system's roots.
+	TLS *tls.Config
+
+	// Token is sent as a bearer token. White space around it is dropped.
+	Token string
+}
+
+// Options configure [Dial] and [Exchange].
+type Options struct {
+	// Credentials runs after the URL has passed Check and before the lookup, so a ruled-out
+	// destination causes no Secret read, and a credential failure says nothing about the network.
+	Credentials func(ctx context.Context) (Credentials, error)
+
+	// Timeout bounds the whole call, Credentials included. The default is 5 s,
+	// and a negative value leaves only the context's deadline.
+	Timeout time.Duration
+
+	// MaxMessage bounds a message that is read, and the request of Exchange. The
+	// default is 16 KiB, and a negative value means no bound.
+	MaxMessage int64
+
+	// Header is added to the handshake. Put a token in Credentials, which keeps it off plaintext.
+	Header http.Header
+
+	// Subprotocols are offered to the server, in order of preference.
+	Subprotocols []string
+
+	// Addrs, if not empty, take the place of the lookup: they are judged and
+	// dialed as the answers for the URL's host, as by netutil.Dialer.DialAddrs.
+	Addrs []netip.AddrPort
+}
+
+// withDefaults returns a copy of o, which may be nil.
+func (o *Options) withDefaults() *Options {
+	var c Options
+	if o != nil {
+		c = *o
+	}
+	c.Timeout = cmp.Or(c.Timeout, 5*time.Second)
+	c.MaxMessage = cmp.Or(c.MaxMessage, 16<<10)
+	return &c
+}
+
+func (o *Options) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if o.Timeout < 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, o.Timeout)
+}
+
+// credentials returns credentials that can be used, or an error that is ErrCredentials.
+func (o *Options) credentials(ctx context.Context, secure bool) (Credentials, error) {
+	if o.Credentials == nil {
+		return Credentials{}, nil
+	}
+	c, err := o.Credentials(ctx)
+	blank := c.Token != "" && strings.TrimSpace(c.Token) == ""
+	c.Token = strings.TrimSpace(c.Token)
+	switch {
+	case err != nil:
+	case !secure && (c.Token != "" || c.TLS != nil):
+		err = errors.New("a token or a TLS configuration needs a wss URL")
+	case blank || strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		err = errors.New("the token must be printable ASCII without spaces")
+	case c.TLS != nil && c.TLS.MaxVersion != 0 && c.TLS.MaxVersion < tls.VersionTLS12:
+		err = errors.New("the TLS configuration does not permit TLS 1.2 or later")
+	}
+	if err != nil {
+		return Credentials{}, &failure.CredentialsError{Err: err}
+	}
+	return c, nil
+}
