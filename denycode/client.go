@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"net/textproto"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/addrmap"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -19,12 +21,13 @@ const forwardedFor = "X-Forwarded-For"
 
 // A clientFinder says whose request it is. The zero value trusts no proxy.
 type clientFinder struct {
-	trusted allowlist.List
+	trusted addrmap.Map
 	header  string // canonical
 }
 
 func newClientFinder(trusted allowlist.List, header string) (clientFinder, error) {
-	if _, err := clientPrefixes(trusted); err != nil {
+	prefixes, err := clientPrefixes(trusted)
+	if err != nil {
 		return clientFinder{}, fmt.Errorf("trusted proxies: %w", err)
 	}
 	var cause string
@@ -41,7 +44,11 @@ func newClientFinder(trusted allowlist.List, header string) (clientFinder, error
 	if cause != "" {
 		return clientFinder{}, fmt.Errorf("client header %s: %s", text.Quote(header), cause)
 	}
-	return clientFinder{trusted, header}, nil
+	spans := make([]addrmap.Span, len(prefixes))
+	for i, p := range prefixes {
+		spans[i] = span(p, 0)
+	}
+	return clientFinder{addrmap.New(spans), header}, nil
 }
 
 // find returns the client's address, and the header that gave it or "" for the
@@ -67,7 +74,7 @@ func (c *clientFinder) find(r *http.Request) (client netip.Addr, header string, 
 }
 
 func (c *clientFinder) trusts(addr netip.Addr) bool {
-	return c.trusted.MatchAddr(netip.AddrPortFrom(addr, 1)) // the entries have no ports
+	return c.trusted.Lookup(addr) != addrmap.None
 }
 
 // walk goes from the right to the first hop that is not trusted, or else to the
@@ -90,7 +97,7 @@ func (c *clientFinder) walk(lines []string) (hop netip.Addr, err error) {
 // fail. It drops a zone and unmaps the address.
 func parseHop(hop string) (netip.Addr, error) {
 	const longest = 128 // an IPv6 address with a zone and a port
-	hop = strings.Trim(hop, " \t")
+	hop = textproto.TrimString(hop)
 	if len(hop) <= longest {
 		if addr, err := netip.ParseAddr(hopAddress(hop)); err == nil {
 			return addr.Unmap(), nil

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"go4.org/netipx"
+
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -60,8 +62,8 @@ func (r Rules) Nginx(id string, opts *FilterOptions) (NginxConfig, error) {
 // inner one must come first.
 func (s *ruleSet) geo(id string) (string, []int) {
 	decides := make([]bool, len(s.rules))
-	for span := range s.index.All() {
-		decides[span.Value] = true
+	for won := range s.index.All() {
+		decides[won.Value] = true
 	}
 
 	var (
@@ -99,16 +101,17 @@ func (s *ruleSet) geo(id string) (string, []int) {
 
 // nginx returns the settings of the realip module.
 func (c *clientFinder) nginx() (string, error) {
-	prefixes, err := clientPrefixes(c.trusted)
-	if len(prefixes) == 0 {
-		return "", err
+	var b strings.Builder
+	for trusted := range c.trusted.All() {
+		for _, p := range netipx.IPRangeFrom(trusted.From, trusted.To).Prefixes() {
+			fmt.Fprintf(&b, "set_real_ip_from %s;\n", prefixText(p))
+		}
+	}
+	if b.Len() == 0 {
+		return "", nil
 	}
 	if !nginxHeaderPattern.MatchString(c.header) {
 		return "", fmt.Errorf("client header %s: nginx reads only names of letters, digits and hyphens", text.Quote(c.header))
-	}
-	var b strings.Builder
-	for _, p := range prefixes {
-		fmt.Fprintf(&b, "set_real_ip_from %s;\n", prefixText(p))
 	}
 	recursive := "off"
 	if c.header == forwardedFor {

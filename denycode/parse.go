@@ -30,40 +30,48 @@ func ParseRules(text string) (Rules, error) {
 	if len(text) > maxText {
 		return Rules{}, errTooMuchText
 	}
-	var (
-		rules []Rule
-		errs  []error
-	)
-	for l := (lexer{rest: itext.Decode(text), line: 1}); len(errs) < maxErrors; {
-		d, err := l.next()
-		if err != nil {
-			errs = append(errs, fmt.Errorf("line %d: %w", l.line, err))
-			break
+	text = itext.Decode(text)
+	if strings.Count(text, ";") > maxRules {
+		// Some may be in comments. A dry run finds out without the memory for the rules.
+		if err := scanRules(text, func(Rule) {}); err != nil {
+			return Rules{}, err
 		}
-		if d.count == 0 {
-			if !d.closed {
-				break
-			}
-			errs = append(errs, fmt.Errorf(`line %d: a ";" has no rule before it`, l.line))
-			continue
-		}
-		rule, err := d.rule()
-		if err != nil {
-			errs = append(errs, err)
-			continue
-		}
-		if len(rules) == maxRules {
-			return Rules{}, errTooManyRules
-		}
-		rules = append(rules, rule)
 	}
-	if len(errs) > 0 {
-		return Rules{}, errors.Join(errs...)
+	var rules []Rule
+	if err := scanRules(text, func(r Rule) { rules = append(rules, r) }); err != nil {
+		return Rules{}, err
 	}
 	if len(rules) == 0 {
 		return Rules{}, errors.New(`there is no rule; write "allow all;" to permit everyone`)
 	}
 	return newRules(rules), nil
+}
+
+// scanRules passes each rule of text to add, and returns the faults.
+func scanRules(text string, add func(Rule)) error {
+	var errs []error
+	l := lexer{rest: text, line: 1}
+	for count := 0; len(errs) < maxErrors; {
+		d, err := l.next()
+		switch {
+		case err != nil:
+			return errors.Join(append(errs, fmt.Errorf("line %d: %w", l.line, err))...)
+		case d.count == 0 && !d.closed:
+			return errors.Join(errs...)
+		case d.count == 0:
+			errs = append(errs, fmt.Errorf(`line %d: a ";" has no rule before it`, l.line))
+		case count == maxRules:
+			return errTooManyRules
+		default:
+			count++
+			if rule, err := d.rule(); err != nil {
+				errs = append(errs, err)
+			} else {
+				add(rule)
+			}
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // MustParseRules is [ParseRules] for constant text. It panics on an error.

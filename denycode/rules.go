@@ -55,9 +55,6 @@ var (
 func newRules(rules []Rule) Rules {
 	set := &ruleSet{rules: rules, statuses: make([]uint16, len(rules))}
 	spans := make([]addrmap.Span, 0, len(rules)+1)
-	span := func(p netip.Prefix, position int) addrmap.Span {
-		return addrmap.Span{From: p.Addr(), To: netipx.PrefixLastIP(p), Value: int32(position)}
-	}
 	for i, rule := range rules {
 		set.statuses[i] = rule.status
 		if rule.all {
@@ -68,6 +65,10 @@ func newRules(rules []Rule) Rules {
 	}
 	set.index = addrmap.New(spans)
 	return Rules{set}
+}
+
+func span(p netip.Prefix, value int) addrmap.Span {
+	return addrmap.Span{From: p.Addr(), To: netipx.PrefixLastIP(p), Value: int32(value)}
 }
 
 func (r Rules) orRefuseAll() *ruleSet {

@@ -1,0 +1,241 @@
+package denycode_test
+
+import (
+	"bufio"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/denycode"
+)
+
+const (
+	xff     = "X-Forwarded-For"
+	proxies = "10.0.0.0/8, fd00::/8"
+)
+
+var nothing = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+
+// judge returns the verdict of a Filter that permits every readable client.
+func judge(t *testing.T, opts denycode.FilterOptions, peer string, header http.Header) denycode.Verdict {
+	t.Helper()
+	var verdict denycode.Verdict
+	opts.Observe = func(_ *http.Request, v denycode.Verdict) { verdict = v }
+	w := httptest.NewRecorder()
+	newFilter(t, "allow all;", &opts).Handler(nothing).ServeHTTP(w, &http.Request{RemoteAddr: peer, Header: header})
+
+	if verdict.Client.IsValid() {
+		require.NoError(t, verdict.Err)
+		require.Equal(t, http.StatusOK, w.Code)
+	} else {
+		require.Error(t, verdict.Err)
+		require.Equal(t, http.StatusForbidden, w.Code)
+	}
+	return verdict
+}
+
+func addrText(addr netip.Addr) string {
+	text, _ := addr.MarshalText()
+	return string(text)
+}
+
+var forwardedCases = []struct {
+	name, peer string
+	lines      []string
+	client     string // "" if unreadable
+	header     string
+}{
+	{"an untrusted peer's header is ignored", "198.51.100.1:1", []string{"10.0.0.5"}, "198.51.100.1", ""},
+	{"even if it is junk", "198.51.100.1:1", []string{"junk"}, "198.51.100.1", ""},
+	{"no header", "10.0.0.1:1", nil, "10.0.0.1", ""},
+	{"two lines", "10.0.0.1:1", []string{"10.0.0.5", "203.0.113.9"}, "203.0.113.9", xff},
+	{"the walk crosses lines", "10.0.0.1:1", []string{"192.0.2.1, 203.0.113.9", "10.0.0.5,\tfd00::1"}, "203.0.113.9", xff},
+	{"the client's own claim is not read", "10.0.0.1:1", []string{"junk,, 203.0.113.9"}, "203.0.113.9", xff},
+	{"a port", "10.0.0.1:1", []string{"203.0.113.9:17085"}, "203.0.113.9", xff},
+	{"port 0", "10.0.0.1:0", []string{"203.0.113.9:0"}, "203.0.113.9", xff},
+	{"IPv6 with a port", "[fd00::1]:1", []string{"[2001:db8::1]:443"}, "2001:db8::1", xff},
+	{"IPv6 in brackets", "10.0.0.1:1", []string{"[2001:db8::1]"}, "2001:db8::1", xff},
+	{"IPv6 that ends like a port", "10.0.0.1:1", []string{"2001:db8::1:443"}, "2001:db8::1:443", xff},
+	{"all trusted", "10.0.0.1:1", []string{"10.0.0.7, 10.0.0.8", "10.0.0.9"}, "10.0.0.7", xff},
+	{"IPv4-mapped", "[::ffff:10.0.0.1]:1", []string{"::ffff:203.0.113.9, ::ffff:10.0.0.2"}, "203.0.113.9", xff},
+	{"a peer with a zone", "[fe80::1%eth0]:1", nil, "fe80::1", ""},
+	{"a peer without a port", "192.0.2.1", nil, "192.0.2.1", ""},
+	{"a Unix socket", "@", []string{"10.0.0.5"}, "", ""},
+	{"no peer", "", nil, "", ""},
+	{"unknown", "10.0.0.1:1", []string{"10.0.0.5, unknown"}, "", xff},
+	{"junk behind a trusted hop", "10.0.0.1:1", []string{"10.0.0.5, junk, 10.0.0.2"}, "", xff},
+	{"an empty hop", "10.0.0.1:1", []string{"10.0.0.5,"}, "", xff},
+	{"an empty leftmost hop", "10.0.0.1:1", []string{",10.0.0.5"}, "", xff},
+	{"an empty line", "10.0.0.1:1", []string{"10.0.0.5", ""}, "", xff},
+	{"no comma", "10.0.0.1:1", []string{"10.0.0.5 203.0.113.9"}, "", xff},
+	{"a bad port", "10.0.0.1:1", []string{"10.0.0.5:65536"}, "", xff},
+	{"an empty port", "10.0.0.1:1", []string{"10.0.0.5:"}, "", xff},
+	{"text after brackets", "10.0.0.1:1", []string{"[fd00::1]443"}, "", xff},
+	{"IPv4 in brackets", "10.0.0.1:1", []string{"[10.0.0.5]:1"}, "", xff},
+	{"IPv4 with a zone", "10.0.0.1:1", []string{"10.0.0.5%x"}, "", xff},
+	{"octal", "10.0.0.1:1", []string{"012.0.0.5"}, "", xff},
+}
+
+func TestForwardedFor(t *testing.T) {
+	opts := denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxies)}
+	for _, tt := range forwardedCases {
+		t.Run(tt.name, func(t *testing.T) {
+			v := judge(t, opts, tt.peer, http.Header{xff: tt.lines, "X-Real-Ip": {"192.0.2.99"}})
+			require.Equal(t, tt.client, addrText(v.Client))
+			require.Equal(t, tt.header, v.Header)
+		})
+	}
+}
+
+func TestWithoutTrustedProxiesHeadersAreIgnored(t *testing.T) {
+	v := judge(t, denycode.FilterOptions{}, "127.0.0.1:1", http.Header{xff: {"10.0.0.5"}})
+	require.Equal(t, "127.0.0.1", addrText(v.Client))
+}
+
+func TestClientHeader(t *testing.T) {
+	opts := denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxies), ClientHeader: "x-real-IP"}
+	for _, tt := range []struct {
+		peer   string
+		lines  []string
+		client string
+	}{
+		{"10.0.0.1:1", []string{"203.0.113.9"}, "203.0.113.9"},
+		{"10.0.0.1:1", []string{"10.0.0.5:80"}, "10.0.0.5"},
+		{"10.0.0.1:1", nil, "10.0.0.1"},
+		{"198.51.100.1:1", []string{"10.0.0.5"}, "198.51.100.1"},
+		{"10.0.0.1:1", []string{"10.0.0.5", "203.0.113.9"}, ""},
+		{"10.0.0.1:1", []string{"10.0.0.5, 203.0.113.9"}, ""},
+		{"10.0.0.1:1", []string{"fd00::5%x, 203.0.113.9"}, ""},
+		{"10.0.0.1:1", []string{""}, ""},
+	} {
+		v := judge(t, opts, tt.peer, http.Header{"X-Real-Ip": tt.lines, xff: {"192.0.2.99"}})
+		require.Equal(t, tt.client, addrText(v.Client), tt.lines)
+	}
+
+	opts.ClientHeader = "x-forwarded-for"
+	v := judge(t, opts, "10.0.0.1:1", http.Header{xff: {"203.0.113.9, 10.0.0.2"}})
+	require.Equal(t, "203.0.113.9", addrText(v.Client))
+}
+
+var bracketed = regexp.MustCompile(`^\[[^\[\]]*\]$`)
+
+// slowHop is the obvious twin of the hop parser.
+func slowHop(hop string) netip.Addr {
+	if hop = strings.Trim(hop, " \t\r\n"); len(hop) > 128 {
+		return netip.Addr{}
+	}
+	if bracketed.MatchString(hop) {
+		hop += ":0"
+	}
+	host, port, err := net.SplitHostPort(hop)
+	if err != nil {
+		host, port = hop, "0"
+	}
+	addr, err := netip.ParseAddr(host)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil ||
+		addr.Is4() && hop[0] == '[' || strings.ContainsAny(addr.Zone(), ",[]") {
+		return netip.Addr{}
+	}
+	return addr.WithZone("").Unmap()
+}
+
+// slowClient is the obvious twin of the walk: join, split, go from the right.
+func slowClient(peer string, lines []string) netip.Addr {
+	hops := []string{peer}
+	if len(lines) > 0 {
+		hops = append(strings.Split(strings.Join(lines, ","), ","), peer)
+	}
+	for i := len(hops) - 1; ; i-- {
+		hop := slowHop(hops[i])
+		trusted := netip.MustParsePrefix("10.0.0.0/8").Contains(hop) || netip.MustParsePrefix("fd00::/8").Contains(hop)
+		if !trusted || i == 0 {
+			return hop
+		}
+	}
+}
+
+func requireSlowClient(t *testing.T, peer string, lines []string) {
+	t.Helper()
+	v := judge(t, denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxies)}, peer, http.Header{xff: lines})
+	require.Equal(t, slowClient(peer, lines), v.Client, "peer %q, lines %q", peer, lines)
+}
+
+func TestWalkAgreesWithJoinAndSplit(t *testing.T) {
+	rng := rand.New(rand.NewPCG(7, 3))
+	pick := func(choices ...string) string { return choices[rng.IntN(len(choices))] }
+	hop := func() string {
+		s := pick("10.0.0.2", "10.0.0.3:80", "fd00::2", "[fd00::3]:80", "[fd00::4%e0]", "::ffff:10.0.0.4", "203.0.113.9", "[2001:db8::1]:1")
+		if rng.IntN(6) == 0 {
+			at := rng.IntN(len(s))
+			s = s[:at] + pick("", ":", "[", "]", "%", " ", ",", "0", ".") + s[at+rng.IntN(2):]
+		}
+		return s
+	}
+	for range 10_000 {
+		lines := make([]string, rng.IntN(4))
+		for i := range lines {
+			for lines[i] = hop(); rng.IntN(2) == 0; {
+				lines[i] += pick(",", ", ", " ,\t") + hop()
+			}
+		}
+		requireSlowClient(t, hop(), lines)
+	}
+}
+
+func FuzzForwardedFor(f *testing.F) {
+	for _, tt := range forwardedCases {
+		f.Add(tt.peer, strings.Join(tt.lines, "\n"))
+	}
+	f.Fuzz(func(t *testing.T, peer, header string) {
+		requireSlowClient(t, peer, strings.Split(header, "\n"))
+	})
+}
+
+// hugeHeaders are X-Forwarded-For lines of 1 MiB.
+func hugeHeaders() map[string]string {
+	fill := func(unit string) string { return strings.Repeat(unit, 1<<20/len(unit)) }
+	return map[string]string{
+		"forged hops":  fill("10.0.0.5,") + "203.0.113.9",
+		"trusted hops": fill("10.0.0.5,10.0.0.6,") + "10.0.0.7",
+		"one hop":      fill("1"),
+		"commas":       fill(","),
+	}
+}
+
+func TestAHugeHeaderIsNotCopied(t *testing.T) {
+	handler := newFilter(t, "allow all;", &denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxies)}).Handler(nothing)
+	for name, line := range hugeHeaders() {
+		r := &http.Request{RemoteAddr: "10.0.0.1:1", Header: http.Header{xff: {line}, "Accept": {line}}}
+		require.Less(t, allocated(func() { handler.ServeHTTP(httptest.NewRecorder(), r) }), uint64(64<<10), name)
+	}
+}
+
+// BenchmarkHugeHeader sets judging a header beside net/http's reading it from memory.
+func BenchmarkHugeHeader(b *testing.B) {
+	handler := newFilter(b, "allow all;", &denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxies)}).Handler(nothing)
+	for name, line := range hugeHeaders() {
+		b.Run(name+"/read", func(b *testing.B) {
+			request := "GET / HTTP/1.1\r\nHost: x\r\n" + xff + ": " + line + "\r\n\r\n"
+			for b.Loop() {
+				if _, err := http.ReadRequest(bufio.NewReader(strings.NewReader(request))); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		b.Run(name+"/judge", func(b *testing.B) {
+			r := &http.Request{RemoteAddr: "10.0.0.1:1", Header: http.Header{xff: {line}}}
+			for b.Loop() {
+				handler.ServeHTTP(httptest.NewRecorder(), r)
+			}
+		})
+	}
+}

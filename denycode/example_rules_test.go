@@ -1,0 +1,135 @@
+package denycode_test
+
+import (
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/denycode"
+)
+
+func ExampleParseRules() {
+	rules, err := denycode.ParseRules(`
+		deny  192.168.1.0/24 code=511;  # the guest network
+		allow 192.168.0.0/16;
+		deny  all;`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, client := range []string{"192.168.1.7", "192.168.2.7", "203.0.113.9"} {
+		fmt.Println(client, rules.Status(netip.MustParseAddr(client)))
+	}
+	// Output:
+	// 192.168.1.7 511
+	// 192.168.2.7 0
+	// 203.0.113.9 403
+}
+
+func ExampleFromAnnotations() {
+	rules, err := denycode.FromAnnotations(map[string]string{
+		"nginx.ingress.kubernetes.io/whitelist-source-range":           "10.0.0.0/8, 192.0.2.7",
+		"nginx.ingress.kubernetes.io/whitelist-source-range-deny-code": "511",
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(rules)
+	// Output:
+	// allow 10.0.0.0/8;
+	// allow 192.0.2.7;
+	// deny all code=511;
+}
+
+func ExampleAnnotationReader_Warnings() {
+	annotations := map[string]string{"ingress.kubernetes.io/whitelist-source-range": "10.0.0.0/8"}
+	for _, warning := range (denycode.AnnotationReader{}).Warnings(annotations) {
+		fmt.Println(warning)
+	}
+	// Output:
+	// annotation ingress.kubernetes.io/whitelist-source-range: has no effect; did you mean nginx.ingress.kubernetes.io/whitelist-source-range?
+}
+
+func ExampleBuilder() {
+	var b denycode.Builder
+	b.Deny(allowlist.MustParse("10.9.0.0/16"), denycode.StatusDrop)
+	b.Allow(allowlist.MustParse("10.0.0.0/8, fd00::/8"))
+	rules, err := b.DenyRest(http.StatusNotFound)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(rules)
+	// Output:
+	// deny 10.9.0.0/16 code=444;
+	// allow 10.0.0.0/8;
+	// allow fd00::/8;
+	// deny all code=404;
+}
+
+func ExampleFilter() {
+	filter, err := denycode.NewFilter(denycode.MustParseRules("allow 192.0.2.0/24; deny all code=511;"), &denycode.FilterOptions{
+		TrustedProxies: allowlist.MustParse("10.0.0.0/8"),
+		Observe: func(_ *http.Request, v denycode.Verdict) {
+			fmt.Println("log:", v.Client, "from", v.Header, "matched", v.Rule)
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	handler := filter.Handler(http.NotFoundHandler())
+
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.RemoteAddr = "10.0.0.1:40000"
+	r.Header.Set("X-Forwarded-For", "192.0.2.7, 203.0.113.9")
+	w := httptest.NewRecorder()
+	handler.ServeHTTP(w, r)
+	fmt.Println(w.Code, w.Header().Get("Proxy-Status"))
+	// Output:
+	// log: 203.0.113.9 from X-Forwarded-For matched deny all code=511;
+	// 511 dialfence; error=http_request_denied; details="source address not permitted"
+}
+
+func ExampleRefusedBy() {
+	filter, err := denycode.NewFilter(denycode.MustParseRules("deny all;"), &denycode.FilterOptions{Name: "edge"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	server := httptest.NewServer(filter.Handler(http.NotFoundHandler()))
+	defer server.Close()
+
+	resp, err := server.Client().Get(server.URL)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer resp.Body.Close()
+	if name, refused := denycode.RefusedBy(resp); refused {
+		fmt.Println(resp.StatusCode, "from", name+"; other credentials will not help")
+	}
+	// Output:
+	// 403 from edge; other credentials will not help
+}
+
+func ExampleRules_Nginx() {
+	config, err := denycode.MustParseRules("allow 10.0.0.0/8; deny 10.1.0.0/16; deny all code=511;").Nginx("shop", nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(config.HTTP, config.Server)
+	// Output:
+	// geo $dialfence_shop {
+	//     default 511;
+	//     10.0.0.0/8 0;
+	// }
+	// if ($dialfence_shop = 511) { rewrite ^ /.dialfence/shop/511 last; }
+	// location = /.dialfence/shop/511 {
+	//     internal;
+	//     client_max_body_size 0;
+	//     default_type "text/plain; charset=utf-8";
+	//     add_header Proxy-Status "dialfence; error=http_request_denied; details=\"source address not permitted\"" always;
+	//     add_header Cache-Control "no-store" always;
+	//     add_header X-Content-Type-Options "nosniff" always;
+	//     return 511 "511 Network Authentication Required\ndialfence refused this request because of the address that it came from. The application did not see it.\n";
+	// }
+}

@@ -1,0 +1,201 @@
+package denycode_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/denycode"
+)
+
+func newFilter(tb testing.TB, rules string, opts *denycode.FilterOptions) *denycode.Filter {
+	tb.Helper()
+	f, err := denycode.NewFilter(denycode.MustParseRules(rules), opts)
+	require.NoError(tb, err)
+	return f
+}
+
+// serve sends one request from peer through handler.
+func serve(handler http.Handler, peer string, header http.Header) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	handler.ServeHTTP(w, &http.Request{RemoteAddr: peer, Header: header})
+	return w
+}
+
+func TestOnlyPermittedRequestsReachTheApplication(t *testing.T) {
+	calls := 0
+	handler := newFilter(t, "allow 10.0.0.0/8; deny 192.168.1.0/24 code=511; deny all;", nil).Handler(
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls++ }))
+
+	for peer, want := range map[string]int{
+		"10.0.0.1:1": 200, "[::ffff:10.0.0.1]:1": 200, "[::ffff:192.168.1.1]:1": 511, "[::1]:1": 403, "@": 403,
+	} {
+		require.Equal(t, want, serve(handler, peer, nil).Code, peer)
+	}
+	require.Equal(t, 2, calls)
+}
+
+func TestTheApplicationsOwn403PassesUntouched(t *testing.T) {
+	app := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "wrong password", http.StatusForbidden) })
+	filtered := serve(newFilter(t, "allow 10.0.0.1; deny all code=511;", nil).Handler(app), "10.0.0.1:1", nil)
+	require.Equal(t, serve(app, "10.0.0.1:1", nil), filtered)
+}
+
+func TestZeroRulesAndZeroFilterRefuse(t *testing.T) {
+	f, err := denycode.NewFilter(denycode.Rules{}, nil)
+	require.NoError(t, err)
+	require.Equal(t, 403, serve(f.Handler(nothing), "127.0.0.1:1", nil).Code)
+	require.Equal(t, 403, serve(new(denycode.Filter).Handler(nothing), "127.0.0.1:1", nil).Code)
+}
+
+func TestObserve(t *testing.T) {
+	var got denycode.Verdict
+	handler := newFilter(t, "allow 10.0.0.0/8;\ndeny 203.0.113.0/24 code=511;", &denycode.FilterOptions{
+		TrustedProxies: allowlist.MustParse("10.0.0.1"),
+		Observe:        func(_ *http.Request, v denycode.Verdict) { got = v },
+	}).Handler(nothing)
+
+	serve(handler, "10.0.0.1:1", http.Header{xff: {"203.0.113.9"}})
+	require.Equal(t, denycode.Verdict{Status: 511, Client: netip.MustParseAddr("203.0.113.9"), Header: xff, Rule: got.Rule}, got)
+	require.Equal(t, "line 2: deny 203.0.113.0/24 code=511;", got.Rule.Origin()+": "+got.Rule.String())
+
+	serve(handler, "192.0.2.1:1", nil)
+	require.Equal(t, denycode.Verdict{Client: netip.MustParseAddr("192.0.2.1")}, got)
+
+	serve(handler, "10.0.0.1:1", http.Header{xff: {"unknown"}})
+	require.Equal(t, denycode.Verdict{Status: 403, Header: xff, Err: got.Err}, got)
+	require.ErrorContains(t, got.Err, `"unknown"`)
+}
+
+func TestBadFilterOptions(t *testing.T) {
+	trusted := allowlist.MustParse("10.0.0.1")
+	for want, opts := range map[string]denycode.FilterOptions{
+		`"lb.example.com"`:     {TrustedProxies: allowlist.MustParse("lb.example.com")},
+		`"10.0.0.1:443"`:       {TrustedProxies: allowlist.MustParse("10.0.0.1:443")},
+		"no proxy is trusted":  {ClientHeader: "X-Real-IP"},
+		"not the name":         {TrustedProxies: trusted, ClientHeader: "X-Real-IP:"},
+		"not supported":        {TrustedProxies: trusted, ClientHeader: "forwarded"},
+		`name "my proxy"`:      {Name: "my proxy"},
+		`name "$host"`:         {Name: "$host"},
+		"link: ":               {Link: "/login"},
+		"percent-encoded http": {Link: `https://example.com/"; return 200 "`},
+	} {
+		_, err := denycode.NewFilter(denycode.Rules{}, &opts)
+		require.ErrorContains(t, err, want)
+		_, err = denycode.Rules{}.Nginx("x", &opts)
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestSetRulesWhileServing(t *testing.T) {
+	sets := []denycode.Rules{denycode.MustParseRules("deny all code=404;"), denycode.MustParseRules("deny ::1; deny all code=511;")}
+	f := newFilter(t, "deny all code=404;", &denycode.FilterOptions{Observe: func(_ *http.Request, v denycode.Verdict) {
+		assert.Equal(t, v.Status == 404, v.Rule.String() == "deny all code=404;", "status and rule are of one set")
+	}})
+	handler := f.Handler(nothing)
+
+	var clients sync.WaitGroup
+	for range 4 {
+		clients.Go(func() {
+			for i := range 1000 {
+				f.SetRules(sets[i%2])
+				assert.Contains(t, []int{404, 511}, serve(handler, "10.0.0.1:1", nil).Code)
+			}
+		})
+	}
+	clients.Wait()
+
+	f.SetRules(denycode.MustParseRules("allow all;"))
+	require.Equal(t, 200, serve(handler, "10.0.0.1:1", nil).Code)
+	f.SetRules(denycode.Rules{})
+	require.Equal(t, 403, serve(handler, "10.0.0.1:1", nil).Code)
+}
+
+func TestAPermittedRequestDoesNotAllocate(t *testing.T) {
+	observed := 0
+	for _, header := range []string{"", "X-Real-IP"} {
+		handler := newFilter(t, "deny 192.0.2.0/24; allow all;", &denycode.FilterOptions{
+			TrustedProxies: allowlist.MustParse(proxies),
+			ClientHeader:   header,
+			Observe:        func(*http.Request, denycode.Verdict) { observed++ },
+		}).Handler(nothing)
+		for _, tt := range forwardedCases {
+			if tt.client == "" || tt.client == "192.0.2.1" {
+				continue
+			}
+			r := &http.Request{RemoteAddr: tt.peer, Header: http.Header{xff: tt.lines, "X-Real-Ip": {"[2001:db8::1]:1"}}}
+			// The nil ResponseWriter would panic at a refusal.
+			require.Zero(t, testing.AllocsPerRun(10, func() { handler.ServeHTTP(nil, r) }), tt.name)
+		}
+	}
+	require.NotZero(t, observed)
+}
+
+// recovering is the kind of middleware that turns any panic into a reply.
+func recovering(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if recover() != nil {
+				http.Error(w, "recovered", http.StatusInternalServerError)
+			}
+		}()
+		next.ServeHTTP(w, r)
+	})
+}
+
+// opaque is the kind of middleware that hides the connection.
+func opaque(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next.ServeHTTP(struct{ http.ResponseWriter }{w}, r)
+	})
+}
+
+func TestDrop(t *testing.T) {
+	for name, outer := range map[string]func(http.Handler) http.Handler{
+		"alone": func(h http.Handler) http.Handler { return h }, "recovering": recovering, "opaque": opaque,
+	} {
+		for proto, major := range map[string]int{"HTTP1": 1, "HTTP2": 2} {
+			t.Run(name+"/"+proto, func(t *testing.T) {
+				var dropped atomic.Int32
+				f := newFilter(t, "deny 203.0.113.9 code=444; allow all;", &denycode.FilterOptions{
+					TrustedProxies: allowlist.MustParse("127.0.0.1, ::1"),
+					Observe: func(r *http.Request, v denycode.Verdict) {
+						if v.Status == denycode.StatusDrop && r.ProtoMajor == major {
+							dropped.Add(1)
+						}
+					},
+				})
+				server := httptest.NewUnstartedServer(outer(f.Handler(nothing)))
+				server.EnableHTTP2 = major == 2
+				server.StartTLS()
+				defer server.Close()
+				get := func(client string) error {
+					r, err := http.NewRequest(http.MethodGet, server.URL, nil)
+					require.NoError(t, err)
+					r.Header.Set(xff, client)
+					resp, err := server.Client().Do(r)
+					if err == nil {
+						resp.Body.Close()
+					}
+					return err
+				}
+
+				if err := get("203.0.113.9"); major == 1 {
+					require.ErrorIs(t, err, io.EOF)
+				} else {
+					require.ErrorContains(t, err, "stream error")
+				}
+				require.EqualValues(t, 1, dropped.Load())
+				require.NoError(t, get("203.0.113.10"))
+			})
+		}
+	}
+}

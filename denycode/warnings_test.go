@@ -1,0 +1,72 @@
+package denycode_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/denycode"
+)
+
+func TestWarningForANearMiss(t *testing.T) {
+	for key, meant := range (keys{
+		"ingress.kubernetes.io/whitelist-source-range":       whiteKey,
+		"nginx.org/allowlist-source-range":                   allowKey,
+		"nginx.ingress.kubernets.io/denylist-source-range":   denyKey,
+		"nginx.ingress.kubernetes.io.whitelist-source-range": whiteKey,
+		"whitelist-source-range":                             whiteKey,
+		"ingress.kubernetes.io/whitelist-source-ranges":      whiteKey,
+		prefix + "whitelist-source-ranges":                   whiteKey,
+		prefix + "whitlist-soruce-range":                     whiteKey,
+		prefix + "Allowlist_Source_Range":                    allowKey,
+		prefix + "allow-list-source-range":                   allowKey,
+		prefix + "whitelistSourceRange":                      whiteKey,
+		prefix + "blacklist-source-range":                    denyKey,
+		prefix + "ip-whitelist":                              whiteKey,
+		prefix + "allowlist-source-range-denycode":           allowCodeKey,
+		prefix + "whitelist-source-range-code":               whiteCodeKey,
+		prefix + "denylist-status":                           denyCodeKey,
+	}) {
+		warnings := denycode.AnnotationReader{}.Warnings(keys{key: "10.0.0.0/8"})
+		require.Len(t, warnings, 1, key)
+		require.EqualError(t, warnings[0], "annotation "+key+": has no effect; did you mean "+meant+"?")
+	}
+}
+
+func TestNoWarningForWhatWorks(t *testing.T) {
+	reader := denycode.AnnotationReader{Defaults: keys{whiteDefault: "10.0.0.0/8", codeOfDefault: "404", "limit-req-status-code": "429"}}
+	require.Empty(t, reader.Warnings(keys{
+		allowKey: "10.0.0.0/8", whiteKey: "10.0.0.0/8", allowCodeKey: "511", denyKey: "10.0.0.1", denyCodeKey: "444",
+		"haproxy-ingress.github.io/allowlist-source-range":       "10.0.0.0/8",
+		prefix + "limit-whitelist":                               "10.0.0.0/8",
+		prefix + "limit-allowlist":                               "10.0.0.0/8",
+		prefix + "cors-allow-origin":                             "*",
+		"service.beta.kubernetes.io/load-balancer-source-ranges": "10.0.0.0/8",
+		"example.com/whitelist-owner":                            "team",
+	}))
+	require.Empty(t, reader.Warnings(keys{allowCodeKey: "511"}), "the code applies to the default list")
+}
+
+func TestOtherWarnings(t *testing.T) {
+	for want, tt := range map[string]struct {
+		reader      denycode.AnnotationReader
+		annotations keys
+	}{
+		"annotation " + whiteKey + ": has no effect, because " + allowKey + " is set; merge the two": {
+			annotations: keys{allowKey: "10.0.0.1", whiteKey: "10.0.0.2"},
+		},
+		"annotation " + whiteCodeKey + ": has no effect without " + allowKey: {
+			annotations: keys{whiteCodeKey: "511", denyKey: "10.0.0.1"},
+		},
+		"annotation " + allowKey + ": has no effect; did you mean example.com/allowlist-source-range?": {
+			denycode.AnnotationReader{Prefix: "example.com"}, keys{allowKey: "10.0.0.1"},
+		},
+		"default " + whiteKey + ": has no effect; did you mean whitelist-source-range?": {
+			reader: denycode.AnnotationReader{Defaults: keys{whiteKey: "10.0.0.1"}},
+		},
+	} {
+		warnings := tt.reader.Warnings(tt.annotations)
+		require.Len(t, warnings, 1, want)
+		require.EqualError(t, warnings[0], want)
+	}
+}
