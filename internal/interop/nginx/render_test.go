@@ -1,0 +1,146 @@
+package nginx
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/nginxtest"
+)
+
+// filtered starts the Filter that a rendered configuration should behave like.
+func filtered(t *testing.T, rules denycode.Rules, opts *denycode.FilterOptions) string {
+	t.Helper()
+	filter, err := denycode.NewFilter(rules, opts)
+	require.NoError(t, err)
+	server := httptest.NewServer(filter.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(permitted)
+	})))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+// nginx gives some codes, such as 408, 497 and 499, a meaning of its own.
+func TestEveryCodeGivesTheFiltersReply(t *testing.T) {
+	needLoopbackRange(t)
+	client := func(code int) string { return fmt.Sprintf("127.0.0.%d", code-399) }
+	text := ""
+	for code := 400; code <= 599; code++ {
+		text += fmt.Sprintf("deny %s code=%d;", client(code), code)
+	}
+	rules := denycode.MustParseRules(text)
+	opts := &denycode.FilterOptions{Name: "edge.example:1/a", Link: "https://example.com/it's;a?b=(1)&c#d"}
+	nginx := nginxtest.New(t)
+	addr, filter := nginx.Listen("127.0.0.1"), filtered(t, rules, opts)
+	nginx.Start(site(t, addr, "a", rules, opts, page))
+
+	for code := 400; code <= 599; code++ {
+		got, want := get(t, client(code), addr, "a", "/page.html"), get(t, client(code), filter, "a", "/page.html")
+		require.Equal(t, code, got.status)
+		for _, name := range []string{"Date", "Server", "Connection", "Vary"} {
+			got.header.Del(name)
+			want.header.Del(name)
+		}
+		require.Equal(t, want, got)
+		if code != denycode.StatusDrop {
+			require.Equal(t, opts.Name, got.refusedBy())
+		}
+	}
+}
+
+func TestTheSiteIsLeftAlone(t *testing.T) {
+	needLoopbackRange(t)
+	const insider, outsider = "127.0.0.2", "127.0.0.3"
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "wrong password", http.StatusForbidden)
+	}))
+	defer upstream.Close()
+
+	nginx := nginxtest.New(t)
+	addr := nginx.Listen("127.0.0.1")
+	rules := denycode.MustParseRules("allow " + insider + "; deny all code=511;")
+	nginx.Start("add_header X-Site inherited always;\n" + site(t, addr, "a", rules, nil, page+`
+		error_page 511 =200 /;
+		client_max_body_size 1;
+		location /app { proxy_pass `+upstream.URL+`; proxy_intercept_errors on; }
+		location /auth { auth_request /app; }
+		location /any { satisfy any; deny all; auth_request /; try_files /none =204; }
+		location /outer { location /outer/inner { return 204; } }
+		location ~ \d$ { return 204; }`))
+
+	app := get(t, insider, addr, "a", "/app")
+	require.Equal(t, "wrong password\n", app.body)
+	require.Empty(t, app.refusedBy())
+	require.Empty(t, app.header.Get("Cache-Control"))
+	require.Equal(t, "inherited", app.header.Get("X-Site"))
+
+	for path, want := range map[string]int{
+		"/app": 403, "/auth": 403, "/any": 204, "/outer/inner": 204, "/1": 204, "/.dialfence/a/511": 404,
+	} {
+		require.Equal(t, want, get(t, insider, addr, "a", path).status, path)
+		require.Equal(t, 511, get(t, outsider, addr, "a", path).status, path)
+	}
+	require.Equal(t, 511, get(t, outsider, addr, "a", "/", "Content-Length: 2").status, "not 413")
+}
+
+func TestTrustedProxiesAgreeWithTheFilter(t *testing.T) {
+	needLoopbackRange(t)
+	const proxy, stranger = "127.0.0.2", "127.0.0.3"
+	rules := denycode.MustParseRules(`
+		deny 127.0.0.2 code=402; deny 127.0.0.3 code=403; deny 10.0.0.5 code=405; deny 10.0.0.6 code=406;
+		deny 203.0.113.9 code=409; deny 2001:db8::1 code=410;`)
+	chain := &denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxy + ", 10.0.0.5-10.0.0.6")}
+	single := &denycode.FilterOptions{TrustedProxies: chain.TrustedProxies, ClientHeader: "CF-Connecting-IP"}
+	nginx := nginxtest.New(t)
+	addr := nginx.Listen("127.0.0.1")
+	nginx.Start(site(t, addr, "chain", rules, chain, page) + site(t, addr, "single", rules, single, page))
+	filters := map[string]string{"chain": filtered(t, rules, chain), "single": filtered(t, rules, single)}
+
+	const xff = "X-Forwarded-For: "
+	for _, tt := range []struct {
+		host, from string
+		headers    []string
+		want       int
+	}{
+		{"chain", stranger, []string{xff + "10.0.0.5"}, 403},
+		{"chain", proxy, nil, 402},
+		{"chain", proxy, []string{xff + "10.0.0.5", xff + "203.0.113.9"}, 409},
+		{"chain", proxy, []string{xff + "192.0.2.1, 203.0.113.9", xff + "10.0.0.5"}, 409},
+		{"chain", proxy, []string{xff + "203.0.113.9:17085"}, 409},
+		{"chain", proxy, []string{xff + "[2001:db8::1]:443"}, 410},
+		{"chain", proxy, []string{xff + "10.0.0.6, 10.0.0.5"}, 406},
+		{"single", proxy, []string{"CF-Connecting-IP: 203.0.113.9", xff + "10.0.0.5"}, 409},
+		{"single", stranger, []string{"CF-Connecting-IP: 203.0.113.9"}, 403},
+	} {
+		require.Equal(t, tt.want, get(t, tt.from, addr, tt.host, "/", tt.headers...).status, "nginx: %v", tt)
+		require.Equal(t, tt.want, get(t, tt.from, filters[tt.host], tt.host, "/", tt.headers...).status, "filter: %v", tt)
+	}
+
+	// The difference that Rules.Nginx documents.
+	require.Equal(t, 402, get(t, proxy, addr, "chain", "/", xff+"unknown").status)
+	require.Equal(t, 403, get(t, proxy, filters["chain"], "chain", "/", xff+"unknown").status)
+}
+
+func TestExtremeValuesLoadWithoutAWarning(t *testing.T) {
+	id := strings.Repeat("z", 32)
+	opts := &denycode.FilterOptions{Name: strings.Repeat("n", 253), Link: "https://example.com/" + strings.Repeat("$", 1004)}
+	rules := denycode.MustParseRules(`
+		deny 255.255.255.255; allow 255.255.255.254/31; deny 0.0.0.0; deny ::; allow ::/80;
+		deny ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff; deny 0.0.0.0/0 code=511; deny all;`)
+	nginx := nginxtest.New(t)
+	addr := nginx.Listen("127.0.0.1")
+	nginx.Start(site(t, addr, id, rules, opts, page) +
+		site(t, addr, "zero", denycode.Rules{}, nil, page) +
+		site(t, addr, "open", denycode.MustParseRules("allow all;"), nil, page))
+
+	require.Contains(t, get(t, "127.0.0.1", addr, id, "/").body, "https://example.com/%24%24")
+	require.Equal(t, 403, get(t, "127.0.0.1", addr, "zero", "/").status)
+	require.Equal(t, permitted, get(t, "127.0.0.1", addr, "open", "/").status)
+	require.NotContains(t, nginx.Log(), "[warn]")
+}
