@@ -1,0 +1,20 @@
+package v1alpha1
+
+import (
+	"strings"
+	"time"
+)
+
+// Stationary reports whether the ephemeris is true at any epoch. Orbital
+// elements never are, even geostationary ones: their mean anomaly advances.
+func (n *NTN) Stationary() bool {
+	e := n.EphemerisECEF
+	return e != nil && e.VelX == 0 && e.VelY == 0 && e.VelZ == 0
+}
+
+// EpochTime returns Epoch to the millisecond, which is all that a gNB reads.
+func (n *NTN) EpochTime() (time.Time, error) {
+	// RFC 3339 permits a lower-case t and z, and package time does not.
+	t, err := time.Parse(time.RFC3339, strings.ToUpper(n.Epoch))
+	return t.Truncate(time.Millisecond), err
+}

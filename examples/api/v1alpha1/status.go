@@ -1,0 +1,67 @@
+package v1alpha1
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ConditionPushed is the type of the one condition of an NTNCellConfig.
+const ConditionPushed = "EphemerisPushed"
+
+// The reasons of ConditionPushed. It is true only with ReasonPushed.
+const (
+	ReasonPushed                = "Pushed"
+	ReasonEndpointNotAllowed    = "RemoteControlEndpointNotAllowed"
+	ReasonCredentialUnavailable = "RemoteControlCredentialUnavailable"
+	ReasonPushFailed            = "ProviderPushFailed"
+	ReasonEndpointRejected      = "RemoteEndpointRejected"
+	ReasonPushRejected          = "ProviderPushRejected"
+	ReasonPending               = "EphemerisPending"
+	ReasonStale                 = "EphemerisStale"
+	ReasonInvalidSpec           = "InvalidSpec"
+)
+
+// Status is what became of a spec. A tenant may be able to write it, so the
+// controller reads it only after a restart, and only to delay a push.
+type Status struct {
+	// Conditions holds EphemerisPushed.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// LastPush is the last update that the gNB accepted.
+	// +optional
+	LastPush *Push `json:"lastPush,omitempty"`
+	// AttemptedGeneration is the last generation that the controller set out to
+	// push. It is written before the endpoint is looked up, whatever follows.
+	// +optional
+	AttemptedGeneration int64 `json:"attemptedGeneration,omitempty"`
+	// QueuedUntil has an entry for each attempt that may still hold a place in
+	// the cell's queue: the time at which that place is free again. It is
+	// written before the endpoint is looked up, whatever follows.
+	// +optional
+	// +listType=atomic
+	QueuedUntil []metav1.Time `json:"queuedUntil,omitempty"`
+}
+
+// Push is an update that a gNB accepted.
+type Push struct {
+	// Generation is the generation of the spec that was pushed.
+	Generation int64 `json:"generation"`
+	// Time is when it was accepted. It takes effect at its epoch.
+	Time metav1.Time `json:"time"`
+}
+
+// UnmarshalJSON reads a status that cannot be decoded as an empty one. The API
+// server accepts times that metav1.Time refuses, such as 2027-01-01t00:00:00z,
+// and one object that fails to decode would stop the watch for every tenant.
+func (s *Status) UnmarshalJSON(data []byte) error {
+	type plain Status
+	var decoded plain
+	if json.Unmarshal(data, &decoded) != nil {
+		decoded = plain{}
+	}
+	*s = Status(decoded)
+	return nil
+}

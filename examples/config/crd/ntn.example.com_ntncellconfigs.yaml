@@ -1,0 +1,352 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: ntncellconfigs.ntn.example.com
+spec:
+  group: ntn.example.com
+  names:
+    kind: NTNCellConfig
+    listKind: NTNCellConfigList
+    plural: ntncellconfigs
+    shortNames:
+    - ntncell
+    singular: ntncellconfig
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.provider.remoteControl.endpoint
+      name: Endpoint
+      type: string
+    - jsonPath: .spec.provider.remoteControl.serviceRef.name
+      name: Service
+      type: string
+    - jsonPath: .spec.cellID.plmn
+      name: PLMN
+      priority: 1
+      type: string
+    - jsonPath: .spec.cellID.nci
+      name: NCI
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="EphemerisPushed")].status
+      name: Pushed
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="EphemerisPushed")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.lastPush.time
+      name: Last Push
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NTNCellConfig is the satellite ephemeris of one cell, which the controller
+          pushes to the cell's gNB. It has no satellite switch, because pushing one can
+          overwrite the serving orbit; every push therefore clears a switch that the
+          cell was booted with.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is what to push, and where.
+            properties:
+              cellID:
+                description: CellID is the cell of that gNB to update.
+                properties:
+                  nci:
+                    description: NCI is the 36-bit NR cell identity.
+                    format: int64
+                    type: integer
+                  plmn:
+                    description: PLMN is the MCC followed by the MNC. 00101 and 001001
+                      are different networks.
+                    type: string
+                required:
+                - nci
+                - plmn
+                type: object
+              ntn:
+                description: |-
+                  NTN is the satellite's state. Pushing it clears a satellite switch that
+                  the cell was booted with, and moves every cell of the same satellite.
+                properties:
+                  ephemerisECEF:
+                    description: EphemerisECEF is the state as position and velocity.
+                      Set this or ephemerisOrbital.
+                    properties:
+                      posX:
+                        description: PosX is in steps of 1.3 m.
+                        format: int64
+                        type: integer
+                      posY:
+                        description: PosY is in steps of 1.3 m.
+                        format: int64
+                        type: integer
+                      posZ:
+                        description: PosZ is in steps of 1.3 m.
+                        format: int64
+                        type: integer
+                      velX:
+                        default: 0
+                        description: VelX is in steps of 0.06 m/s.
+                        format: int64
+                        type: integer
+                      velY:
+                        default: 0
+                        description: VelY is in steps of 0.06 m/s.
+                        format: int64
+                        type: integer
+                      velZ:
+                        default: 0
+                        description: VelZ is in steps of 0.06 m/s.
+                        format: int64
+                        type: integer
+                    required:
+                    - posX
+                    - posY
+                    - posZ
+                    type: object
+                  ephemerisOrbital:
+                    description: EphemerisOrbital is the state as orbital elements.
+                      Set this or ephemerisECEF.
+                    properties:
+                      argOfPeriapsis:
+                        description: ArgOfPeriapsis is in steps of 0.0001 degrees.
+                        format: int64
+                        type: integer
+                      eccentricity:
+                        description: Eccentricity is in millionths.
+                        format: int64
+                        type: integer
+                      inclination:
+                        description: Inclination is in steps of 0.0001 degrees.
+                        format: int64
+                        type: integer
+                      meanAnomaly:
+                        description: MeanAnomaly is in steps of 0.0001 degrees.
+                        format: int64
+                        type: integer
+                      rightAscension:
+                        description: RightAscension is that of the ascending node,
+                          in steps of 0.0001 degrees.
+                        format: int64
+                        type: integer
+                      semiMajorAxis:
+                        description: SemiMajorAxis is in metres.
+                        format: int64
+                        type: integer
+                    required:
+                    - argOfPeriapsis
+                    - eccentricity
+                    - inclination
+                    - meanAnomaly
+                    - rightAscension
+                    - semiMajorAxis
+                    type: object
+                  epoch:
+                    description: |-
+                      Epoch is the instant that the ephemeris describes, and at which the gNB
+                      applies it, in RFC 3339. It is pushed at most 5 minutes before that. Only a
+                      stationary satellite (ephemerisECEF with no velocity) may leave it out;
+                      that is stamped a few seconds ahead and pushed again periodically.
+                    type: string
+                  ntnUlSyncValidityDur:
+                    default: 5
+                    description: ULSyncValidityDur is how many seconds a UE may use
+                      the ephemeris.
+                    format: int64
+                    type: integer
+                type: object
+              provider:
+                description: Provider says how the gNB is reached.
+                properties:
+                  remoteControl:
+                    description: RemoteControl is the gNB's WebSocket server.
+                    properties:
+                      endpoint:
+                        description: |-
+                          Endpoint is the server's host:port, with an IPv6 address in brackets. The
+                          controller connects to it from its own network position, so the admin
+                          confines it with the flag --remote-control-allowed-endpoint-hosts (or a
+                          policy file) and with the egress NetworkPolicy that
+                          `ntn-controller network-policy` prints. Set this or serviceRef.
+                        type: string
+                      serviceRef:
+                        description: |-
+                          ServiceRef names a Service of this namespace, whose cluster IP is dialled
+                          if the admin's policy permits it. Set this or endpoint.
+                        properties:
+                          name:
+                            description: Name is the Service's name. It must have
+                              a selector and a cluster IP.
+                            type: string
+                          port:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: Port is the number or the name of one of
+                              the Service's TCP ports.
+                            x-kubernetes-int-or-string: true
+                        required:
+                        - name
+                        - port
+                        type: object
+                      tls:
+                        description: TLS turns TLS on. The gNB has none of its own,
+                          so it needs a proxy in front.
+                        properties:
+                          mode:
+                            description: Mode is tls, or mtls to present a client
+                              certificate as well.
+                            type: string
+                          secretName:
+                            description: |-
+                              SecretName names a Secret of this namespace that has the label
+                              ntn.example.com/remote-control-credential: "true". Its keys are ca.crt,
+                              token (which needs ca.crt), and for mtls tls.crt and tls.key. Without
+                              ca.crt the system's roots are trusted. Required for mtls.
+                            type: string
+                          serverName:
+                            description: |-
+                              ServerName is the name that is sent in the handshake and that the server's
+                              certificate must have. It must be the endpoint's host, which is the
+                              default, or a name that the admin's policy lists.
+                            type: string
+                        required:
+                        - mode
+                        type: object
+                    type: object
+                required:
+                - remoteControl
+                type: object
+            required:
+            - cellID
+            - ntn
+            - provider
+            type: object
+          status:
+            description: Status is what became of it.
+            properties:
+              attemptedGeneration:
+                description: |-
+                  AttemptedGeneration is the last generation that the controller set out to
+                  push. It is written before the endpoint is looked up, whatever follows.
+                format: int64
+                type: integer
+              conditions:
+                description: Conditions holds EphemerisPushed.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastPush:
+                description: LastPush is the last update that the gNB accepted.
+                properties:
+                  generation:
+                    description: Generation is the generation of the spec that was
+                      pushed.
+                    format: int64
+                    type: integer
+                  time:
+                    description: Time is when it was accepted. It takes effect at
+                      its epoch.
+                    format: date-time
+                    type: string
+                required:
+                - generation
+                - time
+                type: object
+              queuedUntil:
+                description: |-
+                  QueuedUntil has an entry for each attempt that may still hold a place in
+                  the cell's queue: the time at which that place is free again. It is
+                  written before the endpoint is looked up, whatever follows.
+                items:
+                  format: date-time
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/examples/internal/controller"
+	"github.com/dialfence/dialfence/netutil"
+)
+
+func bindRun(*flag.FlagSet) action { return runController }
+
+func runController(ctx context.Context, s *settings, _ string, _, stderr io.Writer) error {
+	if s.refresh < time.Second {
+		return usageError{errors.New("--refresh-interval must be at least 1s")}
+	}
+	policy, err := s.policy()
+	if err != nil {
+		return err
+	}
+	candidate, err := s.candidate()
+	if err != nil {
+		return err
+	}
+	logger := zap.New(zap.UseFlagOptions(&s.log), zap.WriteTo(stderr))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	announce(logger, policy)
+
+	config, err := s.restConfig()
+	if err != nil {
+		return err
+	}
+	options, err := s.managerOptions()
+	if err != nil {
+		return err
+	}
+	mgr, reconciler, err := controller.New(config, options, controller.Options{Policy: policy, Refresh: s.refresh, Metrics: metrics.Registry})
+	if err != nil {
+		return err
+	}
+	err = errors.Join(reconciler.SetCandidate(candidate), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", cacheSynced(mgr)))
+	if err != nil {
+		return err
+	}
+
+	// Standby replicas follow the files too, so a new leader starts with the current policy.
+	if s.policyFile != "" {
+		go follow(ctx, logger, "policy", s.policyFile, policy, func(p netutil.Policy) error {
+			announce(logger, p)
+			return reconciler.SetPolicy(p)
+		})
+	}
+	if candidate != nil {
+		go follow(ctx, logger, "candidate", s.candidateFile, *candidate, func(p netutil.Policy) error { return reconciler.SetCandidate(&p) })
+	}
+	return mgr.Start(ctx)
+}
+
+func announce(logger logr.Logger, p netutil.Policy) {
+	logger.Info("Egress policy", "posture", p.Posture.String(), "allow", p.Allow.Len(), "deny", p.Deny.Len(), "scopes", len(p.Scopes))
+	if p.Posture == netutil.Unrestricted() {
+		logger.Info("WARNING: " + unrestrictedWarning)
+	}
+}
+
+func (s *settings) managerOptions() (manager.Options, error) {
+	options := manager.Options{
+		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(s.metricsAddress, "0")},
+		HealthProbeBindAddress:        s.probeAddress,
+		LeaderElection:                s.leaderElect,
+		LeaderElectionID:              controller.Name,
+		LeaderElectionNamespace:       s.leaseNamespace,
+		LeaderElectionReleaseOnCancel: true,
+	}
+	if s.metricsRules != nil {
+		filter, err := denycode.NewFilter(*s.metricsRules, nil)
+		if err != nil {
+			return options, err
+		}
+		options.Metrics.FilterProvider = func(*rest.Config, *http.Client) (metricsserver.Filter, error) {
+			return func(_ logr.Logger, next http.Handler) (http.Handler, error) { return filter.Handler(next), nil }, nil
+		}
+	}
+	var err error
+	if s.leaderElect && s.leaseNamespace == "" {
+		options.LeaderElectionNamespace, _, err = s.cluster().Namespace()
+	}
+	return options, err
+}
+
+func cacheSynced(mgr manager.Manager) healthz.Checker {
+	return func(r *http.Request) error {
+		ctx, cancel := context.WithTimeout(r.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !mgr.GetCache().WaitForCacheSync(ctx) {
+			return errors.New("the resources have not been read yet")
+		}
+		return nil
+	}
+}
