@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -19,7 +18,6 @@ import (
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/yaml"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
@@ -83,11 +81,11 @@ func (w *world) start(ctx context.Context) (err error) {
 		return err
 	}
 	w.stops = append(w.stops, stop)
-	var crd apiextensionsv1.CustomResourceDefinition
-	if err := yaml.Unmarshal(config.CRD, &crd); err != nil {
+	crd, err := config.CRDWithoutEndpointRules()
+	if err != nil {
 		return err
 	}
-	if err := installCRD(ctx, cluster, &crd); err != nil {
+	if err := installCRD(ctx, cluster, crd); err != nil {
 		return err
 	}
 

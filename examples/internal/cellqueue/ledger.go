@@ -74,6 +74,8 @@ type Request struct {
 	// ahead. It then has no deadline, and never gets a spare place.
 	Epoch time.Time
 	Lead  time.Duration
+	// Limit is the result of [Limit] when the sender made its note of the attempt.
+	Limit int
 	// Repeat marks a stamped update that may have been sent before. It is not
 	// queued behind a later epoch, where copies of it would pile up.
 	Repeat bool
@@ -145,7 +147,7 @@ func (l *Ledger) try(r Request) (_ *Place, _ Full, inFlight <-chan struct{}) {
 			}
 		}
 	}
-	if len(taken) >= Limit(r.Epoch, now) || r.Repeat && p.until.After(p.Epoch) {
+	if len(taken) >= r.Limit || r.Repeat && p.until.After(p.Epoch) {
 		return nil, full, inFlight
 	}
 	for _, other := range taken {

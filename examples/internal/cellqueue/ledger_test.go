@@ -19,11 +19,12 @@ var (
 )
 
 func at(lead time.Duration, addrs ...netip.AddrPort) Request {
-	return Request{Addrs: addrs, Cell: cell, Epoch: time.Now().Add(lead)}
+	now := time.Now()
+	return Request{Addrs: addrs, Cell: cell, Epoch: now.Add(lead), Limit: Limit(now.Add(lead), now)}
 }
 
 func stamped(repeat bool) Request {
-	return Request{Addrs: []netip.AddrPort{v4}, Cell: cell, Lead: 5 * time.Second, Repeat: repeat}
+	return Request{Addrs: []netip.AddrPort{v4}, Cell: cell, Lead: 5 * time.Second, Repeat: repeat, Limit: Limit(time.Time{}, time.Now())}
 }
 
 // fill takes places with the given fate until there is none, or it has 100.
@@ -49,7 +50,7 @@ func TestSparePlacesAreKeptForTheLastCall(t *testing.T) {
 		time.Sleep(time.Minute - LastCall)
 		n, _ = fill(&l, stamped(false), Queued)
 		require.Zero(t, n)
-		n, _ = fill(&l, r, Queued)
+		n, _ = fill(&l, at(LastCall, v4), Queued)
 		require.Equal(t, MaxPlaces-Places, n)
 
 		time.Sleep(LastCall + Linger)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -90,7 +91,7 @@ func (r *Reconciler) decide(ctx context.Context, cfg *v1alpha1.NTNCellConfig, re
 		return tooEarly(w.epoch.Add(-cellqueue.MaxLead).Sub(now)), nil
 	case !due:
 		return rec.last.in(wait), nil
-	case w.stamped() && now.Before(rec.settled):
+	case now.Before(rec.settled) && (w.stamped() || w.epoch.Sub(rec.settled) > time.Second):
 		return verdict{after: rec.settled.Sub(now)}, nil
 	}
 
@@ -107,7 +108,8 @@ func (r *Reconciler) decide(ctx context.Context, cfg *v1alpha1.NTNCellConfig, re
 // push makes one attempt.
 func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, rec *record, w work, dest destination) (verdict, error) {
 	repeat := w.stamped() && rec.status.AttemptedGeneration == cfg.Generation
-	if wait := rec.inheritedWait(w.epoch, repeat, time.Now()); wait > 0 {
+	limit := cellqueue.Limit(w.epoch, time.Now())
+	if wait := rec.inheritedWait(limit, repeat, time.Now()); wait > 0 {
 		return queueBusy(rec, wait), nil
 	}
 
@@ -119,7 +121,8 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, rec 
 
 	// 5. The note that lets a later process count this push. It too comes before
 	// the lookup, so it is the same whatever is or is not at the endpoint.
-	rec.noteAttempt(w.epoch, time.Now())
+	notesBefore := slices.Clone(rec.status.QueuedUntil)
+	rec.noteAttempt(w.epoch, limit, time.Now())
 	if err := r.writeStatus(ctx, cfg, rec); err != nil {
 		return verdict{}, err
 	}
@@ -134,10 +137,11 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, rec 
 	// 7. A place in the cell's queue.
 	rec.restore(&r.ledger, addrs, w.Cell)
 	waitCtx, cancel := context.WithTimeout(ctx, r.timeout)
-	place, full := r.ledger.Take(waitCtx, cellqueue.Request{Addrs: addrs, Cell: w.Cell, Epoch: w.epoch, Lead: stampLead + rec.ahead, Repeat: repeat})
+	place, full := r.ledger.Take(waitCtx, cellqueue.Request{Addrs: addrs, Cell: w.Cell, Epoch: w.epoch, Lead: stampLead + rec.ahead, Limit: limit, Repeat: repeat})
 	cancel()
 	switch {
 	case place == nil && full.Confirmed:
+		rec.status.QueuedUntil = notesBefore // the verdict shows anyway that nothing was sent
 		return queueBusy(rec, time.Until(full.Until)), nil
 	case place == nil:
 		return r.counted(failed(cfg, errors.New("earlier pushes to this cell may have arrived and hold its places"))), nil

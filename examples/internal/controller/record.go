@@ -107,7 +107,7 @@ func (rec *record) remember(v verdict, now time.Time) {
 // so beyond that the newest note replaces the oldest: attempts that never arrived
 // cannot use up the spare places. A stamped update needs a note only while it
 // could be waiting behind a noted one; record.settled covers it otherwise.
-func (rec *record) noteAttempt(epoch, now time.Time) {
+func (rec *record) noteAttempt(epoch time.Time, limit int, now time.Time) {
 	rec.status.AttemptedGeneration = rec.generation
 	rec.expireNotes(now)
 	notes := rec.status.QueuedUntil
@@ -118,7 +118,7 @@ func (rec *record) noteAttempt(epoch, now time.Time) {
 	if len(notes) > 0 && until.Before(&notes[len(notes)-1]) {
 		until = notes[len(notes)-1]
 	}
-	if len(notes) >= cellqueue.Limit(epoch, now) {
+	if len(notes) >= limit {
 		notes = notes[1:]
 	}
 	rec.status.QueuedUntil = append(notes, until)
@@ -151,9 +151,9 @@ func (rec *record) adjustToClock(gnbClock, now time.Time) bool {
 // inheritedWait returns how long the resource's own notes from before the start
 // keep it from pushing. The ledger would say the same, but only after a lookup,
 // and a tenant who forged the notes could then tell whether a name resolves.
-func (rec *record) inheritedWait(epoch time.Time, repeat bool, now time.Time) time.Duration {
+func (rec *record) inheritedWait(limit int, repeat bool, now time.Time) time.Duration {
 	rec.inherited = slices.DeleteFunc(rec.inherited, func(t time.Time) bool { return freed(t, now) })
-	if len(rec.inherited) >= cellqueue.Limit(epoch, now) || repeat && len(rec.inherited) > 0 {
+	if len(rec.inherited) >= limit || repeat && len(rec.inherited) > 0 {
 		return rec.inherited[0].Add(cellqueue.Linger).Sub(now)
 	}
 	return 0

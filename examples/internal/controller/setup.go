@@ -93,21 +93,10 @@ func NewScheme() (*runtime.Scheme, error) {
 // New returns a manager with a Reconciler in it. It sets the scheme and the
 // cache of managerOptions; the rest is the caller's.
 func New(config *rest.Config, managerOptions manager.Options, opts Options) (manager.Manager, *Reconciler, error) {
-	r := &Reconciler{
-		refresh:       cmp.Or(opts.Refresh, DefaultRefresh),
-		timeout:       cmp.Or(opts.Timeout, DefaultTimeout),
-		policyChanged: make(chan event.GenericEvent, 1),
-		records:       records{byName: map[client.ObjectKey]*record{}},
-	}
-	var err error
-	if r.metrics, err = newMetrics(opts.Metrics); err != nil {
-		return nil, nil, err
-	}
-	r.dialer, err = netutil.NewDialer(opts.Policy, &netutil.Options{Resolver: opts.Resolver, Connect: opts.Connect, Observe: r.observe})
+	r, err := newReconciler(opts)
 	if err != nil {
 		return nil, nil, err
 	}
-	r.policy.Store(new(r.dialer.Policy()))
 	if managerOptions.Scheme, err = NewScheme(); err != nil {
 		return nil, nil, err
 	}
@@ -118,6 +107,25 @@ func New(config *rest.Config, managerOptions manager.Options, opts Options) (man
 	}
 	r.client, r.secrets = mgr.GetClient(), mgr.GetAPIReader()
 	return mgr, r, r.watch(mgr)
+}
+
+func newReconciler(opts Options) (*Reconciler, error) {
+	r := &Reconciler{
+		refresh:       cmp.Or(opts.Refresh, DefaultRefresh),
+		timeout:       cmp.Or(opts.Timeout, DefaultTimeout),
+		policyChanged: make(chan event.GenericEvent, 1),
+		records:       records{byName: map[client.ObjectKey]*record{}},
+	}
+	var err error
+	if r.metrics, err = newMetrics(opts.Metrics); err != nil {
+		return nil, err
+	}
+	r.dialer, err = netutil.NewDialer(opts.Policy, &netutil.Options{Resolver: opts.Resolver, Connect: opts.Connect, Observe: r.observe})
+	if err != nil {
+		return nil, err
+	}
+	r.policy.Store(new(r.dialer.Policy()))
+	return r, nil
 }
 
 // SetPolicy replaces the policy and has every resource judged again. An error keeps the old one.

@@ -28,7 +28,9 @@ var DefaultCell = ocudu.Cell{PLMN: "00101", NCI: 6733824}
 type Options struct {
 	// Address is a loopback "ip:port". The protocol has no authentication, so no other is accepted.
 	Address string
-	Cells   []ocudu.Cell
+	// Listener, if not nil, is served in place of Address. It is for a network in memory.
+	Listener net.Listener
+	Cells    []ocudu.Cell
 	// Now is the gNB's clock; the default is time.Now.
 	Now func() time.Time
 	// OnRequest runs after a request has had its effect and before the reply is
@@ -71,9 +73,12 @@ func Start(opts Options) (*Server, error) {
 	if len(opts.Cells) == 0 {
 		opts.Cells = []ocudu.Cell{DefaultCell}
 	}
-	listener, err := net.Listen("tcp", opts.Address)
-	if err != nil {
-		return nil, err
+	listener := opts.Listener
+	if listener == nil {
+		var err error
+		if listener, err = net.Listen("tcp", opts.Address); err != nil {
+			return nil, err
+		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Server{opts: opts, addr: listener.Addr().(*net.TCPAddr).AddrPort(), stop: stop, queues: map[ocudu.Cell][]time.Time{}}

@@ -1,0 +1,200 @@
+package controller
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/dialfence/dialfence/examples/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/internal/celltest"
+	"github.com/dialfence/dialfence/examples/internal/credential"
+	"github.com/dialfence/dialfence/internal/dnstest"
+)
+
+const remoteText = "internal-banner"
+
+func (n *tenant) events(cfg *v1alpha1.NTNCellConfig) (events []string) {
+	var list corev1.EventList
+	assert.NoError(n.t, n.List(n.t.Context(), &list, client.InNamespace(n.namespace), client.MatchingFields{"involvedObject.name": cfg.Name}))
+	for _, e := range list.Items {
+		events = append(events, fmt.Sprint(e.Type, " ", e.Reason, " ", e.Action, " ", e.Message))
+	}
+	return events
+}
+
+// expectAlike creates resources and requires that their tenant cannot tell them
+// apart: by Events, or by any status that a watch shows on the way to reason.
+// TestRetriesAreAlike does the same for the retry interval.
+func (n *tenant) expectAlike(reason string, all ...*v1alpha1.NTNCellConfig) {
+	t := n.t
+	watcher, err := client.NewWithWatch(n.cluster, client.Options{Scheme: n.Scheme()})
+	require.NoError(t, err)
+	changes, err := watcher.Watch(t.Context(), &v1alpha1.NTNCellConfigList{}, client.InNamespace(n.namespace),
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	require.NoError(t, err)
+	defer changes.Stop()
+	for _, cfg := range all {
+		n.create(cfg)
+	}
+
+	seen := map[string][]string{}
+	for ended := map[string]bool{}; len(ended) < len(all); {
+		var change watch.Event
+		select {
+		case change = <-changes.ResultChan():
+		case <-time.After(celltest.Patience):
+			require.FailNow(t, "not every resource got a condition", "%v", seen)
+		}
+		cfg := change.Object.(*v1alpha1.NTNCellConfig)
+		if ended[cfg.Name] || !slices.ContainsFunc(all, func(c *v1alpha1.NTNCellConfig) bool { return c.Name == cfg.Name }) {
+			continue
+		}
+		if got := celltest.Condition(cfg).Reason; got != "" {
+			require.Equal(t, reason, got, "%+v", cfg.Spec.Provider.RemoteControl)
+			cfg.Status.Conditions[0].LastTransitionTime, ended[cfg.Name] = metav1.Time{}, true
+		}
+		status, err := json.Marshal(cfg.Status)
+		require.NoError(t, err)
+		seen[cfg.Name] = append(seen[cfg.Name], string(status))
+	}
+	for _, cfg := range all {
+		celltest.Eventually(t, func(c *assert.CollectT) { require.NotEmpty(c, n.events(cfg)) })
+		seen[cfg.Name] = append(seen[cfg.Name], n.events(cfg)...)
+		require.Equal(t, seen[all[0].Name], seen[cfg.Name], "%+v", cfg.Spec.Provider.RemoteControl)
+		require.NotContains(t, strings.Join(seen[cfg.Name], ""), remoteText)
+	}
+}
+
+func answering(status int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, remoteText, status) }
+}
+
+// replying is a WebSocket server that answers one message, or hangs up if reply gives nil.
+func replying(reply func(request []byte) []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		conn, err := websocket.Accept(w, r, nil)
+		if err != nil {
+			return
+		}
+		defer conn.CloseNow()
+		if _, request, err := conn.Read(r.Context()); err == nil && reply(request) != nil {
+			_ = conn.Write(r.Context(), websocket.MessageText, reply(request))
+		}
+	}
+}
+
+// strangers are servers that are not gNBs.
+var strangers = []http.HandlerFunc{
+	answering(http.StatusOK), answering(http.StatusForbidden), answering(http.StatusBadGateway),
+	replying(func(request []byte) []byte { return request }),
+	replying(func([]byte) []byte { return []byte(`{"error":"` + remoteText + `"}`) }),
+	replying(func([]byte) []byte { return []byte(strings.Repeat(remoteText, 2000)) }),
+	replying(func([]byte) []byte { return nil }),
+}
+
+func (n *tenant) serve(address string, handler http.Handler) {
+	server := httptest.NewServer(handler)
+	n.t.Cleanup(server.Close)
+	n.route(address, netip.MustParseAddrPort(server.Listener.Addr().String()))
+}
+
+func testNetworkOracle(t *testing.T, n *tenant, withEpoch bool) {
+	n.dns.Set("exists.test", "10.0.0.1")
+	n.dns.Script("broken.test", dnstest.Reply{Fail: true})
+	n.route("10.0.0.2:8001", celltest.NewDecoy(t).Addr)
+	endpoints := []string{"unknown.test:8001", "broken.test:8001", "exists.test:8001", "10.0.0.1:8001", "10.0.0.2:8001"}
+	for i, handler := range strangers {
+		endpoints = append(endpoints, fmt.Sprintf("10.0.1.%d:8001", i))
+		n.serve(endpoints[len(endpoints)-1], handler)
+	}
+	n.start(unrestricted)
+	var all []*v1alpha1.NTNCellConfig
+	epoch := celltest.Epoch(4 * time.Minute)
+	for i, endpoint := range endpoints {
+		all = append(all, n.cell(endpoint))
+		if withEpoch {
+			all[i].Spec.NTN.Epoch = epoch
+		}
+	}
+	n.expectAlike(v1alpha1.ReasonPushFailed, all...)
+}
+
+func testCredentialOracle(t *testing.T, n *tenant) {
+	n.dns.Set("exists.test", "10.0.0.1")
+	unlabelled, bound := celltest.Secret(n.namespace, "unlabelled", nil), celltest.Secret(n.namespace, "bound", nil)
+	unlabelled.Labels = nil
+	bound.Annotations = map[string]string{credential.BindingAnnotation: "other.test"}
+	n.create(unlabelled)
+	n.create(bound)
+	n.create(celltest.Secret(n.namespace, "malformed", map[string][]byte{"ca.crt": []byte(remoteText)}))
+	n.start(unrestricted)
+	var all []*v1alpha1.NTNCellConfig
+	for _, endpoint := range []string{"exists.test:8001", "unknown.test:8001"} {
+		for _, secret := range []string{"missing", "unlabelled", "bound", "malformed"} {
+			cfg := n.cell(endpoint)
+			cfg.Spec.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeTLS, SecretName: secret}
+			all = append(all, cfg)
+		}
+	}
+	n.expectAlike(v1alpha1.ReasonCredentialUnavailable, all...)
+	require.Zero(t, n.dns.Lookups("exists.test"))
+	require.Empty(t, n.dialled())
+}
+
+func testListedDestinationsSayMore(t *testing.T, n *tenant) {
+	n.serve("10.0.0.1:1", answering(http.StatusForbidden))
+	n.start(allowOnly("10.0.0.1"))
+	n.expectAlike(v1alpha1.ReasonEndpointRejected, n.cell("10.0.0.1:1"))
+	closed := n.expect(n.cell("10.0.0.1:2"), v1alpha1.ReasonPushFailed)
+	require.Contains(t, celltest.Condition(closed).Message, "could not be reached")
+}
+
+// Over many retries and restarts, the frames that only some of these servers read
+// must make no difference to status or to the time of the next attempt.
+func TestRetriesAreAlike(t *testing.T) {
+	var first []string
+	for i := -2; i < len(strangers); i++ {
+		simulate(t, func(t *testing.T, s *simulation) {
+			if i >= -1 {
+				s.dns.Set("target.test", "10.0.0.2")
+			}
+			if i >= 0 {
+				server := &http.Server{Handler: strangers[i]}
+				go server.Serve(s.network.Listen("10.0.0.2:8001")) //nolint:errcheck // It ends with Close.
+				defer server.Close()
+			}
+			cfg := s.create(celltest.Moving("ran", "cell", "target.test:8001", 5*time.Minute))
+			var history []string
+			for step := range 36 {
+				s.run(9 * time.Second)
+				s.reason(cfg)
+				cfg.Status.Conditions[0].LastTransitionTime = metav1.Time{}
+				history = append(history, fmt.Sprint(cfg.Status, s.due[client.ObjectKeyFromObject(cfg)].Truncate(time.Second)))
+				switch {
+				case step == 20:
+					s.restart()
+				case step%2 == 0 && step < 14:
+					s.edit(cfg, nudge)
+				}
+			}
+			if first == nil {
+				first = history
+			}
+			require.Equal(t, first, history, "server %d", i)
+		})
+	}
+}

@@ -1,0 +1,69 @@
+package controller
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/examples/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/internal/ocudu"
+)
+
+func TestEndsOfTheRangesStaySafe(t *testing.T) {
+	for _, tt := range []struct {
+		ntn  v1alpha1.NTN
+		want ocudu.Ephemeris
+	}{
+		{
+			v1alpha1.NTN{EphemerisECEF: &v1alpha1.EphemerisECEF{PosX: -33554432, PosY: 33554430, PosZ: 1, VelX: -131072, VelY: 131071, VelZ: 1}},
+			ocudu.Ephemeris{ECEF: &ocudu.ECEF{X: -43620761.6, Y: 43620759, Z: 1.3, VX: -7864.32, VY: 7864.26, VZ: 0.06}},
+		},
+		{
+			v1alpha1.NTN{EphemerisOrbital: &v1alpha1.EphemerisOrbital{SemiMajorAxis: 42998632, Eccentricity: 15005, Inclination: 1800000, RightAscension: 3600000, ArgOfPeriapsis: 900000, MeanAnomaly: 450000}},
+			ocudu.Ephemeris{Orbital: &ocudu.Orbital{SemiMajorAxis: 42998632, Eccentricity: 0.015005, Inclination: math.Pi, Longitude: 2 * math.Pi, Periapsis: math.Pi / 2, MeanAnomaly: math.Pi / 4}},
+		},
+		{
+			v1alpha1.NTN{EphemerisOrbital: &v1alpha1.EphemerisOrbital{SemiMajorAxis: 6500000}},
+			ocudu.Ephemeris{Orbital: &ocudu.Orbital{SemiMajorAxis: 6500000}},
+		},
+	} {
+		cfg := moving(time.Minute)
+		cfg.Spec.NTN.EphemerisECEF, cfg.Spec.NTN.EphemerisOrbital = tt.ntn.EphemerisECEF, tt.ntn.EphemerisOrbital
+		w, err := readSpec(cfg)
+		require.NoError(t, err)
+		require.Equal(t, tt.want, w.Ephemeris)
+	}
+}
+
+func TestInvalidSpecCausesNothing(t *testing.T) {
+	for name, change := range map[string]func(*v1alpha1.Spec){
+		"velocity without epoch": func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF.VelZ = 1 },
+		"orbit without epoch": func(s *v1alpha1.Spec) {
+			s.NTN.EphemerisECEF, s.NTN.EphemerisOrbital = nil, &v1alpha1.EphemerisOrbital{SemiMajorAxis: 42164000}
+		},
+		"unreadable epoch":    func(s *v1alpha1.Spec) { s.NTN.Epoch = "tomorrow" },
+		"no ephemeris":        func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF = nil },
+		"centre of the Earth": func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF.PosX = 0 },
+		"position too far":    func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF.PosX = 33554431 },
+		"odd validity":        func(s *v1alpha1.Spec) { s.NTN.ULSyncValidityDur = 7 },
+		"short PLMN":          func(s *v1alpha1.Spec) { s.CellID.PLMN = "001" },
+		"no endpoint":         func(s *v1alpha1.Spec) { s.Provider.RemoteControl.Endpoint = "" },
+		"short address":       func(s *v1alpha1.Spec) { s.Provider.RemoteControl.Endpoint = "10.1:8001" },
+		"a path":              func(s *v1alpha1.Spec) { s.Provider.RemoteControl.Endpoint = gnbAddress + "/admin" },
+		"unknown TLS mode":    func(s *v1alpha1.Spec) { s.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: "none"} },
+		"mtls with no Secret": func(s *v1alpha1.Spec) { s.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeMTLS} },
+	} {
+		simulate(t, func(t *testing.T, s *simulation) {
+			cfg := stationary()
+			change(&cfg.Spec)
+			s.create(cfg)
+			s.run(time.Second)
+			require.Equal(t, v1alpha1.ReasonInvalidSpec, s.reason(cfg), name)
+			require.Empty(t, s.due, "only an edit can help")
+			require.Empty(t, s.network.Attempts())
+			require.Empty(t, s.dns.Lookups())
+		})
+	}
+}
