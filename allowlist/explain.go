@@ -41,6 +41,8 @@ func explainPattern(s string) error {
 		return errors.New("no entry matches every host; choose a posture that permits unlisted hosts, or write *.example.com for a domain, or 0.0.0.0/0 and ::/0 for every address")
 	case s == "-":
 		return errors.New("a dash is not an entry; remove list bullets, and write a range without spaces, as in 10.0.0.5-10.0.0.9")
+	case isPorts(s):
+		return errors.New("a port alone is not a host; give each port its own entry, as in host:80,host:443")
 	case strings.Contains(strings.TrimPrefix(s, "*."), "*"):
 		_, domain, _ := strings.Cut(s[strings.LastIndexByte(s, '*'):], ".")
 		return suggest("a wildcard must be the whole first label", "*."+domain, "write *.example.com")
@@ -50,6 +52,14 @@ func explainPattern(s string) error {
 		}
 	}
 	return nil
+}
+
+func isPorts(s string) bool {
+	if s == "" || strings.Trim(s, "0123456789-") != "" {
+		return false
+	}
+	_, err := parsePorts(s)
+	return err == nil
 }
 
 // octetPattern returns the prefix that a pattern such as 10.0.*.* or 10.0.0.x stands for.
@@ -71,9 +81,6 @@ func octetPattern(s string) (netip.Prefix, bool) {
 
 // explainHost improves on the host parser's error where a list gives more context.
 func explainHost(s string, err error) error {
-	if _, portErr := host.ParsePort(s); portErr == nil {
-		return errors.New("a number alone is not a host; give each port its own entry, as in host:80,host:443")
-	}
 	if i := strings.LastIndexByte(s, ':'); i >= 0 {
 		if addr, addrErr := netip.ParseAddr(s[:i]); addrErr == nil && addr.Is6() && addr.Zone() == "" {
 			return suggest("IPv6 with a port needs brackets", "["+s[:i]+"]"+s[i:], "write [::1]:8001")

@@ -93,7 +93,7 @@ func parseHosts(s string) (entry, error) {
 		addrs, err := parsePrefix(addr, bits)
 		return entry{addrs: addrs}, err
 	}
-	if first, last, ok := strings.Cut(s, "-"); ok && looksLikeAddr(first) && looksLikeAddr(last) && strings.ContainsAny(first, ".:") {
+	if first, last, ok := strings.Cut(s, "-"); ok && looksLikeRange(first, last) {
 		addrs, err := parseRange(first, last)
 		return entry{addrs: addrs}, err
 	}
@@ -103,6 +103,8 @@ func parseHosts(s string) (entry, error) {
 	switch {
 	case err != nil:
 		return entry{}, explainHost(s, err)
+	case wildcard && len(h.Name) > host.MaxName-len("a."):
+		return entry{}, errors.New("no name below this one fits in 253 bytes")
 	case h.Name != "":
 		return entry{name: h.Name, wildcard: wildcard, rooted: h.Rooted}, nil
 	case wildcard:
@@ -111,9 +113,9 @@ func parseHosts(s string) (entry, error) {
 	return entry{addrs: netipx.IPRangeFrom(h.Addr, h.Addr)}, nil
 }
 
-// looksLikeAddr reports whether s was meant as an address, or part of one.
-func looksLikeAddr(s string) bool {
-	return strings.Contains(s, ":") || strings.Trim(s, "0123456789.") == ""
+// looksLikeRange reports whether the text around a hyphen was meant as two addresses and not as a name.
+func looksLikeRange(first, last string) bool {
+	return strings.Contains(first+last, ":") || strings.Contains(first, ".") && strings.Trim(first+last, "0123456789.") == ""
 }
 
 func parsePrefix(addrText, bitsText string) (netipx.IPRange, error) {

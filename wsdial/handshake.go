@@ -5,19 +5,14 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
-	"sync/atomic"
 
 	"github.com/coder/websocket"
 
 	"github.com/dialfence/dialfence/internal/failure"
 )
-
-// maxHeader bounds the header of the server's answer.
-const maxHeader = 64 << 10
 
 // handshake upgrades conn to a WebSocket, and closes it if that fails.
 //
@@ -80,11 +75,10 @@ func (e endpoint) upgrade(ctx context.Context, conn net.Conn, creds Credentials,
 	})
 	switch {
 	case err == nil:
+		trip.stream.accepted = true
 		return ws, nil
 	case trip.err != nil:
 		return nil, trip.err // without the wrapping of net/http, which quotes the query
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
 	}
 	return nil, &HandshakeError{StatusCode: http.StatusSwitchingProtocols, cause: remoteError{err}}
 }
@@ -110,61 +104,4 @@ func (e endpoint) tlsConfig(given *tls.Config) *tls.Config {
 	config.MinVersion = max(config.MinVersion, tls.VersionTLS12)
 	config.NextProtos = []string{"http/1.1"} // a configuration shared with an HTTP client offers h2
 	return config
-}
-
-// oneTrip sends one request over conn. Any answer but an upgrade is an error,
-// so no redirect is followed and no body is waited for.
-type oneTrip struct {
-	conn *watchedConn
-	err  error
-}
-
-func (o *oneTrip) RoundTrip(req *http.Request) (*http.Response, error) {
-	transport := &http.Transport{
-		DialContext:            func(context.Context, string, string) (net.Conn, error) { return o.conn, nil },
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: maxHeader,
-	}
-	resp, err := transport.RoundTrip(req)
-	if err != nil {
-		o.err = err
-		if req.Context().Err() == nil && o.conn.answered.Load() && (o.conn.foreign.Load() || !o.conn.failed.Load()) {
-			o.err = &HandshakeError{cause: remoteError{err}}
-		}
-		return nil, o.err
-	}
-
-	_, writable := resp.Body.(io.Writer)
-	switch code := resp.StatusCode; {
-	case code == http.StatusSwitchingProtocols && writable:
-		return resp, nil
-	case code/100 == 5 || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests:
-		o.err = errors.New(statusText(code))
-	default:
-		o.err = &HandshakeError{StatusCode: code}
-	}
-	resp.Body.Close()
-	return nil, o.err
-}
-
-// A watchedConn tells an answer that cannot be read as HTTP from a connection
-// that broke, which the errors of net/http do not.
-type watchedConn struct {
-	net.Conn
-	answered atomic.Bool // the server sent something
-	foreign  atomic.Bool // and it does not begin as HTTP does
-	failed   atomic.Bool // a read failed
-}
-
-func (c *watchedConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if n > 0 && !c.answered.Load() {
-		const start = "HTTP/"
-		c.foreign.Store(!strings.HasPrefix(start, string(p[:min(n, len(start))])))
-		c.answered.Store(true)
-	}
-	if err != nil {
-		c.failed.Store(true)
-	}
-	return n, err
 }

@@ -83,7 +83,15 @@ func (s *Server) Resolver() *net.Resolver {
 		if strings.HasPrefix(network, "tcp") {
 			addr = s.tcp.Addr()
 		}
-		return new(net.Dialer).DialContext(ctx, addr.Network(), addr.String())
+		if err := s.ctx.Err(); err != nil {
+			return nil, err
+		}
+		conn, err := new(net.Dialer).DialContext(ctx, addr.Network(), addr.String())
+		if err == nil {
+			// Package net would wait seconds for a stalled query, even after its caller has left.
+			context.AfterFunc(ctx, func() { conn.Close() })
+		}
+		return conn, err
 	}}
 }
 

@@ -62,8 +62,8 @@ func writeJSON(out *bytes.Buffer, n *yaml.Node, depth int) error {
 		out.WriteString("null")
 	case n.ShortTag() == "!!bool":
 		out.WriteString(strings.ToLower(n.Value))
-	case n.Style&yaml.FoldedStyle != 0 && strings.Contains(n.Value, "#"):
-		return fmt.Errorf("line %d: YAML joins the lines of this text, so its # comment would swallow the entries after it; start it with | or write a list", n.Line)
+	case n.Style&yaml.LiteralStyle == 0 && strings.Contains(n.Value, "#"):
+		return fmt.Errorf("line %d: a # inside text whose lines YAML joins would swallow the entries after it; start the text with | or write a list", n.Line)
 	default:
 		writeString(out, n.Value)
 	}

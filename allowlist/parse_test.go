@@ -1,0 +1,195 @@
+package allowlist_test
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/dialfence/dialfence/allowlist"
+)
+
+var canonical = map[string]string{
+	"GNB.Ran.svc":                   "gnb.ran.svc",
+	"*.RAN.svc.:80-90":              "*.ran.svc.:80-90",
+	"*.bücher.example":              "*.xn--bcher-kva.example",
+	"a.example,a.example.":          "a.example.",
+	"10.0.0.1-gw.example":           "10.0.0.1-gw.example",
+	"1-2.example":                   "1-2.example",
+	"[::1]":                         "::1",
+	"[0::1]:8001-8001":              "[::1]:8001",
+	"[FD00::/64]:8001":              "[fd00::/64]:8001",
+	"[fd00::5-fd00::9]:1":           "[fd00::5-fd00::9]:1",
+	"10.0.0.1/32":                   "10.0.0.1",
+	"10.0.0.0-10.0.0.255:8000-8100": "10.0.0.0/24:8000-8100",
+	"10.0.0.5-10.0.0.9":             "10.0.0.5-10.0.0.9",
+	"::ffff:10.0.0.1":               "10.0.0.1",
+	"[::ffff:10.0.0.0/104]:80":      "10.0.0.0/8:80",
+	"::/0 0.0.0.0/0 b a":            "a,b,0.0.0.0/0,::/0",
+	" ,;\n# nothing\n\"\"":          "",
+}
+
+func TestCanonicalText(t *testing.T) {
+	for text, want := range canonical {
+		l, err := allowlist.Parse(text)
+		require.NoError(t, err, text)
+		require.Equal(t, want, l.String())
+		require.Len(t, strings.FieldsFunc(want, func(r rune) bool { return r == ',' }), l.Len())
+	}
+}
+
+func TestListsAsPeopleTypeThem(t *testing.T) {
+	clean := allowlist.MustParse("gnb.ran.svc:8001,*.lab.example,10.20.0.0/16,[::1]:8001")
+	var folded struct{ Hosts allowlist.List }
+	require.NoError(t, yaml.Unmarshal([]byte("hosts: >-\n  gnb.ran.svc:8001,\n  *.lab.example\n  10.20.0.0/16\n\n  [::1]:8001\n"), &folded))
+	require.True(t, clean.Equal(folded.Hosts))
+
+	var utf16 strings.Builder
+	utf16.WriteString("\xff\xfe")
+	for _, c := range []byte(clean.String() + "\r\n") {
+		utf16.Write([]byte{c, 0})
+	}
+	for name, text := range map[string]string{
+		"CRLF and BOM":     "\ufeffgnb.ran.svc:8001\r\n*.lab.example\r\n10.20.0.0/16\r\n[::1]:8001\r\n",
+		"CR with comments": "# gNBs\rgnb.ran.svc:8001 # it's \"ours\", 10.0.0.0/8\r*.lab.example#lab\r10.20.0.0/16\r[::1]:8001",
+		"capitals":         "GNB.RAN.SVC:8001, *.Lab.Example, 10.20.0.0/16, [::1]:8001",
+		"trailing comma":   ",gnb.ran.svc:8001,,*.lab.example;10.20.0.0/16;\t[::1]:8001,",
+		"no-break spaces":  "gnb.ran.svc:8001,\u00a0*.lab.example\u202f10.20.0.0/16\u3000[::1]:8001\u00a0",
+		"invisible marks":  "gnb.ran.svc:8001\u200b\n\ufeff*.lab.example\n\u200e10.20.0.0/16\u2028[::1]:8001",
+		"quotes":           "\"gnb.ran.svc:8001\", '*.lab.example', “10.20.0.0/16”, `[::1]:8001`",
+		"quoted as one":    `"gnb.ran.svc:8001, *.lab.example, 10.20.0.0/16, [::1]:8001"`,
+		"duplicates":       clean.String() + "\n" + strings.ToUpper(clean.String()),
+		"UTF-16":           utf16.String(),
+	} {
+		l, err := allowlist.Parse(text)
+		require.NoError(t, err, name)
+		require.Equal(t, clean.String(), l.String(), name)
+	}
+
+	dotted := allowlist.MustParse("gnb.ran.svc.:8001 *.lab.example.")
+	require.True(t, dotted.MatchHost("gnb.ran.svc", 8001))
+	require.True(t, dotted.MatchHost("a.lab.example", 1))
+}
+
+// badEntries maps an entry to the fix or cause that its error must have.
+var badEntries = map[string]string{
+	"https://host/":      "write host",
+	"wss://[::1]:8001/x": "write [::1]:8001",
+	"host/path":          "write host",
+	"user@host":          "remove the @",
+	".example.com":       "write *.example.com",
+	"*":                  "posture",
+	"*:443":              "posture",
+	"a.*.b":              "write *.b",
+	"*foo.example.com":   "write *.example.com",
+	"*.*.example.com":    "write *.example.com",
+	"*.10.0.0.1":         "prefix",
+	"10.0.0.*":           "write 10.0.0.0/24",
+	"10.*.*.*":           "write 10.0.0.0/8",
+	"192.168.x.x":        "write 192.168.0.0/16",
+	"10.0.0.1/8":         "write 10.0.0.0/8 for the network or 10.0.0.1 for",
+	"10.0.0.0/255.0.0.0": "write 10.0.0.0/8",
+	"10.0.0.0/0.0.0.255": "netmask",
+	"10.0.0.0/33":        "0 to 32",
+	"10.0.0.0/08":        "plain digits",
+	"10.0.0.1-9":         "write 10.0.0.1-10.0.0.9",
+	"10.0.0.1-":          "two whole addresses",
+	"fd00::1-9":          "write fd00::1-fd00::9",
+	"fd00::1-ff":         "write fd00::1-fd00::ff",
+	"10.0.0.9-10.0.0.1":  "write 10.0.0.1-10.0.0.9",
+	"10.0.0.1-::1":       "mixes",
+	"10.0.0.1–10.0.0.9":  "number",
+	"[10.0.0.1]":         "write 10.0.0.1",
+	"[host]:80":          "write host:80",
+	"[::1":               "closing bracket",
+	"[fd00::]/64":        "[fd00::/64]",
+	"fd00::/64:8001":     "write [fd00::/64]:8001",
+	"fd00::1:50051":      "write [fd00::1]:50051",
+	"fe80::1%eth0":       "zone",
+	"127.1":              "four decimal numbers",
+	"010.0.0.1":          "leading zeros",
+	"8001":               "own entry",
+	"8000-8100":          "own entry",
+	"host:":              "leave the colon out",
+	"host:*":             "leave the colon out",
+	"host:0":             "1 to 65535",
+	"host:https":         "1 to 65535",
+	"host:80-":           "1 to 65535",
+	"host:90-80":         "write 80-90",
+	"-":                  "bullets",
+	"!10.0.0.1":          "'!'",
+	"a..b":               "empty label",
+	`"host`:              "never closed",
+	`host"`:              `'"'`,
+}
+
+func TestBadEntries(t *testing.T) {
+	for entry, want := range badEntries {
+		l, err := allowlist.Parse("good.example\r\n\n" + entry)
+		require.ErrorContains(t, err, fmt.Sprintf("line 3: %q: ", entry))
+		require.ErrorContains(t, err, want)
+		require.Zero(t, l)
+	}
+	require.Panics(t, func() { allowlist.MustParse("*") })
+}
+
+func TestErrorsAreGatheredAndBounded(t *testing.T) {
+	_, err := allowlist.Parse(strings.Repeat("127.1\n", 24) + strings.Repeat("x", 1<<20))
+	require.Len(t, strings.Split(err.Error(), "\n"), 21)
+	require.ErrorContains(t, err, "line 20:")
+	require.ErrorContains(t, err, "and 5 more")
+
+	_, err = allowlist.Parse(strings.Repeat("x", 1<<20))
+	require.Less(t, len(err.Error()), 300)
+}
+
+func TestLimits(t *testing.T) {
+	for want, text := range map[string]string{
+		"1,000,000 entries": strings.Repeat("a,", allowlist.MaxEntries+1),
+		"64 MiB":            strings.Repeat(" ", allowlist.MaxBytes+1),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := allowlist.Parse(text)
+		runtime.ReadMemStats(&after)
+		require.ErrorContains(t, err, want)
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(1<<20), "memory was spent before the refusal")
+	}
+
+	l, err := allowlist.Parse(strings.Repeat("a,", allowlist.MaxEntries))
+	require.NoError(t, err)
+	require.Equal(t, 1, l.Len())
+}
+
+func FuzzParse(f *testing.F) {
+	for _, seeds := range []map[string]string{canonical, badEntries} {
+		for text := range seeds {
+			f.Add(text)
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		l, err := allowlist.Parse(text)
+		if err != nil {
+			require.Zero(t, l)
+			return
+		}
+		again, err := allowlist.Parse(l.String())
+		require.NoError(t, err)
+		require.True(t, l.Equal(again), "%s became %s", l, again)
+
+		// No entry is one that could never match.
+		for e := range l.All() {
+			host := e.Name()
+			if first, _ := e.Range(); first.IsValid() {
+				host = first.String()
+			} else if e.Wildcard() {
+				host = "a." + host
+			}
+			_, port := e.Ports()
+			require.True(t, l.MatchHost(host, port), "%s does not match %s", e, host)
+		}
+	})
+}

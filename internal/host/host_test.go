@@ -1,0 +1,79 @@
+package host
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var longestName = strings.Repeat(strings.Repeat("a", 63)+".", 3) + strings.Repeat("b", 61)
+
+var goodHosts = map[string]Host{
+	"gnb.ran.svc":         {Name: "gnb.ran.svc"},
+	"GNB.Ran.SVC.":        {Name: "gnb.ran.svc", Rooted: true},
+	"_sip._tcp.my_host":   {Name: "_sip._tcp.my_host"},
+	"r3---sn.example.com": {Name: "r3---sn.example.com"},
+	"1password.com":       {Name: "1password.com"},
+	"10.0.0.1.nip.io":     {Name: "10.0.0.1.nip.io"},
+	"0xg":                 {Name: "0xg"},
+	"bücher.example":      {Name: "xn--bcher-kva.example"},
+	"BÜCHER。example。":     {Name: "xn--bcher-kva.example", Rooted: true},
+	"faß.de":              {Name: "xn--fa-hia.de"},
+	"FA\u1e9e.de":         {Name: "xn--fa-hia.de"},
+	"\u212aube.svc":       {Name: "kube.svc"},
+	longestName + ".":     {Name: longestName, Rooted: true},
+	"127.0.0.1":           {Addr: netip.MustParseAddr("127.0.0.1")},
+	"::ffff:10.0.0.1":     {Addr: netip.MustParseAddr("10.0.0.1")},
+	"::FFFF:a00:1":        {Addr: netip.MustParseAddr("10.0.0.1")},
+	"FD00:0::1":           {Addr: netip.MustParseAddr("fd00::1")},
+}
+
+// badHosts maps a host to a word of the error that it must get.
+var badHosts = map[string]string{
+	"": "empty", ".": "empty label", "a..b": "empty label", "a.b..": "empty label", ".a": "empty label",
+	"127.1": "number", "2130706433": "number", "0x7f.1": "number", "010.0.0.1": "number", "0x7f000001": "number",
+	"0X7F": "number", "a.0x": "number", "127.0.0.1.": "number", "1.2.3.256": "number", "host.1": "number",
+	"１２７.０.０.１": "number", "127。0。0。1": "number", "127.0.0.1\u00ad": "number",
+	"fe80::1%eth0": "zone", "[::1]": "brackets", "[a]": "brackets", "a:80": "colon",
+	"a b": "' '", "a\n": `'\n'`, "a\x00": `'\x00'`, "a\x7f": `'\x7f'`, "a@b": "'@'", "a/b": "'/'", `a\b`: `'\\'`, "*.a": "'*'", "a%41": "'%'",
+	"a\u00a0b": "' '", "a／b": "'/'", "a\u0085": "international", "a\xff": "UTF-8", "\u00ad": "empty",
+	"-a.b": "hyphen", "a-.b": "hyphen",
+	longestName + "c": "253", strings.Repeat("a", 64) + ".b": "63", strings.Repeat("é", 1<<20): "253",
+}
+
+func TestParse(t *testing.T) {
+	for text, want := range goodHosts {
+		got, err := Parse(text)
+		require.NoError(t, err, text)
+		require.Equal(t, want, got, text)
+	}
+	for text, cause := range badHosts {
+		got, err := Parse(text)
+		require.ErrorContains(t, err, cause, "%.80q", text)
+		require.Zero(t, got)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for text := range goodHosts {
+		f.Add(text)
+	}
+	for text := range badHosts {
+		f.Add(text[:min(len(text), 300)])
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		h, err := Parse(text)
+		require.Equal(t, err == nil && h.Name != "" && isASCII(text), IsName(text), "the fast path and Parse disagree")
+		if err != nil {
+			return
+		}
+		require.NotEqual(t, h.Name != "", h.Addr.IsValid())
+		require.Equal(t, Normalize(h.Addr), h.Addr)
+		again, err := Parse(h.String())
+		require.NoError(t, err)
+		h.Rooted = false
+		require.Equal(t, h, again)
+	})
+}

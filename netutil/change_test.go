@@ -1,0 +1,149 @@
+package netutil_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/netutil"
+)
+
+func TestSetPolicyClosesWhatItRefuses(t *testing.T) {
+	l := newLab(t, policy(t, `posture: AllowlistOnly, allow: a.svc b.svc, scopes: {team: c.svc}`))
+	for _, name := range []string{"a.svc", "b.svc", "c.svc"} {
+		l.dns.Set(name, "10.0.0.1")
+	}
+	l.echo(t, "10.0.0.1:1")
+	a, b, c := mustDial(t, l.Dialer, "a.svc:1"), mustDial(t, l.Dialer, "b.svc:1"), mustDial(t, l.Scope("team"), "c.svc:1")
+	require.NoError(t, mustDial(t, l.Dialer, "b.svc:1").Close())
+
+	require.Error(t, l.SetPolicy(netutil.Policy{UnlistedPorts: []uint16{0}}))
+	require.ErrorContains(t, l.Scope("team").SetPolicy(netutil.Policy{}), "cannot change the policy")
+	require.NoError(t, ping(b))
+
+	before := len(l.observed())
+	require.NoError(t, l.SetPolicy(policy(t, `posture: AllowlistOnly, allow: a.svc, scopes: {team: c.svc}`)))
+	require.NoError(t, ping(a))
+	require.ErrorIs(t, ping(b), net.ErrClosed)
+	require.NoError(t, ping(c))
+	revoked := l.observed()[before:]
+	require.Len(t, revoked, 1, "the connection that was closed already is not reported")
+	require.True(t, revoked[0].Revoked)
+	require.Equal(t, "b.svc", revoked[0].Host)
+
+	require.NoError(t, l.SetScope("team", list("")))
+	require.NoError(t, ping(a))
+	require.ErrorIs(t, ping(c), net.ErrClosed)
+	require.Empty(t, l.Policy().Scopes)
+}
+
+func TestSetPolicyEndsADialInFlight(t *testing.T) {
+	for name, deaf := range map[string]bool{"Connect heeds its context": false, "Connect ignores its context": true} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				returned := false
+				l := newLab(t, allowOnly("10.0.0.1"), func(o *netutil.Options) {
+					connect := o.Connect
+					o.Connect = func(ctx context.Context, network, address string) (net.Conn, error) {
+						if deaf {
+							time.Sleep(10 * time.Second)
+						} else {
+							<-ctx.Done()
+							time.Sleep(time.Millisecond)
+							returned = true
+						}
+						return connect(context.WithoutCancel(ctx), network, address)
+					}
+				})
+				server := l.echo(t, "10.0.0.1:1")
+				result := make(chan error, 1)
+				go func() {
+					_, err := l.DialContext(t.Context(), "tcp", "10.0.0.1:1")
+					result <- err
+				}()
+				synctest.Wait()
+
+				require.NoError(t, l.SetPolicy(netutil.Policy{}))
+				require.Equal(t, !deaf, returned, "SetPolicy waits for the attempt, but not for ever")
+				require.ErrorIs(t, <-result, netutil.ErrDenied)
+				synctest.Wait()
+				require.EqualValues(t, 1, server.accepted.Load())
+				require.Zero(t, server.open.Load())
+			})
+		})
+	}
+}
+
+func TestAnAddressWaitingForItsTurnIsJudgedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLab(t, allowOnly("gnb.svc"))
+		l.dns.Set("gnb.svc", "10.0.0.1", "10.0.0.2", "10.0.0.3")
+		l.silent(t, "10.0.0.1:1")
+		l.echo(t, "10.0.0.2:1")
+		l.echo(t, "10.0.0.3:1")
+		narrower := policy(t, `posture: AllowlistOnly, allow: gnb.svc, deny: 10.0.0.2`)
+		time.AfterFunc(time.Millisecond, func() { _ = l.SetPolicy(narrower) })
+		mustDial(t, l.Dialer, "gnb.svc:1")
+		require.Equal(t, []string{"10.0.0.1:1", "10.0.0.3:1"}, l.net.Attempts())
+	})
+}
+
+func TestScopes(t *testing.T) {
+	l := newLab(t, policy(t, `posture: AllowlistOnly, allow: 10.0.0.1, deny: 10.1.0.66`))
+	var setters sync.WaitGroup
+	for i := range 500 {
+		setters.Go(func() {
+			if err := l.SetScope(fmt.Sprint("ns", i), list(fmt.Sprintf("10.1.0.0/24:%d", i+1))); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	setters.Wait()
+	require.Len(t, l.Policy().Scopes, 500)
+
+	l.echo(t, "10.0.0.1:8")
+	l.echo(t, "10.1.0.5:8")
+	mustDial(t, l.Scope("ns7"), "10.0.0.1:8")
+	mustDial(t, l.Scope("ns7"), "10.1.0.5:8")
+	require.ErrorIs(t, dialErr(t, l.Scope("ns7"), "10.1.0.66:8"), netutil.ErrDenied, "Deny wins over a grant")
+	for _, other := range []string{"", "ns8", "unknown"} {
+		var denied *netutil.DeniedError
+		require.ErrorAs(t, dialErr(t, l.Scope("ns7").Scope(other), "10.1.0.5:8"), &denied)
+		require.Equal(t, other, denied.Decision.Scope)
+	}
+}
+
+func TestACandidateChangesNothing(t *testing.T) {
+	l := newLab(t, allowOnly("old.svc 10.0.0.9"))
+	l.dns.Set("old.svc", "10.0.0.1")
+	l.echo(t, "10.0.0.1:1")
+	open := mustDial(t, l.Dialer, "old.svc:1")
+
+	candidate := policy(t, `posture: AllowlistOnly, scopes: {team: new.svc 10.0.0.2}`)
+	require.NoError(t, l.SetCandidate(&candidate))
+	clear(candidate.Scopes)
+	require.Error(t, l.SetCandidate(&netutil.Policy{UnlistedPorts: []uint16{0}}))
+	require.Error(t, l.Scope("team").SetCandidate(nil))
+
+	require.NoError(t, ping(open))
+	mustDial(t, l.Scope("team"), "old.svc:1")
+	require.ErrorIs(t, dialErr(t, l.Scope("team"), "new.svc:1"), netutil.ErrDenied)
+	require.ErrorIs(t, dialErr(t, l.Scope("team"), "10.0.0.2:1"), netutil.ErrDenied)
+	require.Equal(t, []string{"old.svc", "old.svc"}, l.dns.Lookups())
+	require.Equal(t, []string{"10.0.0.1:1", "10.0.0.1:1"}, l.net.Attempts())
+	seen := l.observed()
+	require.Len(t, seen, 4)
+	for _, d := range seen[1:] {
+		require.Equal(t, !d.Allowed, d.Candidate.Allowed, d)
+	}
+
+	require.NoError(t, l.SetCandidate(nil))
+	mustDial(t, l.Dialer, "old.svc:1")
+	require.Nil(t, l.observed()[4].Candidate)
+}

@@ -1,0 +1,92 @@
+package netutil_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/netutil"
+)
+
+// These tests run on the fake clock of synctest, which also fails them if a goroutine is left behind.
+
+func TestASilentFamilyDoesNotUseUpTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLab(t, allowOnly("gnb.svc"))
+		l.dns.Set("gnb.svc", "fd00::1", "fd00::2", "fd00::3", "10.0.0.1", "10.0.0.2")
+		l.silent(t, "[fd00::1]:1")
+		l.silent(t, "[fd00::2]:1")
+		l.echo(t, "10.0.0.2:1")
+		start := time.Now()
+		mustDial(t, l.Dialer, "gnb.svc:1")
+		require.Equal(t, []string{"[fd00::1]:1", "10.0.0.1:1", "[fd00::2]:1", "10.0.0.2:1"}, l.net.Attempts())
+		require.Equal(t, 500*time.Millisecond, time.Since(start), "a head start for each silent address, and none for the refusing one")
+	})
+}
+
+func TestEveryAddressIsTriedWithinTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLab(t, allowOnly("gnb.svc"), func(o *netutil.Options) { o.Timeout = time.Second })
+		var answers []string
+		for i := range 20 {
+			answers = append(answers, fmt.Sprintf("10.0.0.%d", i+1))
+			l.silent(t, answers[i]+":1")
+		}
+		l.dns.Set("gnb.svc", append(answers, "10.0.1.1")...)
+		l.echo(t, "10.0.1.1:1")
+		mustDial(t, l.Dialer, "gnb.svc:1")
+	})
+}
+
+func TestLosersAreClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLab(t, allowOnly("gnb.svc"), func(o *netutil.Options) {
+			connect := o.Connect
+			o.Connect = func(ctx context.Context, network, address string) (net.Conn, error) {
+				time.Sleep(time.Second) // deaf to cancellation, so every attempt succeeds
+				return connect(context.WithoutCancel(ctx), network, address)
+			}
+		})
+		l.dns.Set("gnb.svc", "10.0.0.1", "10.0.0.2")
+		winner, loser := l.echo(t, "10.0.0.1:1"), l.echo(t, "10.0.0.2:1")
+		mustDial(t, l.Dialer, "gnb.svc:1")
+		time.Sleep(time.Minute)
+		require.EqualValues(t, 1, winner.open.Load())
+		require.EqualValues(t, 1, loser.accepted.Load())
+		require.Zero(t, loser.open.Load())
+	})
+}
+
+func TestCancellationAndTimeout(t *testing.T) {
+	for _, target := range []string{"10.0.0.1:1", "gnb.svc:1"} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLab(t, allowOnly("gnb.svc 10.0.0.1"))
+			l.dns.Set("gnb.svc", "10.0.0.1", "10.0.0.2")
+			l.silent(t, "10.0.0.1:1")
+			l.silent(t, "10.0.0.2:1")
+
+			start := time.Now()
+			err := dialErr(t, l.Dialer, target)
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+			var netErr net.Error
+			require.ErrorAs(t, err, &netErr)
+			require.True(t, netErr.Timeout())
+			require.Equal(t, 30*time.Second, time.Since(start))
+
+			ctx, cancel := context.WithCancel(t.Context())
+			time.AfterFunc(time.Second, cancel)
+			_, err = l.DialContext(ctx, "tcp", target)
+			require.ErrorIs(t, err, context.Canceled)
+
+			attempts := len(l.net.Attempts())
+			_, err = l.DialContext(ctx, "tcp", target)
+			require.ErrorIs(t, err, context.Canceled)
+			require.Len(t, l.net.Attempts(), attempts)
+		})
+	}
+}
