@@ -1,0 +1,165 @@
+package validate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/yaml"
+)
+
+// PatchCRD adds the rules to a CRD in YAML or JSON, such as controller-gen
+// writes, and returns it as YAML. Lengths, ranges, enums and required fields
+// become OpenAPI keywords, and other rules CEL. All else in the CRD is kept, so
+// patch a fresh one when a rule changes.
+//
+// A CRD cannot hold every rule: it knows neither the namespace nor an
+// administrator's settings, and the API server refuses CEL whose cost it cannot
+// estimate. Such rules are left to the admission policy, and the page says which.
+//
+// A declared field that the CRD lacks, or has with another type, is an error.
+func (r *Resource) PatchCRD(crd []byte) ([]byte, error) {
+	document, root, err := r.readCRD(crd)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(r.misfits(root)...); err != nil {
+		return nil, err
+	}
+	for _, addition := range r.planCRD(root).additions {
+		addition.apply(root.find(addition.at))
+	}
+	return yaml.Marshal(document)
+}
+
+// A crdPlan is what the rules add to a schema.
+type crdPlan struct {
+	additions map[string]*addition // by path
+	holds     []bool               // by check: whether the CRD enforces it
+	cost      int
+}
+
+// An addition is what one node of the schema gains.
+type addition struct {
+	at          path
+	keywords    schemaNode
+	required    []any
+	validations []any
+}
+
+func (a *addition) apply(node schemaNode) {
+	for keyword, value := range a.keywords {
+		node[keyword] = value
+	}
+	for key, items := range map[string][]any{"required": a.required, validationsKey: a.validations} {
+		for _, item := range items {
+			if !contains(node.list(key), item) {
+				node[key] = append(node.list(key), item)
+			}
+		}
+	}
+}
+
+func contains(list []any, v any) bool {
+	return slices.ContainsFunc(list, func(item any) bool { return equal(item, v) })
+}
+
+func (p *crdPlan) at(at path) *addition {
+	a := p.additions[at.String()]
+	if a == nil {
+		a = &addition{at: at, keywords: schemaNode{}}
+		p.additions[at.String()] = a
+	}
+	return a
+}
+
+func (r *Resource) planCRD(root schemaNode) *crdPlan {
+	plan := &crdPlan{additions: map[string]*addition{}, holds: make([]bool, len(r.checks))}
+	for i := range r.checks {
+		c := &r.checks[i]
+		node := root.find(c.at)
+		switch {
+		case node == nil || c.notInCRD || c.at.hasPrefix(path{"metadata"}):
+		case c.demands != "":
+			if plan.holds[i] = node.child(c.demands) != nil; plan.holds[i] {
+				plan.at(c.at).required = append(plan.at(c.at).required, c.demands)
+			}
+		case c.keywords != nil && !slices.Contains(c.at, eachKey):
+			plan.holds[i] = plan.addKeywords(c, node)
+		case c.cel != nil && node.isText() && node.shape() != anything:
+			plan.holds[i] = r.addValidation(plan, c, root)
+		}
+	}
+	return plan
+}
+
+// addKeywords keeps the tighter of two bounds. It reports false if the node has
+// another pattern or enum already, since it can have only one.
+func (p *crdPlan) addKeywords(c *check, node schemaNode) bool {
+	held := true
+	keywords := p.at(c.at).keywords
+	for keyword, value := range c.keywords {
+		earlier, taken := keywords[keyword]
+		switch {
+		case node.shape()&keywordShapes[keyword] == 0:
+		case !taken:
+			keywords[keyword] = value
+		case keyword[:3] == "min":
+			keywords[keyword] = max(earlier.(int64), value.(int64))
+		case keyword[:3] == "max":
+			keywords[keyword] = min(earlier.(int64), value.(int64))
+		default:
+			held = held && equal(earlier, value)
+		}
+	}
+	return held
+}
+
+// addValidation adds the CEL of c, if the API server will accept its cost.
+func (r *Resource) addValidation(plan *crdPlan, c *check, root schemaNode) bool {
+	// The API server compares an update with the old object down to the first list.
+	owner, rest := c.at, path(nil)
+	if i := slices.IndexFunc(c.at, func(step string) bool { return step == eachItem || step == eachKey }); i >= 0 {
+		owner, rest = c.at[:i], c.at[i:]
+	}
+	if len(rest) > 0 && (c.foreign || len(rest) > 1 && slices.ContainsFunc(rest[1:], isCollection)) {
+		return false // the estimate would lose the size of the value
+	}
+
+	env := &celEnv{node: root.find(c.at)}
+	subject, guard := "self", ""
+	if len(rest) > 0 {
+		subject = "x"
+		for _, name := range rest[1:] {
+			subject += "." + escapeName(name)
+			guard += "!has(" + subject + ") || "
+		}
+	}
+	condition := c.cel(env, subject)
+	// The estimate takes a character for four bytes, and counts both rules below.
+	// That makes it up to eight times this cost, against limits ten times as high.
+	cost, err := r.cost(c, condition)
+	if err != nil || len(condition) > maxExpression-100 || plan.cost+cost > maxTotalCost {
+		return false
+	}
+	plan.cost += cost
+
+	a := plan.at(owner)
+	if len(rest) == 0 {
+		a.validations = append(a.validations, map[string]any{"rule": condition, "message": c.message})
+		return true
+	}
+	message := "each item "
+	if rest[0] == eachKey {
+		message = "each key "
+	} else if len(rest) > 1 {
+		message = fmt.Sprintf("the %s of each item ", rest[1:])
+	}
+	// One rule is for a new list and one for an update, which spares the old items.
+	// A single rule would need oldSelf.value(), whose size has no estimate.
+	message += c.message
+	a.validations = append(a.validations,
+		map[string]any{"rule": "oldSelf.hasValue() || self.all(x, " + guard + condition + ")", "message": message, "optionalOldSelf": true},
+		map[string]any{"rule": "self == oldSelf || self.all(x, x in oldSelf || " + guard + condition + ")", "message": message})
+	return true
+}

@@ -1,0 +1,73 @@
+package validate
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// CEL is what admission runs for a [Custom] rule.
+type CEL struct {
+	// Expression is true of a valid value, which it calls self. It must be true
+	// whenever the Go function is. Test an optional field with has(). Its cost is
+	// taken to be that of an expression without loops.
+	Expression string
+
+	// Looser says why Expression accepts values that the function refuses. The
+	// page shows it. Leave it empty if the two agree.
+	Looser string
+}
+
+// Custom makes a rule of a Go function. The value is decoded from JSON into a
+// T, which may be the field's own Go type. message says what is wrong and how
+// to fix it, as in "must not be all zero". With a nil cel the rule holds at run
+// time only, and the page says so.
+func Custom[T any](message string, valid func(T) bool, cel *CEL) Rule {
+	err := checkProse(message)
+	if valid == nil {
+		err = errors.New("the function is nil")
+	} else if cel != nil && strings.TrimSpace(cel.Expression) == "" {
+		err = errors.New("the CEL expression is empty; pass nil for a rule that holds at run time only")
+	}
+	if err != nil {
+		return badRule("Custom: %w", err)
+	}
+
+	c := check{shape: anything, doc: message, message: message, unique: true, foreign: true, gap: "it has no CEL"}
+	c.test = func(v any, s site) field.ErrorList {
+		var value T
+		data, err := json.Marshal(v)
+		if err != nil || json.Unmarshal(data, &value) != nil {
+			// The decoder's error is left out, since it may quote all of the value.
+			return field.ErrorList{field.TypeInvalid(s.path, shown(v), "has a value of the wrong type or form, and "+message)}
+		}
+		if !valid(value) {
+			return s.invalid(v, message)
+		}
+		return nil
+	}
+	if reflect.TypeFor[T]().Kind() == reflect.String {
+		c.shape = aString
+	}
+	if cel == nil {
+		return newRule(c)
+	}
+
+	expr := strings.TrimSpace(cel.Expression)
+	if c.gap = cel.Looser; c.shape != aString {
+		c.cost = flatCost(10 * len(expr))
+	}
+	c.cel = func(_ *celEnv, v string) string {
+		switch {
+		case v == "self":
+			return expr
+		case strings.Contains(expr, "//"): // a comment would swallow the parenthesis
+			return let("self", v, expr+"\n")
+		}
+		return let("self", v, expr)
+	}
+	return newRule(c)
+}

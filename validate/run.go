@@ -1,0 +1,138 @@
+package validate
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/dialfence/dialfence/internal/text"
+)
+
+// run applies checks to the plain value v, and leaves alone what old had too.
+// admission.go says the same in CEL.
+func run(checks []check, v, old any, s site) field.ErrorList {
+	found := make([]field.ErrorList, len(checks))
+	for i := range checks {
+		w := walk{check: &checks[i], namespace: s.namespace}
+		w.visit(checks[i].at, v, old, s.path)
+		found[i] = w.errs
+	}
+
+	type place struct{ declared, actual string } // a key and its value differ only in the first
+	settled := map[place]bool{}
+	for i, errs := range found {
+		for _, err := range errs {
+			if checks[i].first {
+				settled[place{checks[i].at.String(), err.Field}] = true
+			}
+		}
+	}
+	var all field.ErrorList
+	seen := map[string]bool{}
+	for i, errs := range found {
+		for _, err := range errs {
+			noise := !checks[i].first && settled[place{checks[i].at.String(), err.Field}]
+			if message := err.Error(); !noise && !seen[message] {
+				seen[message] = true
+				all = append(all, err)
+			}
+		}
+	}
+	return all
+}
+
+// A walk applies one check to the values on its path.
+type walk struct {
+	*check
+	namespace string
+	errs      field.ErrorList
+}
+
+func (w *walk) visit(rest path, v, old any, at *field.Path) {
+	if v == nil || len(rest) == 0 && old != nil && equal(w.read(v), w.read(old)) {
+		return
+	}
+	if len(rest) == 0 {
+		if w.expect(w.shape, v, at) {
+			w.errs = append(w.errs, w.test(v, site{at, w.namespace})...)
+		}
+		return
+	}
+
+	want := anObject
+	if rest[0] == eachItem {
+		want = aList
+	}
+	if shapeOf(v) != want && equal(v, old) || !w.expect(want, v, at) {
+		return
+	}
+	switch rest[0] {
+	case eachItem:
+		w.visitItems(rest[1:], v.([]any), old, at)
+	case eachKey, eachValue:
+		w.visitEntries(rest, v.(map[string]any), old, at)
+	default:
+		w.visit(rest[1:], member(v, rest[0]), member(old, rest[0]), at.Child(rest[0]))
+	}
+}
+
+// visitItems skips the items that the old list had, wherever they have moved.
+func (w *walk) visitItems(rest path, items []any, old any, at *field.Path) {
+	if equal(items, old) {
+		return
+	}
+	known := map[string]bool{}
+	if oldItems, _ := old.([]any); !w.rechecked() {
+		for _, item := range oldItems {
+			known[identity(item)] = true
+		}
+	}
+	for i, item := range items {
+		switch {
+		case len(known) > 0 && known[identity(item)]:
+		case item == nil:
+			w.errs = append(w.errs, field.Required(at.Index(i), "an item must not be null; remove it or give it a value"))
+		default:
+			w.visit(rest, item, nil, at.Index(i))
+		}
+	}
+}
+
+// visitEntries skips the entries that the old map had with the same value.
+func (w *walk) visitEntries(rest path, entries map[string]any, old any, at *field.Path) {
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		v := entries[key]
+		if equal(v, member(old, key)) {
+			continue
+		}
+		if rest[0] == eachKey {
+			v = key
+		}
+		w.visit(rest[1:], v, nil, at.Key(text.Safe(key, 100)))
+	}
+}
+
+// read returns the part of v that the check reads.
+func (w *walk) read(v any) any {
+	if w.members == nil || shapeOf(v) != anObject {
+		return v
+	}
+	part := make([]any, len(w.members))
+	for i, name := range w.members {
+		part[i] = member(v, name)
+	}
+	return part
+}
+
+func (w *walk) expect(want shape, v any, at *field.Path) bool {
+	if shapeOf(v)&want != 0 {
+		return true
+	}
+	detail := "must be " + want.String()
+	if want == aString && shapeOf(v)&(aList|anObject) == 0 {
+		detail += "; put it in quotes"
+	}
+	w.errs = append(w.errs, field.TypeInvalid(at, shown(v), detail))
+	return false
+}
