@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -177,6 +178,7 @@ func TestDrop(t *testing.T) {
 				server.EnableHTTP2 = major == 2
 				server.StartTLS()
 				defer server.Close()
+				server.Client().Timeout = time.Minute // a connection that is left open is no drop
 				get := func(client string) error {
 					r, err := http.NewRequest(http.MethodGet, server.URL, nil)
 					require.NoError(t, err)

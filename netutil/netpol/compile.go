@@ -21,7 +21,9 @@ import (
 // gives the same output. No rule has an empty "to" or "ports".
 //
 // Deny is cut out of its own Egress only, and cannot be cut out of pods that a
-// selector chooses. Loopback gets no rule, because it is never filtered.
+// selector chooses. Loopback gets no rule, because it is never filtered. Under a
+// NAT64 prefix shorter than /64, a block of permitted addresses also holds their
+// forms with the reserved octet set, which Decide refuses.
 //
 // If the only fault is that names or Service addresses lack a [Backend], the error
 // is a [*BackendError]. More than 100,000 entries in a policy, or 10,000 blocks,

@@ -100,18 +100,18 @@ func TestAddresses(t *testing.T) {
 		return netutil.Policy{Posture: netutil.Unrestricted(), Deny: allowlist.MustParse(deny)}
 	}
 	withNAT64 := listed("10.0.0.5:80", "", "")
-	withNAT64.NAT64 = []netip.Prefix{netip.MustParsePrefix("2001:db8:100::/40")}
+	withNAT64.NAT64 = []netip.Prefix{netip.MustParsePrefix("2001:db8:100::/40"), netip.MustParsePrefix("3fff:1::/32")}
 
 	for want, p := range map[string]netutil.Policy{
 		"0.0.0.0/0 ::/0 on TCP": unrestricted(""),
 		"0.0.0.0/0!10.0.0.0/8 ::/0!64:ff9b::a00:0/104!fd00::/8 on TCP": unrestricted("10.0.0.0/8, fd00::/8, a.test"),
 
-		"10.0.0.5/32 10.0.0.6/31 fd00::1/128 on TCP/80":              listed("10.0.0.5-10.0.0.7:80, [fd00::1]:80", "", ""),
-		"10.0.0.1/32 on TCP/80-81 TCP/443":                           listed("10.0.0.1:80, 10.0.0.1:81, 10.0.0.1:443", "", ""),
-		"100.64.0.0/10!100.100.100.200/32 on TCP":                    listed("100.64.0.0/10", "", ""),
-		"100.100.100.200/32 64:ff9b::6464:64c8/128 on TCP/80":        listed("100.100.100.200:80", "", ""),
-		"10.0.0.5/32 2001:db8:10a:0:5::/80 on TCP/80":                withNAT64,
-		"10.0.0.0/8 on TCP/1-21 TCP/23-65535 | 10.0.0.0/9 on TCP/22": listed("10.0.0.0/8", "10.128.0.0/9:22", ""),
+		"10.0.0.5/32 10.0.0.6/31 fd00::1/128 on TCP/80":                 listed("10.0.0.5-10.0.0.7:80, [fd00::1]:80", "", ""),
+		"10.0.0.1/32 on TCP/80-81 TCP/443":                              listed("10.0.0.1:80, 10.0.0.1:81, 10.0.0.1:443", "", ""),
+		"100.64.0.0/10!100.100.100.200/32 on TCP":                       listed("100.64.0.0/10", "", ""),
+		"100.100.100.200/32 64:ff9b::6464:64c8/128 on TCP/80":           listed("100.100.100.200:80", "", ""),
+		"10.0.0.5/32 2001:db8:10a:0:5::/80 3fff:1:a00:5::/72 on TCP/80": withNAT64,
+		"10.0.0.0/8 on TCP/1-21 TCP/23-65535 | 10.0.0.0/9 on TCP/22":    listed("10.0.0.0/8", "10.128.0.0/9:22", ""),
 	} {
 		require.Equal(t, want, outcome(t, bare(), netpol.Egress{Policy: p}))
 	}
