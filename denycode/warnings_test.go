@@ -17,7 +17,7 @@ func TestWarningForANearMiss(t *testing.T) {
 		"whitelist-source-range":                             whiteKey,
 		"ingress.kubernetes.io/whitelist-source-ranges":      whiteKey,
 		prefix + "whitelist-source-ranges":                   whiteKey,
-		prefix + "whitlist-soruce-range":                     whiteKey,
+		prefix + "whitlist-sorce-rnge":                       whiteKey,
 		prefix + "Allowlist_Source_Range":                    allowKey,
 		prefix + "allow-list-source-range":                   allowKey,
 		prefix + "whitelistSourceRange":                      whiteKey,
