@@ -63,3 +63,25 @@ var classes = func() addrmap.Map {
 	}
 	return addrmap.New(append(translated, spans...))
 }()
+
+// wholeBlocks4 and wholeBlocks6 have the class of each /8 that has only one, and 0 for the others.
+var wholeBlocks4, wholeBlocks6 = func() (v4, v6 [256]uint8) {
+	for span := range classes.All() {
+		table := &v6
+		if span.From.Is4() {
+			table = &v4
+		}
+		// The blocks strictly between those of the span's neighbors lie inside it.
+		before, after := -1, len(table)
+		if prev := span.From.Prev(); prev.IsValid() {
+			before = int(prev.AsSlice()[0])
+		}
+		if next := span.To.Next(); next.IsValid() {
+			after = int(next.AsSlice()[0])
+		}
+		for i := before + 1; i < after; i++ {
+			table[i] = uint8(span.Value)
+		}
+	}
+	return v4, v6
+}()

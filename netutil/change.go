@@ -18,9 +18,9 @@ var errScoped = errors.New("netutil: a scope's Dialer cannot change the policy, 
 // scopes at once. An error keeps the old policy.
 //
 // When it returns, the connections that p refuses are closed, wherever they are
-// pooled, and the dials to them have been ended with [ErrDenied]. Other
-// connections are untouched. They are judged by the address that they have;
-// nothing is resolved again.
+// pooled, and the dials to them have been ended. Those dials, and any Read or
+// Write on those connections, fail with [ErrDenied]. Other connections are
+// untouched. They are judged by the address that they have; nothing is resolved again.
 func (d *Dialer) SetPolicy(p Policy) error {
 	return d.change(func(*Policy) *Policy { return p.clone() })
 }

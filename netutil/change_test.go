@@ -31,6 +31,7 @@ func TestSetPolicyClosesWhatItRefuses(t *testing.T) {
 	require.NoError(t, l.SetPolicy(policy(t, `posture: AllowlistOnly, allow: a.svc, scopes: {team: c.svc}`)))
 	require.NoError(t, ping(a))
 	require.ErrorIs(t, ping(b), net.ErrClosed)
+	require.ErrorIs(t, ping(b), netutil.ErrDenied)
 	require.NoError(t, ping(c))
 	revoked := l.observed()[before:]
 	require.Len(t, revoked, 1, "the connection that was closed already is not reported")

@@ -32,6 +32,16 @@ var classNames = []string{"Public", "Private", "Loopback", "LinkLocal", "Metadat
 // IPv4-mapped address as IPv4. An address in 64:ff9b::/96 has the class of the
 // IPv4 address inside it if that is Public or Metadata, and is Reserved otherwise.
 func Classify(addr netip.Addr) Class {
+	// Most addresses are settled by their first byte.
+	var whole uint8
+	if addr.Is4() {
+		whole = wholeBlocks4[addr.As4()[0]]
+	} else {
+		whole = wholeBlocks6[addr.As16()[0]]
+	}
+	if whole != 0 {
+		return Class(whole)
+	}
 	if class := classes.Lookup(addr); class != addrmap.None {
 		return Class(class)
 	}

@@ -1,83 +1,108 @@
 package netutil
 
 import (
+	"fmt"
 	"net"
 	"syscall"
 
 	"github.com/dialfence/dialfence/internal/failure"
 )
 
-// wrap returns the link's connection with a Close that also forgets the link.
-// Callers test for optional methods, so each kind of connection keeps its own.
+// wrap returns the link's connection as its user gets it. Callers test for
+// optional methods, so each kind of connection keeps its own.
 func wrap(l *link, mark failure.Mark) net.Conn {
+	g := guarded{mark, l}
 	switch c := l.conn.(type) {
 	case *net.TCPConn:
-		return &tcpConn{c, mark, l}
+		return &tcpConn{g, tcpMethods{c}}
 	case *net.UDPConn:
-		return &udpConn{c, mark, l}
-	case socket:
-		return &socketConn{c, mark, l}
-	case halfCloser:
-		return &halfCloserConn{c, mark, l}
-	case packetConn:
-		return &packetConnConn{c, mark, l}
+		return &udpConn{g, udpMethods{c}}
 	}
-	return &plainConn{l.conn, mark, l}
+
+	// An Options.Connect that wraps its connections may still offer some of them.
+	plain := plainConn{g, connMethods{l.conn}}
+	switch c := l.conn.(type) {
+	case socket:
+		return &socketConn{plain, c}
+	case halfCloser:
+		return &halfCloserConn{plain, c}
+	case packeter:
+		return &packetConn{plain, c}
+	}
+	return &plain
 }
 
-// What an Options.Connect that wraps its connections may still offer.
-type (
-	halfCloser interface {
-		net.Conn
-		CloseWrite() error
+// guarded has the methods that differ from those of the connection inside.
+type guarded struct {
+	failure.Mark
+	link *link
+}
+
+func (g *guarded) Read(p []byte) (int, error) {
+	n, err := g.link.conn.Read(p)
+	return n, g.explain(err)
+}
+
+func (g *guarded) Write(p []byte) (int, error) {
+	n, err := g.link.conn.Write(p)
+	return n, g.explain(err)
+}
+
+func (g *guarded) Close() error { return g.link.Close() }
+
+// explain adds the refusal to an error of a connection that a change of policy closed.
+func (g *guarded) explain(err error) error {
+	if err == nil {
+		return nil
 	}
-	socket interface {
+	if refusal := g.link.refusal.Load(); refusal != nil {
+		return fmt.Errorf("%w after a change of policy: %w", net.ErrClosed, *refusal)
+	}
+	return err
+}
+
+// The connection inside is embedded one level deeper than guarded, whose methods therefore win.
+type (
+	tcpConn struct {
+		guarded
+		tcpMethods
+	}
+	udpConn struct {
+		guarded
+		udpMethods
+	}
+	plainConn struct {
+		guarded
+		connMethods
+	}
+
+	tcpMethods  struct{ *net.TCPConn }
+	udpMethods  struct{ *net.UDPConn }
+	connMethods struct{ net.Conn }
+)
+
+type (
+	socketConn struct {
+		plainConn
+		socket
+	}
+	halfCloserConn struct {
+		plainConn
+		halfCloser
+	}
+	packetConn struct {
+		plainConn
+		packeter
+	}
+
+	halfCloser interface{ CloseWrite() error }
+	socket     interface {
 		halfCloser
 		syscall.Conn
 		CloseRead() error
 	}
-	packetConn interface {
-		net.Conn
-		net.PacketConn
+	packeter interface {
+		ReadFrom(p []byte) (int, net.Addr, error)
+		WriteTo(p []byte, addr net.Addr) (int, error)
 	}
 )
-
-type (
-	tcpConn struct {
-		*net.TCPConn
-		failure.Mark
-		link *link
-	}
-	udpConn struct {
-		*net.UDPConn
-		failure.Mark
-		link *link
-	}
-	socketConn struct {
-		socket
-		failure.Mark
-		link *link
-	}
-	halfCloserConn struct {
-		halfCloser
-		failure.Mark
-		link *link
-	}
-	packetConnConn struct {
-		packetConn
-		failure.Mark
-		link *link
-	}
-	plainConn struct {
-		net.Conn
-		failure.Mark
-		link *link
-	}
-)
-
-func (c *tcpConn) Close() error        { return c.link.Close() }
-func (c *udpConn) Close() error        { return c.link.Close() }
-func (c *socketConn) Close() error     { return c.link.Close() }
-func (c *halfCloserConn) Close() error { return c.link.Close() }
-func (c *packetConnConn) Close() error { return c.link.Close() }
-func (c *plainConn) Close() error      { return c.link.Close() }

@@ -44,7 +44,7 @@ func (s *ScopedPolicy) decide(d *Decision, name string, addrPort netip.AddrPort)
 	d.Host, d.Addr, d.Scope, d.Class = name, netip.AddrPortFrom(addr, port), s.name, Classify(addr)
 
 	judged, inner := addr, netip.Addr{}
-	if addr.Is6() && (len(p.NAT64) > 0 || wellKnownNAT64.Contains(addr)) {
+	if !addr.Is4() && (len(p.NAT64) > 0 || wellKnownNAT64.Contains(addr)) {
 		var translated bool
 		if inner, d.Class, translated = p.translate(addr, d.Class); translated {
 			judged = inner

@@ -22,7 +22,6 @@ func Example() {
 	defer internal.Close()
 	ctx, endpoint := context.Background(), internal.Listener.Addr().String()
 
-	// README begin
 	dialer, err := netutil.NewDialer(netutil.Policy{
 		Posture: netutil.AllowlistOnly(), // or PublicOnly(), to fetch from the internet
 		Allow:   allowlist.MustParse("*.ran.svc:8001, 10.20.0.0/16"),
@@ -34,7 +33,6 @@ func Example() {
 	if errors.Is(err, netutil.ErrDenied) {
 		fmt.Println("refused, and no connection was made")
 	}
-	// README end
 	if err == nil {
 		conn.Close()
 	}

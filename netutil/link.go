@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // A link is a connection, from before it is attempted until it is closed, with
@@ -17,10 +18,10 @@ type link struct {
 	permits []Decision
 	cancel  context.CancelFunc // ends the attempt
 
-	// These are guarded by set.mu. conn does not change once openLink has returned.
-	conn    net.Conn      // nil during the attempt
-	refusal error         // set when a change of policy revokes the link
-	settled chan struct{} // made when an attempt is revoked, and closed when it has ended
+	// These change only under set.mu, and conn not at all once openLink has returned.
+	conn    net.Conn              // nil during the attempt
+	refusal atomic.Pointer[error] // set when a change of policy revokes the link
+	settled chan struct{}         // made when an attempt is revoked, and closed when it has ended
 }
 
 // A linkSet holds the links of a Dialer and its scopes.
@@ -84,7 +85,7 @@ func (s *shared) install(policy *Policy) []*link {
 // settle ends the attempt with the result of connecting. It returns nil if the link now holds conn.
 func (l *link) settle(conn net.Conn, err error) error {
 	l.set.mu.Lock()
-	refusal, settled := l.refusal, l.settled
+	refusal, settled := l.refusal.Load(), l.settled
 	if err == nil && refusal == nil {
 		l.conn, l.cancel = conn, nil
 	} else {
@@ -99,7 +100,7 @@ func (l *link) settle(conn net.Conn, err error) error {
 		abort(conn)
 	}
 	close(settled)
-	return refusal
+	return *refusal
 }
 
 // revoke closes the connection or cancels the attempt, and reports false if the
@@ -108,7 +109,7 @@ func (l *link) revoke(refusal error) (settled <-chan struct{}, ok bool) {
 	l.set.mu.Lock()
 	if _, ok = l.set.links[l]; ok {
 		delete(l.set.links, l)
-		l.refusal = refusal
+		l.refusal.Store(&refusal)
 		if l.conn == nil {
 			l.settled = make(chan struct{})
 			l.cancel()

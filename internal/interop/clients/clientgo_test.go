@@ -1,0 +1,53 @@
+package clients
+
+import (
+	"net/http"
+	"net/url"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/dialfence/dialfence/internal/interop/apiserver"
+	"github.com/dialfence/dialfence/netutil"
+)
+
+func TestClientGo(t *testing.T) {
+	env := &envtest.Environment{}
+	apiserver.Start(t, env)
+	server, err := url.Parse(env.Config.Host)
+	require.NoError(t, err)
+	dialer := guard(t, server.Host, nil)
+	_, _, unlisted := apps(t, nil)
+
+	connect := func(host string) *kubernetes.Clientset {
+		cfg := rest.CopyConfig(env.Config)
+		cfg.Host = host
+
+		cfg.Dial = dialer.DialContext
+		cfg.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } // a nil Proxy means the environment's
+		clientset, err := kubernetes.NewForConfig(cfg)
+
+		require.NoError(t, err)
+		return clientset
+	}
+	list := func(c *kubernetes.Clientset) error {
+		_, err := c.CoreV1().Namespaces().List(t.Context(), metav1.ListOptions{})
+		return err
+	}
+
+	clientset := connect(env.Config.Host)
+	require.NoError(t, list(clientset))
+	require.ErrorIs(t, list(connect("https://"+unlisted.address())), netutil.ErrDenied)
+	unlisted.requireUntouched(t)
+
+	watch, err := clientset.CoreV1().Namespaces().Watch(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	require.NoError(t, dialer.SetPolicy(netutil.Policy{}))
+	for range watch.ResultChan() { // ends only because the connection was closed
+	}
+	require.ErrorIs(t, list(clientset), netutil.ErrDenied)
+}
