@@ -68,7 +68,8 @@ func run(ctx context.Context, out io.Writer, rows func(*world) []row) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "%s was %s when it was checked, and has been rebound to the decoy.\n\n", listedName, before)
+	fmt.Fprintf(out, "%s was %s when it was checked, and has been rebound to the decoy.\n", listedName, before)
+	fmt.Fprint(out, "The CRD's rule for endpoints, which would refuse 127.1 sooner, is off so that the controller meets it.\n\n")
 
 	var faults []error
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)

@@ -32,6 +32,8 @@ type action func(ctx context.Context, s *settings, operand string, stdout, stder
 
 var commands = []command{
 	{"", "", "run the controller", bindRun},
+	{"network-policy", "", "print the egress NetworkPolicy", bindNetworkPolicy},
+	{"admission-policy", "", "print the ValidatingAdmissionPolicy", bindAdmissionPolicy},
 	{"explain", "host:port", "judge a destination, without connecting", bindExplain},
 }
 

@@ -106,7 +106,3 @@ func (s *settings) restConfig() (*rest.Config, error) {
 	config.QPS = -1
 	return config, nil
 }
-
-// unrestrictedWarning is shown wherever the policy confines nothing.
-const unrestrictedWarning = "Every destination is permitted: whoever can write an NTNCellConfig can make the controller connect to any address, " +
-	"cloud metadata included. Set --" + allowFlag + "."

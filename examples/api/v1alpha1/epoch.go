@@ -1,9 +1,6 @@
 package v1alpha1
 
-import (
-	"strings"
-	"time"
-)
+import "time"
 
 // Stationary reports whether the ephemeris is true at any epoch. Orbital
 // elements never are, even geostationary ones: their mean anomaly advances.
@@ -14,7 +11,6 @@ func (n *NTN) Stationary() bool {
 
 // EpochTime returns Epoch to the millisecond, which is all that a gNB reads.
 func (n *NTN) EpochTime() (time.Time, error) {
-	// RFC 3339 permits a lower-case t and z, and package time does not.
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(n.Epoch))
+	t, err := time.Parse(time.RFC3339, n.Epoch)
 	return t.Truncate(time.Millisecond), err
 }

@@ -1,21 +1,95 @@
 package v1alpha1
 
 import (
-	"k8s.io/apimachinery/pkg/util/validation/field"
+	"github.com/dialfence/dialfence/examples/internal/ocudu"
+	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/validate"
 )
 
-// Validate checks how the spec's fields fit together.
-func (c *NTNCellConfig) Validate() (errs field.ErrorList) {
-	remote, ntn := &c.Spec.Provider.RemoteControl, &c.Spec.NTN
-	path := field.NewPath("spec")
-	if (remote.Endpoint == "") == (remote.ServiceRef == nil) {
-		errs = append(errs, field.Required(path.Child("provider", "remoteControl"), "set exactly one of endpoint and serviceRef"))
-	}
-	if t := remote.TLS; t != nil && t.Mode != ModeTLS && (t.Mode != ModeMTLS || t.SecretName == "") {
-		errs = append(errs, field.Required(path.Child("provider", "remoteControl", "tls"), "set mode to tls, or to mtls with a secretName"))
-	}
-	if _, err := ntn.EpochTime(); err != nil && (ntn.Epoch != "" || !ntn.Stationary()) {
-		errs = append(errs, field.Required(path.Child("ntn", "epoch"), "a moving satellite needs an RFC 3339 time"))
-	}
-	return errs
+const (
+	remoteControl = "spec.provider.remoteControl"
+	ecef          = "spec.ntn.ephemerisECEF"
+	orbital       = "spec.ntn.ephemerisOrbital"
+)
+
+// The ranges are those that keep each converted value inside what a gNB can encode.
+var (
+	position = validate.All(validate.Required(), validate.Range(-33554432, 33554430))
+	velocity = validate.Range(-131072, 131071)
+	angle    = validate.All(validate.Required(), validate.Range(0, 3600000))
+
+	offCentre = validate.Custom("must not have posX, posY and posZ all 0",
+		func(e EphemerisECEF) bool { return e.PosX != 0 || e.PosY != 0 || e.PosZ != 0 },
+		&validate.CEL{Expression: "self.posX != 0 || self.posY != 0 || self.posZ != 0"})
+
+	epochIfMoving = validate.Custom("must have an epoch, unless it is an ephemerisECEF with no velocity",
+		func(n NTN) bool { return n.Epoch != "" || n.Stationary() },
+		&validate.CEL{Expression: "has(self.epoch) || has(self.ephemerisECEF) && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ == 0"})
+
+	secretIfMutual = validate.Custom("must have a secretName for mode mtls",
+		func(t TLS) bool { return t.Mode != ModeMTLS || t.SecretName != "" },
+		&validate.CEL{Expression: "self.mode != 'mtls' || has(self.secretName)"})
+)
+
+// Rules is the one declaration of what an NTNCellConfig must be. The controller's
+// check, the CRD's bounds and the attack-surface page all come from it.
+var Rules = validate.MustDeclare(
+	validate.Kind{Group: GroupVersion.Group, Version: GroupVersion.Version, Kind: "NTNCellConfig", Plural: "ntncellconfigs"},
+
+	validate.Field("spec", validate.Required()),
+	validate.Field("spec.provider", validate.Required()),
+	validate.Field(remoteControl, validate.Required(), validate.ExactlyOneOf("endpoint", "serviceRef")).
+		FlowsTo("the choice of destination"),
+	validate.Field(remoteControl+".endpoint", validate.HostPort()).
+		FlowsTo("a DNS lookup and a connection from the controller's pod, confined by `--remote-control-allowed-endpoint-hosts` or the policy file, and by the egress NetworkPolicy"),
+	validate.Field(remoteControl+".serviceRef").
+		FlowsTo("a Service of the same namespace, whose cluster IP is dialled if it has a selector and the policy permits it"),
+	validate.Field(remoteControl+".serviceRef.name", validate.Required(), validate.DNSLabel()),
+	validate.Field(remoteControl+".serviceRef.port", validate.Required(), validate.PortOrName()),
+	validate.Field(remoteControl+".tls", secretIfMutual).
+		FlowsTo("the TLS handshake"),
+	validate.Field(remoteControl+".tls.mode", validate.Required(), validate.Enum(ModeTLS, ModeMTLS)),
+	validate.Field(remoteControl+".tls.secretName", validate.DNSSubdomain()).
+		FlowsTo("a get of a Secret in the same namespace, after the policy check; its content goes to the destination only if its owner opted in"),
+	validate.Field(remoteControl+".tls.serverName", validate.Host()).
+		FlowsTo("SNI and the certificate check, if it is the endpoint's host or a name that the policy lists"),
+
+	validate.Field("spec.cellID", validate.Required()).
+		FlowsTo("the frame, where it chooses any cell of that gNB"),
+	validate.Field("spec.cellID.plmn", validate.Required(), validate.Length(5, 6), validate.Pattern("[0-9]{5,6}", "5 or 6 digits")),
+	validate.Field("spec.cellID.nci", validate.Required(), validate.Range(0, ocudu.MaxNCI)),
+
+	validate.Field("spec.ntn", validate.Required(), validate.ExactlyOneOf("ephemerisECEF", "ephemerisOrbital"), epochIfMoving).
+		FlowsTo("the frame, and from there the cell's broadcast"),
+	validate.Field("spec.ntn.epoch", validate.Timestamp()).
+		FlowsTo("the time of the push and the frame; it is sent only when it is in the next 5 minutes"),
+	validate.Field("spec.ntn.ntnUlSyncValidityDur", validate.Enum(ocudu.ValidityDurations()...)),
+	validate.Field(ecef, offCentre),
+	validate.Field(ecef+".posX", position),
+	validate.Field(ecef+".posY", position),
+	validate.Field(ecef+".posZ", position),
+	validate.Field(ecef+".velX", velocity),
+	validate.Field(ecef+".velY", velocity),
+	validate.Field(ecef+".velZ", velocity),
+	validate.Field(orbital+".semiMajorAxis", validate.Required(), validate.Range(6500000, 42998632)),
+	validate.Field(orbital+".eccentricity", validate.Required(), validate.Range(0, 15005)),
+	validate.Field(orbital+".inclination", validate.Required(), validate.Range(0, 1800000)),
+	validate.Field(orbital+".rightAscension", angle),
+	validate.Field(orbital+".argOfPeriapsis", angle),
+	validate.Field(orbital+".meanAnomaly", angle),
+
+	validate.Status("status.conditions",
+		"Fixed texts, or what is wrong with the spec. Read at start only to keep the transition time and not repeat an Event.", validate.RiskLow),
+	validate.Status("status.lastPush",
+		"Read at start only. It can delay this object's push by one refresh interval, or until 10 s before its epoch.", validate.RiskMedium),
+	validate.Status("status.attemptedGeneration",
+		"Written before the lookup, so it says nothing about the network. Read at start only. It can delay this object's push by 6 s, or until the cell's queue is empty.", validate.RiskMedium),
+	validate.Status("status.queuedUntil",
+		"Written before the lookup, so it says nothing about the network. Read at start only. It can delay, by about 5 minutes at most, every push to a cell that the policy lets this object reach.", validate.RiskHigh),
+)
+
+// RulesUnder returns Rules, with an endpoint that policy must not rule out. They are for
+// admission: the controller asks its Dialer, which also sees what a name resolves to.
+func RulesUnder(policy netutil.Policy) (*validate.Resource, error) {
+	return Rules.With(validate.Field(remoteControl+".endpoint", validate.PermittedBy(policy)))
 }

@@ -1,4 +1,3 @@
----
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -78,11 +77,18 @@ spec:
                   nci:
                     description: NCI is the 36-bit NR cell identity.
                     format: int64
+                    maximum: 68719476735
+                    minimum: 0
                     type: integer
                   plmn:
                     description: PLMN is the MCC followed by the MNC. 00101 and 001001
                       are different networks.
+                    maxLength: 1024
+                    minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be 5 or 6 digits
+                      rule: self.matches('^(?:[0-9]{5,6})$')
                 required:
                 - nci
                 - plmn
@@ -99,35 +105,50 @@ spec:
                       posX:
                         description: PosX is in steps of 1.3 m.
                         format: int64
+                        maximum: 33554430
+                        minimum: -33554432
                         type: integer
                       posY:
                         description: PosY is in steps of 1.3 m.
                         format: int64
+                        maximum: 33554430
+                        minimum: -33554432
                         type: integer
                       posZ:
                         description: PosZ is in steps of 1.3 m.
                         format: int64
+                        maximum: 33554430
+                        minimum: -33554432
                         type: integer
                       velX:
                         default: 0
                         description: VelX is in steps of 0.06 m/s.
                         format: int64
+                        maximum: 131071
+                        minimum: -131072
                         type: integer
                       velY:
                         default: 0
                         description: VelY is in steps of 0.06 m/s.
                         format: int64
+                        maximum: 131071
+                        minimum: -131072
                         type: integer
                       velZ:
                         default: 0
                         description: VelZ is in steps of 0.06 m/s.
                         format: int64
+                        maximum: 131071
+                        minimum: -131072
                         type: integer
                     required:
                     - posX
                     - posY
                     - posZ
                     type: object
+                    x-kubernetes-validations:
+                    - message: must not have posX, posY and posZ all 0
+                      rule: self.posX != 0 || self.posY != 0 || self.posZ != 0
                   ephemerisOrbital:
                     description: EphemerisOrbital is the state as orbital elements.
                       Set this or ephemerisECEF.
@@ -135,27 +156,39 @@ spec:
                       argOfPeriapsis:
                         description: ArgOfPeriapsis is in steps of 0.0001 degrees.
                         format: int64
+                        maximum: 3600000
+                        minimum: 0
                         type: integer
                       eccentricity:
                         description: Eccentricity is in millionths.
                         format: int64
+                        maximum: 15005
+                        minimum: 0
                         type: integer
                       inclination:
                         description: Inclination is in steps of 0.0001 degrees.
                         format: int64
+                        maximum: 1800000
+                        minimum: 0
                         type: integer
                       meanAnomaly:
                         description: MeanAnomaly is in steps of 0.0001 degrees.
                         format: int64
+                        maximum: 3600000
+                        minimum: 0
                         type: integer
                       rightAscension:
                         description: RightAscension is that of the ascending node,
                           in steps of 0.0001 degrees.
                         format: int64
+                        maximum: 3600000
+                        minimum: 0
                         type: integer
                       semiMajorAxis:
                         description: SemiMajorAxis is in metres.
                         format: int64
+                        maximum: 42998632
+                        minimum: 6500000
                         type: integer
                     required:
                     - argOfPeriapsis
@@ -171,14 +204,42 @@ spec:
                       applies it, in RFC 3339. It is pushed at most 5 minutes before that. Only a
                       stationary satellite (ephemerisECEF with no velocity) may leave it out;
                       that is stamped a few seconds ahead and pushed again periodically.
+                    maxLength: 64
+                    pattern: ^(\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
                   ntnUlSyncValidityDur:
                     default: 5
                     description: ULSyncValidityDur is how many seconds a UE may use
                       the ephemeris.
+                    enum:
+                    - 5
+                    - 10
+                    - 15
+                    - 20
+                    - 25
+                    - 30
+                    - 35
+                    - 40
+                    - 45
+                    - 50
+                    - 55
+                    - 60
+                    - 120
+                    - 180
+                    - 240
+                    - 900
                     format: int64
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - message: must have exactly one of ephemerisECEF and ephemerisOrbital
+                  rule: '[has(self.ephemerisECEF), has(self.ephemerisOrbital)] in
+                    [[true, false], [false, true]]'
+                - message: must have an epoch, unless it is an ephemerisECEF with
+                    no velocity
+                  rule: has(self.epoch) || has(self.ephemerisECEF) && self.ephemerisECEF.velX
+                    == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ
+                    == 0
               provider:
                 description: Provider says how the gNB is reached.
                 properties:
@@ -192,7 +253,18 @@ spec:
                           confines it with the flag --remote-control-allowed-endpoint-hosts (or a
                           policy file) and with the egress NetworkPolicy that
                           `ntn-controller network-policy` prints. Set this or serviceRef.
+                        maxLength: 260
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be host:port, such as db.example.com:5432
+                            or [fd00::1]:5432, in ASCII, without a scheme or path,
+                            and with a port from 1 to 65535
+                          rule: self.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+                            && !self.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
+                            || self.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+                            || self.matches('^\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+                            && isIP(self.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff',
+                            'fffe'))
                       serviceRef:
                         description: |-
                           ServiceRef names a Service of this namespace, whose cluster IP is dialled
@@ -201,13 +273,24 @@ spec:
                           name:
                             description: Name is the Service's name. It must have
                               a selector and a cluster IP.
+                            maxLength: 63
+                            minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a DNS label: lower-case letters, digits
+                                and ''-'', with a letter or digit at each end'
+                              rule: size(self) <= 63 && self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                           port:
                             anyOf:
                             - type: integer
                             - type: string
                             description: Port is the number or the name of one of
                               the Service's TCP ports.
+                            maxLength: 63
+                            maximum: 65535
+                            minLength: 1
+                            minimum: 1
+                            pattern: ^[0-9]*([a-z]([-a-z0-9]*[a-z0-9])?|[0-9]-[-a-z0-9]*[a-z0-9])$
                             x-kubernetes-int-or-string: true
                         required:
                         - name
@@ -220,6 +303,10 @@ spec:
                           mode:
                             description: Mode is tls, or mtls to present a client
                               certificate as well.
+                            enum:
+                            - tls
+                            - mtls
+                            minLength: 1
                             type: string
                           secretName:
                             description: |-
@@ -227,17 +314,38 @@ spec:
                               ntn.example.com/remote-control-credential: "true". Its keys are ca.crt,
                               token (which needs ca.crt), and for mtls tls.crt and tls.key. Without
                               ca.crt the system's roots are trusted. Required for mtls.
+                            maxLength: 253
                             type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a Kubernetes object name: lower-case
+                                letters, digits, ''-'' and ''.'', with a letter or
+                                digit at each end and around each dot'
+                              rule: size(self) <= 253 && self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                           serverName:
                             description: |-
                               ServerName is the name that is sent in the handshake and that the server's
                               certificate must have. It must be the endpoint's host, which is the
                               default, or a name that the admin's policy lists.
+                            maxLength: 254
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a DNS name or an IP address, in ASCII,
+                                without a port or brackets
+                              rule: self.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?$')
+                                && !self.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
+                                || self.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)$')
+                                || isIP(self.lowerAscii().replace('ffff', 'fffe'))
                         required:
                         - mode
                         type: object
+                        x-kubernetes-validations:
+                        - message: must have a secretName for mode mtls
+                          rule: self.mode != 'mtls' || has(self.secretName)
                     type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of endpoint and serviceRef
+                      rule: '[(has(self.endpoint) && self.endpoint != ''''), has(self.serviceRef)]
+                        in [[true, false], [false, true]]'
                 required:
                 - remoteControl
                 type: object

@@ -39,7 +39,7 @@ func TestMovingSatelliteIsPushedOnceWithItsOwnEpoch(t *testing.T) {
 }
 
 func TestPastEpochIsStale(t *testing.T) {
-	for _, epoch := range []string{"1999-12-31T23:59:59Z", "2000-01-01T00:00:00Z", "0001-01-01T00:00:00Z", "2000-01-01t07:00:00+08:00"} {
+	for _, epoch := range []string{"1999-12-31T23:59:59Z", "2000-01-01T00:00:00Z", "0001-01-01T00:00:00Z", "2000-01-01T07:00:00+08:00"} {
 		simulate(t, func(t *testing.T, s *simulation) {
 			cfg := moving(0)
 			cfg.Spec.NTN.Epoch = epoch

@@ -14,8 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -157,15 +159,16 @@ func (r *Reconciler) rejudge() {
 }
 
 func (r *Reconciler) watch(mgr manager.Manager) error {
+	if err := awaitCRD(mgr.GetRESTMapper()); err != nil {
+		return err
+	}
 	err := mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.NTNCellConfig{}, serviceIndex, func(o client.Object) []string {
 		if ref := o.(*v1alpha1.NTNCellConfig).Spec.Provider.RemoteControl.ServiceRef; ref != nil {
 			return []string{ref.Name}
 		}
 		return nil
 	})
-	if meta.IsNoMatchError(err) {
-		return fmt.Errorf("the NTNCellConfig CRD is not installed; apply config/crd first: %w", err)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 
@@ -197,6 +200,18 @@ func (r *Reconciler) watch(mgr manager.Manager) error {
 		return err
 	}
 	return b.Complete(r)
+}
+
+// awaitCRD allows for a CRD that was applied a moment ago, and is not in discovery yet.
+func awaitCRD(mapper meta.RESTMapper) error {
+	err := retry.OnError(wait.Backoff{Duration: 500 * time.Millisecond, Steps: 20}, meta.IsNoMatchError, func() error {
+		_, err := mapper.RESTMapping(v1alpha1.GroupVersion.WithKind("NTNCellConfig").GroupKind(), v1alpha1.GroupVersion.Version)
+		return err
+	})
+	if meta.IsNoMatchError(err) {
+		return fmt.Errorf("the NTNCellConfig CRD is not installed; apply examples/config/crd first: %w", err)
+	}
+	return err
 }
 
 func (r *Reconciler) requests(ctx context.Context, opts ...client.ListOption) []reconcile.Request {

@@ -20,7 +20,7 @@ func (w work) stamped() bool { return w.epoch.IsZero() }
 
 // readSpec validates and converts a spec. Its error is about the tenant's own text, and may be shown.
 func readSpec(cfg *v1alpha1.NTNCellConfig) (work, error) {
-	if errs := cfg.Validate(); len(errs) > 0 {
+	if errs := v1alpha1.Rules.Check(cfg); len(errs) > 0 {
 		return work{}, errs.ToAggregate()
 	}
 	ntn := &cfg.Spec.NTN

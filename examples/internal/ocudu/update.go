@@ -21,11 +21,9 @@ const (
 	MaxMessage = 16384
 	// MaxNCI is the largest NR cell identity.
 	MaxNCI = 1<<36 - 1
-	// PLMNPattern matches an MCC followed by an MNC.
-	PLMNPattern = `^[0-9]{5,6}$`
 )
 
-var plmnPattern = regexp.MustCompile(PLMNPattern)
+var plmnPattern = regexp.MustCompile(`^[0-9]{5,6}$`)
 
 // ValidityDurations returns the validity durations, in seconds, that a gNB can
 // encode. It accepts others too, and may then stop.

@@ -1,0 +1,534 @@
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ntncellconfigs.ntn.example.com
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    resourceRules:
+    - apiGroups:
+      - ntn.example.com
+      apiVersions:
+      - v1alpha1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - ntncellconfigs
+  validations:
+  - expression: variables.the_object.all(x, x.?spec.orValue(null) != null)
+    message: 'the object: must have the field spec'
+    reason: Invalid
+  - expression: variables.spec.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec: must not be empty'
+    reason: Invalid
+  - expression: variables.spec.all(x, x.?provider.orValue(null) != null)
+    message: 'spec: must have the field provider'
+    reason: Invalid
+  - expression: variables.spec_provider.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.provider: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_provider.all(x, x.?remoteControl.orValue(null) != null)
+    message: 'spec.provider: must have the field remoteControl'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.provider.remoteControl: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl.all(x, [!(x.?endpoint.orValue(null)
+      in [dyn(''), dyn([]), dyn(null)]), !(x.?serviceRef.orValue(null) in [dyn(''),
+      dyn([]), dyn(null)])] in [[true, false], [false, true]])
+    message: 'spec.provider.remoteControl: must have exactly one of endpoint and serviceRef'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_endpoint.all(x, size(x) <= 260)
+    message: 'spec.provider.remoteControl.endpoint: must have at most 260 characters'
+    messageExpression: 'variables.spec_provider_remoteControl_endpoint[?0].optMap(x,
+      ''spec.provider.remoteControl.endpoint'' + '': '' + strings.quote(size(x) >
+      64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 260 characters'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_endpoint.all(x, x.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+      && !x.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
+      || x.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+      || x.matches('^\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+      && isIP(x.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff', 'fffe')))
+    message: 'spec.provider.remoteControl.endpoint: must be host:port, such as db.example.com:5432
+      or [fd00::1]:5432, in ASCII, without a scheme or path, and with a port from
+      1 to 65535'
+    messageExpression: 'variables.spec_provider_remoteControl_endpoint[?0].optMap(x,
+      ''spec.provider.remoteControl.endpoint'' + '': '' + (x.matches(''[@?#]'') ?
+      ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' :
+      x)) + '' must be host:port, such as db.example.com:5432 or [fd00::1]:5432, in
+      ASCII, without a scheme or path, and with a port from 1 to 65535'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_serviceRef.all(x, x.?name.orValue(null)
+      != null)
+    message: 'spec.provider.remoteControl.serviceRef: must have the field name'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_serviceRef_name.all(x, !(x in
+      [dyn(''), dyn([])]))
+    message: 'spec.provider.remoteControl.serviceRef.name: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_serviceRef_name.all(x, size(x)
+      <= 63)
+    message: 'spec.provider.remoteControl.serviceRef.name: must have at most 63 characters'
+    messageExpression: 'variables.spec_provider_remoteControl_serviceRef_name[?0].optMap(x,
+      ''spec.provider.remoteControl.serviceRef.name'' + '': '' + strings.quote(size(x)
+      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 63 characters'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_serviceRef_name.all(x, size(x)
+      <= 63 && x.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'))
+    message: 'spec.provider.remoteControl.serviceRef.name: must be a DNS label: lower-case
+      letters, digits and ''-'', with a letter or digit at each end'
+    messageExpression: 'variables.spec_provider_remoteControl_serviceRef_name[?0].optMap(x,
+      ''spec.provider.remoteControl.serviceRef.name'' + '': '' + strings.quote(size(x)
+      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must be a DNS label: lower-case
+      letters, digits and \''-\'', with a letter or digit at each end'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_serviceRef.all(x, x.?port.orValue(null)
+      != null)
+    message: 'spec.provider.remoteControl.serviceRef: must have the field port'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_serviceRef_port.all(x, !(x in
+      [dyn(''), dyn([])]))
+    message: 'spec.provider.remoteControl.serviceRef.port: must not be empty'
+    reason: Invalid
+  - expression: 'variables.spec_provider_remoteControl_serviceRef_port.all(x, type(x)
+      == string ? size(x) <= 63 && x.matches(''^[0-9]*([a-z]([-a-z0-9]*[a-z0-9])?|[0-9]-[-a-z0-9]*[a-z0-9])$'')
+      : x >= 1 && x <= 65535)'
+    message: 'spec.provider.remoteControl.serviceRef.port: must be a port from 1 to
+      65535 or the name of a port; write a number without quotes, and a name in lower
+      case'
+    messageExpression: 'variables.spec_provider_remoteControl_serviceRef_port[?0].optMap(x,
+      ''spec.provider.remoteControl.serviceRef.port'' + '': '' + (type(x) == string
+      ? strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
+      + '' must be a port from 1 to 65535 or the name of a port; write a number without
+      quotes, and a name in lower case'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_tls.all(self, self.mode != 'mtls'
+      || has(self.secretName))
+    message: 'spec.provider.remoteControl.tls: must have a secretName for mode mtls'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_tls.all(x, x.?mode.orValue(null)
+      != null)
+    message: 'spec.provider.remoteControl.tls: must have the field mode'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_tls_mode.all(x, !(x in [dyn(''),
+      dyn([])]))
+    message: 'spec.provider.remoteControl.tls.mode: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_tls_mode.all(x, x in ['tls',
+      'mtls'])
+    message: 'spec.provider.remoteControl.tls.mode: must be one of tls, mtls'
+    messageExpression: 'variables.spec_provider_remoteControl_tls_mode[?0].optMap(x,
+      ''spec.provider.remoteControl.tls.mode'' + '': '' + strings.quote(size(x) >
+      64 ? x.substring(0, 64) + ''...'' : x) + '' must be one of tls, mtls'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_tls_secretName.all(x, size(x)
+      <= 253)
+    message: 'spec.provider.remoteControl.tls.secretName: must have at most 253 characters'
+    messageExpression: 'variables.spec_provider_remoteControl_tls_secretName[?0].optMap(x,
+      ''spec.provider.remoteControl.tls.secretName'' + '': '' + strings.quote(size(x)
+      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 253 characters'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_tls_secretName.all(x, size(x)
+      <= 253 && x.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+    message: 'spec.provider.remoteControl.tls.secretName: must be a Kubernetes object
+      name: lower-case letters, digits, ''-'' and ''.'', with a letter or digit at
+      each end and around each dot'
+    messageExpression: 'variables.spec_provider_remoteControl_tls_secretName[?0].optMap(x,
+      ''spec.provider.remoteControl.tls.secretName'' + '': '' + strings.quote(size(x)
+      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must be a Kubernetes object name:
+      lower-case letters, digits, \''-\'' and \''.\'', with a letter or digit at each
+      end and around each dot'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_tls_serverName.all(x, size(x)
+      <= 254)
+    message: 'spec.provider.remoteControl.tls.serverName: must have at most 254 characters'
+    messageExpression: 'variables.spec_provider_remoteControl_tls_serverName[?0].optMap(x,
+      ''spec.provider.remoteControl.tls.serverName'' + '': '' + strings.quote(size(x)
+      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 254 characters'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_provider_remoteControl_tls_serverName.all(x, x.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?$')
+      && !x.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
+      || x.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)$')
+      || isIP(x.lowerAscii().replace('ffff', 'fffe')))
+    message: 'spec.provider.remoteControl.tls.serverName: must be a DNS name or an
+      IP address, in ASCII, without a port or brackets'
+    messageExpression: 'variables.spec_provider_remoteControl_tls_serverName[?0].optMap(x,
+      ''spec.provider.remoteControl.tls.serverName'' + '': '' + (x.matches(''[@?#]'')
+      ? ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...''
+      : x)) + '' must be a DNS name or an IP address, in ASCII, without a port or
+      brackets'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec.all(x, x.?cellID.orValue(null) != null)
+    message: 'spec: must have the field cellID'
+    reason: Invalid
+  - expression: variables.spec_cellID.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.cellID: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_cellID.all(x, x.?plmn.orValue(null) != null)
+    message: 'spec.cellID: must have the field plmn'
+    reason: Invalid
+  - expression: variables.spec_cellID_plmn.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.cellID.plmn: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_cellID_plmn.all(x, size(x) <= 1024)
+    message: 'spec.cellID.plmn: must have at most 1024 characters'
+    messageExpression: 'variables.spec_cellID_plmn[?0].optMap(x, ''spec.cellID.plmn''
+      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
+      '' must have at most 1024 characters'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_cellID_plmn.all(x, x.matches('^(?:[0-9]{5,6})$'))
+    message: 'spec.cellID.plmn: must be 5 or 6 digits'
+    messageExpression: 'variables.spec_cellID_plmn[?0].optMap(x, ''spec.cellID.plmn''
+      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
+      '' must be 5 or 6 digits'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_cellID.all(x, x.?nci.orValue(null) != null)
+    message: 'spec.cellID: must have the field nci'
+    reason: Invalid
+  - expression: variables.spec_cellID_nci.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.cellID.nci: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_cellID_nci.all(x, x >= 0 && x <= 68719476735)
+    message: 'spec.cellID.nci: must be an integer from 0 to 68719476735'
+    messageExpression: 'variables.spec_cellID_nci[?0].optMap(x, ''spec.cellID.nci''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from 0 to 68719476735'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec.all(x, x.?ntn.orValue(null) != null)
+    message: 'spec: must have the field ntn'
+    reason: Invalid
+  - expression: variables.spec_ntn.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.ntn: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn.all(x, [!(x.?ephemerisECEF.orValue(null) in [dyn(''),
+      dyn([]), dyn(null)]), !(x.?ephemerisOrbital.orValue(null) in [dyn(''), dyn([]),
+      dyn(null)])] in [[true, false], [false, true]])
+    message: 'spec.ntn: must have exactly one of ephemerisECEF and ephemerisOrbital'
+    reason: Invalid
+  - expression: variables.spec_ntn.all(self, has(self.epoch) || has(self.ephemerisECEF)
+      && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ
+      == 0)
+    message: 'spec.ntn: must have an epoch, unless it is an ephemerisECEF with no
+      velocity'
+    reason: Invalid
+  - expression: variables.spec_ntn_epoch.all(x, size(x) <= 64)
+    message: 'spec.ntn.epoch: must have at most 64 characters'
+    messageExpression: 'variables.spec_ntn_epoch[?0].optMap(x, ''spec.ntn.epoch''
+      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
+      '' must have at most 64 characters'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_epoch.all(x, x.matches('^(\\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|(\\d\\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)T([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d+)?(Z|[+-]([01]\\d|2[0-3]):[0-5]\\d)$'))
+    message: 'spec.ntn.epoch: must be an RFC 3339 time, such as 2027-01-01T12:00:00Z'
+    messageExpression: 'variables.spec_ntn_epoch[?0].optMap(x, ''spec.ntn.epoch''
+      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
+      '' must be an RFC 3339 time, such as 2027-01-01T12:00:00Z'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ntnUlSyncValidityDur.all(x, x in [5, 10, 15, 20,
+      25, 30, 35, 40, 45, 50, 55, 60, 120, 180, 240, 900])
+    message: 'spec.ntn.ntnUlSyncValidityDur: must be one of 5, 10, 15, 20, 25, 30,
+      35, 40, 45, 50, 55, 60, 120, 180, 240, 900'
+    messageExpression: 'variables.spec_ntn_ntnUlSyncValidityDur[?0].optMap(x, ''spec.ntn.ntnUlSyncValidityDur''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be one of 5, 10, 15, 20, 25, 30, 35,
+      40, 45, 50, 55, 60, 120, 180, 240, 900'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF.all(self, self.posX != 0 || self.posY
+      != 0 || self.posZ != 0)
+    message: 'spec.ntn.ephemerisECEF: must not have posX, posY and posZ all 0'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posX.orValue(null) != null)
+    message: 'spec.ntn.ephemerisECEF: must have the field posX'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF_posX.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.ntn.ephemerisECEF.posX: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF_posX.all(x, x >= -33554432 && x <=
+      33554430)
+    message: 'spec.ntn.ephemerisECEF.posX: must be an integer from -33554432 to 33554430'
+    messageExpression: 'variables.spec_ntn_ephemerisECEF_posX[?0].optMap(x, ''spec.ntn.ephemerisECEF.posX''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posY.orValue(null) != null)
+    message: 'spec.ntn.ephemerisECEF: must have the field posY'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF_posY.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.ntn.ephemerisECEF.posY: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF_posY.all(x, x >= -33554432 && x <=
+      33554430)
+    message: 'spec.ntn.ephemerisECEF.posY: must be an integer from -33554432 to 33554430'
+    messageExpression: 'variables.spec_ntn_ephemerisECEF_posY[?0].optMap(x, ''spec.ntn.ephemerisECEF.posY''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posZ.orValue(null) != null)
+    message: 'spec.ntn.ephemerisECEF: must have the field posZ'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF_posZ.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.ntn.ephemerisECEF.posZ: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF_posZ.all(x, x >= -33554432 && x <=
+      33554430)
+    message: 'spec.ntn.ephemerisECEF.posZ: must be an integer from -33554432 to 33554430'
+    messageExpression: 'variables.spec_ntn_ephemerisECEF_posZ[?0].optMap(x, ''spec.ntn.ephemerisECEF.posZ''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF_velX.all(x, x >= -131072 && x <=
+      131071)
+    message: 'spec.ntn.ephemerisECEF.velX: must be an integer from -131072 to 131071'
+    messageExpression: 'variables.spec_ntn_ephemerisECEF_velX[?0].optMap(x, ''spec.ntn.ephemerisECEF.velX''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF_velY.all(x, x >= -131072 && x <=
+      131071)
+    message: 'spec.ntn.ephemerisECEF.velY: must be an integer from -131072 to 131071'
+    messageExpression: 'variables.spec_ntn_ephemerisECEF_velY[?0].optMap(x, ''spec.ntn.ephemerisECEF.velY''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF_velZ.all(x, x >= -131072 && x <=
+      131071)
+    message: 'spec.ntn.ephemerisECEF.velZ: must be an integer from -131072 to 131071'
+    messageExpression: 'variables.spec_ntn_ephemerisECEF_velZ[?0].optMap(x, ''spec.ntn.ephemerisECEF.velZ''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?semiMajorAxis.orValue(null)
+      != null)
+    message: 'spec.ntn.ephemerisOrbital: must have the field semiMajorAxis'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_semiMajorAxis.all(x, !(x in [dyn(''),
+      dyn([])]))
+    message: 'spec.ntn.ephemerisOrbital.semiMajorAxis: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_semiMajorAxis.all(x, x >= 6500000
+      && x <= 42998632)
+    message: 'spec.ntn.ephemerisOrbital.semiMajorAxis: must be an integer from 6500000
+      to 42998632'
+    messageExpression: 'variables.spec_ntn_ephemerisOrbital_semiMajorAxis[?0].optMap(x,
+      ''spec.ntn.ephemerisOrbital.semiMajorAxis'' + '': '' + (type(x) == string ?
+      strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
+      + '' must be an integer from 6500000 to 42998632'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?eccentricity.orValue(null)
+      != null)
+    message: 'spec.ntn.ephemerisOrbital: must have the field eccentricity'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_eccentricity.all(x, !(x in [dyn(''),
+      dyn([])]))
+    message: 'spec.ntn.ephemerisOrbital.eccentricity: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_eccentricity.all(x, x >= 0 &&
+      x <= 15005)
+    message: 'spec.ntn.ephemerisOrbital.eccentricity: must be an integer from 0 to
+      15005'
+    messageExpression: 'variables.spec_ntn_ephemerisOrbital_eccentricity[?0].optMap(x,
+      ''spec.ntn.ephemerisOrbital.eccentricity'' + '': '' + (type(x) == string ? strings.quote(size(x)
+      > 64 ? x.substring(0, 64) + ''...'' : x) : string(x)) + '' must be an integer
+      from 0 to 15005'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?inclination.orValue(null)
+      != null)
+    message: 'spec.ntn.ephemerisOrbital: must have the field inclination'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_inclination.all(x, !(x in [dyn(''),
+      dyn([])]))
+    message: 'spec.ntn.ephemerisOrbital.inclination: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_inclination.all(x, x >= 0 && x
+      <= 1800000)
+    message: 'spec.ntn.ephemerisOrbital.inclination: must be an integer from 0 to
+      1800000'
+    messageExpression: 'variables.spec_ntn_ephemerisOrbital_inclination[?0].optMap(x,
+      ''spec.ntn.ephemerisOrbital.inclination'' + '': '' + (type(x) == string ? strings.quote(size(x)
+      > 64 ? x.substring(0, 64) + ''...'' : x) : string(x)) + '' must be an integer
+      from 0 to 1800000'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?rightAscension.orValue(null)
+      != null)
+    message: 'spec.ntn.ephemerisOrbital: must have the field rightAscension'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_rightAscension.all(x, !(x in [dyn(''),
+      dyn([])]))
+    message: 'spec.ntn.ephemerisOrbital.rightAscension: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_rightAscension.all(x, x >= 0 &&
+      x <= 3600000)
+    message: 'spec.ntn.ephemerisOrbital.rightAscension: must be an integer from 0
+      to 3600000'
+    messageExpression: 'variables.spec_ntn_ephemerisOrbital_rightAscension[?0].optMap(x,
+      ''spec.ntn.ephemerisOrbital.rightAscension'' + '': '' + (type(x) == string ?
+      strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
+      + '' must be an integer from 0 to 3600000'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?argOfPeriapsis.orValue(null)
+      != null)
+    message: 'spec.ntn.ephemerisOrbital: must have the field argOfPeriapsis'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_argOfPeriapsis.all(x, !(x in [dyn(''),
+      dyn([])]))
+    message: 'spec.ntn.ephemerisOrbital.argOfPeriapsis: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_argOfPeriapsis.all(x, x >= 0 &&
+      x <= 3600000)
+    message: 'spec.ntn.ephemerisOrbital.argOfPeriapsis: must be an integer from 0
+      to 3600000'
+    messageExpression: 'variables.spec_ntn_ephemerisOrbital_argOfPeriapsis[?0].optMap(x,
+      ''spec.ntn.ephemerisOrbital.argOfPeriapsis'' + '': '' + (type(x) == string ?
+      strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
+      + '' must be an integer from 0 to 3600000'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?meanAnomaly.orValue(null)
+      != null)
+    message: 'spec.ntn.ephemerisOrbital: must have the field meanAnomaly'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_meanAnomaly.all(x, !(x in [dyn(''),
+      dyn([])]))
+    message: 'spec.ntn.ephemerisOrbital.meanAnomaly: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_meanAnomaly.all(x, x >= 0 && x
+      <= 3600000)
+    message: 'spec.ntn.ephemerisOrbital.meanAnomaly: must be an integer from 0 to
+      3600000'
+    messageExpression: 'variables.spec_ntn_ephemerisOrbital_meanAnomaly[?0].optMap(x,
+      ''spec.ntn.ephemerisOrbital.meanAnomaly'' + '': '' + (type(x) == string ? strings.quote(size(x)
+      > 64 ? x.substring(0, 64) + ''...'' : x) : string(x)) + '' must be an integer
+      from 0 to 3600000'').orValue('''')'
+    reason: Invalid
+  - expression: 'variables.spec_provider_remoteControl_endpoint.all(x, !(x.matches(''^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$'')
+      && !x.matches(''^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))'')
+      || x.matches(''^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$'')
+      || x.matches(''^\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$'')
+      && isIP(x.find(''\\[[^\\]]*'').substring(1).lowerAscii().replace(''ffff'', ''fffe'')))
+      || [x.lowerAscii()].all(authority, [int(authority.find(''[0-9]+$''))].all(port,
+      [authority.startsWith(''['') ? authority.find(''[0-9a-f:.]+'') : authority.find(''^[^:]*[^:.]'')].all(written,
+      [!written.contains('':'') || isIP(written) ? written : string(ip(written.replace(''ffff'',
+      ''fffe'', 1))).substring(7).split('':'').map(g, (''000'' + g).substring(size(g)
+      - 1)).join('''').findAll(''..'').map(b, string(''0123456789abcdef''.indexOf(b.charAt(0))
+      * 16 + ''0123456789abcdef''.indexOf(b.charAt(1)))).join(''.'')].all(host, [isIP(host)
+      ? (host.contains('':'') ? [''/0''] : [''/0'']).map(n, string(cidr(host + n).masked()))
+      : [host, ''other names'']].all(keys, ['''', (has(request.namespace) ? request.namespace
+      : '''')].exists(scope, scope in variables.destinations && [keys.filter(k, k
+      in variables.destinations[scope])].all(found, size(found) > 0 && variables.destinations[scope][found[0]].exists(p,
+      p[0] <= port && port <= p[1])))))))))'
+    message: 'spec.provider.remoteControl.endpoint: is not a permitted destination;
+      use one that is, or ask an administrator to list it'
+    messageExpression: 'variables.spec_provider_remoteControl_endpoint[?0].optMap(x,
+      ''spec.provider.remoteControl.endpoint'' + '': '' + (x.matches(''[@?#]'') ?
+      ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' :
+      x)) + '' is not a permitted destination; use one that is, or ask an administrator
+      to list it'').orValue('''')'
+    reason: Invalid
+  variables:
+  - expression: '[dyn(object)].filter(v, v != null && (dyn(oldObject) == null || [''spec''].exists(k,
+      v[?k] != dyn(oldObject)[?k])))'
+    name: the_object
+  - expression: '[dyn(object).?spec.orValue(null)].filter(v, v != null && v != dyn(oldObject).?spec.orValue(null))'
+    name: spec
+  - expression: '[dyn(object).?spec.?provider.orValue(null)].filter(v, v != null &&
+      v != dyn(oldObject).?spec.?provider.orValue(null))'
+    name: spec_provider
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.orValue(null))'
+    name: spec_provider_remoteControl
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?endpoint.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?endpoint.orValue(null))'
+    name: spec_provider_remoteControl_endpoint
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?serviceRef.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?serviceRef.orValue(null))'
+    name: spec_provider_remoteControl_serviceRef
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?serviceRef.?name.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?serviceRef.?name.orValue(null))'
+    name: spec_provider_remoteControl_serviceRef_name
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?serviceRef.?port.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?serviceRef.?port.orValue(null))'
+    name: spec_provider_remoteControl_serviceRef_port
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.orValue(null))'
+    name: spec_provider_remoteControl_tls
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.?mode.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.?mode.orValue(null))'
+    name: spec_provider_remoteControl_tls_mode
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.?secretName.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.?secretName.orValue(null))'
+    name: spec_provider_remoteControl_tls_secretName
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.?serverName.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.?serverName.orValue(null))'
+    name: spec_provider_remoteControl_tls_serverName
+  - expression: '[dyn(object).?spec.?cellID.orValue(null)].filter(v, v != null &&
+      v != dyn(oldObject).?spec.?cellID.orValue(null))'
+    name: spec_cellID
+  - expression: '[dyn(object).?spec.?cellID.?plmn.orValue(null)].filter(v, v != null
+      && v != dyn(oldObject).?spec.?cellID.?plmn.orValue(null))'
+    name: spec_cellID_plmn
+  - expression: '[dyn(object).?spec.?cellID.?nci.orValue(null)].filter(v, v != null
+      && v != dyn(oldObject).?spec.?cellID.?nci.orValue(null))'
+    name: spec_cellID_nci
+  - expression: '[dyn(object).?spec.?ntn.orValue(null)].filter(v, v != null && v !=
+      dyn(oldObject).?spec.?ntn.orValue(null))'
+    name: spec_ntn
+  - expression: '[dyn(object).?spec.?ntn.?epoch.orValue(null)].filter(v, v != null
+      && v != dyn(oldObject).?spec.?ntn.?epoch.orValue(null))'
+    name: spec_ntn_epoch
+  - expression: '[dyn(object).?spec.?ntn.?ntnUlSyncValidityDur.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ntnUlSyncValidityDur.orValue(null))'
+    name: spec_ntn_ntnUlSyncValidityDur
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.orValue(null)].filter(v, v
+      != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.orValue(null))'
+    name: spec_ntn_ephemerisECEF
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?posX.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?posX.orValue(null))'
+    name: spec_ntn_ephemerisECEF_posX
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?posY.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?posY.orValue(null))'
+    name: spec_ntn_ephemerisECEF_posY
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?posZ.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?posZ.orValue(null))'
+    name: spec_ntn_ephemerisECEF_posZ
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velX.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velX.orValue(null))'
+    name: spec_ntn_ephemerisECEF_velX
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velY.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velY.orValue(null))'
+    name: spec_ntn_ephemerisECEF_velY
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velZ.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velZ.orValue(null))'
+    name: spec_ntn_ephemerisECEF_velZ
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.orValue(null))'
+    name: spec_ntn_ephemerisOrbital
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?semiMajorAxis.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?semiMajorAxis.orValue(null))'
+    name: spec_ntn_ephemerisOrbital_semiMajorAxis
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?eccentricity.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?eccentricity.orValue(null))'
+    name: spec_ntn_ephemerisOrbital_eccentricity
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?inclination.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?inclination.orValue(null))'
+    name: spec_ntn_ephemerisOrbital_inclination
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?rightAscension.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?rightAscension.orValue(null))'
+    name: spec_ntn_ephemerisOrbital_rightAscension
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?argOfPeriapsis.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?argOfPeriapsis.orValue(null))'
+    name: spec_ntn_ephemerisOrbital_argOfPeriapsis
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?meanAnomaly.orValue(null)].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?meanAnomaly.orValue(null))'
+    name: spec_ntn_ephemerisOrbital_meanAnomaly
+  - expression: '{'''': {''gnb.ran.svc'': [[8001,8001]]}}'
+    name: destinations
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ntncellconfigs.ntn.example.com
+spec:
+  policyName: ntncellconfigs.ntn.example.com
+  validationActions:
+  - Deny

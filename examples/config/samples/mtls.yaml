@@ -1,0 +1,18 @@
+# A gNB behind a proxy that asks for a client certificate. Its credential:
+#
+#   kubectl -n ran create secret generic gnb-cred --from-file=ca.crt --from-file=tls.crt --from-file=tls.key
+#   kubectl -n ran label secret gnb-cred ntn.example.com/remote-control-credential=true
+#   kubectl -n ran annotate secret gnb-cred ntn.example.com/allowed-endpoints=gnb.ran.svc:8001
+apiVersion: ntn.example.com/v1alpha1
+kind: NTNCellConfig
+metadata:
+  name: cell-c
+  namespace: ran
+spec:
+  provider:
+    remoteControl:
+      endpoint: gnb.ran.svc:8001
+      tls: {mode: mtls, secretName: gnb-cred}
+  cellID: {plmn: "00101", nci: 6733826}
+  ntn:
+    ephemerisECEF: {posX: 32433846, posY: 0, posZ: 0}

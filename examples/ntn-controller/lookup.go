@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/dialfence/dialfence/netutil/netpol"
+)
+
+// lookUpCluster adds to opts what the cluster knows and the flags did not say,
+// with the rights of whoever runs the command. After an error, opts has what was found.
+func lookUpCluster(ctx context.Context, s *settings, domain string, opts *netpol.Options) error {
+	config, err := s.restConfig()
+	if err != nil {
+		return err
+	}
+	cluster, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+
+	if len(opts.APIServer) == 0 {
+		list, err := cluster.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=kubernetes"})
+		if err != nil {
+			return err
+		}
+		if opts.APIServer = apiServerEndpoints(list.Items); len(opts.APIServer) == 0 {
+			return errors.New("the Service default/kubernetes has no endpoints")
+		}
+	}
+
+	services, err := cluster.CoreV1().Services(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for i := range services.Items {
+		opts.Backends = append(opts.Backends, backendsOf(&services.Items[i], opts.Namespace, domain)...)
+	}
+
+	if len(opts.ServiceCIDRs) > 0 {
+		return nil
+	}
+	ranges, err := cluster.NetworkingV1().ServiceCIDRs().List(ctx, metav1.ListOptions{}) // since Kubernetes 1.33
+	if err != nil {
+		return err
+	}
+	return appendServiceCIDRs(&opts.ServiceCIDRs, ranges.Items)
+}
+
+// apiServerEndpoints takes only the slice that the API server writes for itself,
+// and not one that somebody else has labelled for its Service.
+func apiServerEndpoints(all []discoveryv1.EndpointSlice) (addrs []netip.AddrPort) {
+	for _, slice := range all {
+		if slice.Name != "kubernetes" {
+			continue
+		}
+		for _, endpoint := range slice.Endpoints {
+			for _, port := range slice.Ports {
+				if addr, err := netip.ParseAddr(endpoint.Addresses[0]); err == nil && port.Port != nil {
+					addrs = append(addrs, netip.AddrPortFrom(addr, uint16(*port.Port)))
+				}
+			}
+		}
+	}
+	return addrs
+}
+
+// backendsOf adds the names that a Service has for a pod in the controller's namespace.
+func backendsOf(service *corev1.Service, controllerNamespace, domain string) []netpol.Backend {
+	backends := netpol.ServiceBackends(service)
+	names := []string{service.Name + "." + service.Namespace + ".svc." + domain}
+	if service.Namespace == controllerNamespace {
+		names = append(names, service.Name)
+	}
+	for i := range backends {
+		backends[i].Names = slices.Concat(backends[i].Names, names)
+	}
+	return backends
+}
+
+func appendServiceCIDRs(prefixes *[]netip.Prefix, ranges []networkingv1.ServiceCIDR) error {
+	for _, r := range ranges {
+		for _, cidr := range r.Spec.CIDRs {
+			prefix, err := netip.ParsePrefix(cidr)
+			if err != nil {
+				return err
+			}
+			*prefixes = append(*prefixes, prefix)
+		}
+	}
+	return nil
+}

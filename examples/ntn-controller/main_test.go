@@ -1,0 +1,65 @@
+package main
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestBadCommandLines(t *testing.T) {
+	policy := writeFile(t, "policy.yaml", "posture: AllowlistOnly")
+	offline := func(args ...string) []string {
+		return append([]string{"network-policy", "--offline", "--api-server=192.0.2.1:6443"}, args...)
+	}
+	for _, tt := range []struct {
+		args []string
+		code int
+		want string
+	}{
+		{[]string{allow(",")}, exitUsage, "no entry"},
+		{[]string{allow("# gnb.ran.svc")}, exitUsage, "no entry"},
+		{[]string{allow(`""`)}, exitUsage, "no entry"},
+		{[]string{allow("https://gnb.ran.svc/")}, exitUsage, "https://gnb.ran.svc/"},
+		{[]string{allow("a.test,"), "b.test"}, exitUsage, `unexpected argument "b.test"`},
+		{[]string{allow("a.test"), "--policy-file", policy}, exitUsage, "not both"},
+		{[]string{"--policy-file", writeFile(t, "empty.yaml", "")}, exitFailure, "empty.yaml"},
+		{[]string{"--candidate-policy-file", "missing.yaml"}, exitFailure, "missing.yaml"},
+		{[]string{"--metrics-source-rules", "permit all"}, exitUsage, "permit"},
+		{[]string{"--refresh-interval=0s"}, exitUsage, "at least 1s"},
+		{[]string{"--no-such-flag"}, exitUsage, "no-such-flag"},
+		{[]string{"netpol"}, exitUsage, "unexpected argument"},
+		{[]string{"explain"}, exitUsage, "takes one host:port"},
+		{[]string{"explain", "127.1:8001"}, exitUsage, "ends in a number"},
+		{[]string{"network-policy", allow("10.0.0.1")}, exitFailure, "give --api-server"},
+		{[]string{"admission-policy", "--action=refuse"}, exitUsage, "not Deny, Warn or Audit"},
+		{offline("--api-server=api.test:6443"), exitUsage, "not a name"},
+		{offline(allow("gnb.ran.svc:8001")), exitFailure, "gnb.ran.svc:8001"},
+		{offline("--backend=gnb.ran.svc=ran/app=gnb"), exitUsage, "host:port=target"},
+		{offline("--backend=gnb.ran.svc:8001=ran/"), exitUsage, "not a target"},
+		{offline("--backend=gnb.ran.svc:8001=ran/app=gnb:0"), exitUsage, "port"},
+	} {
+		code, stdout, stderr := cli(t, tt.args...)
+		require.Equal(t, tt.code, code, "%q: %s", tt.args, stderr)
+		require.Contains(t, stderr, tt.want)
+		require.Empty(t, stdout)
+	}
+}
+
+func TestHelp(t *testing.T) {
+	code, stdout, _ := cli(t, "--help")
+	require.Zero(t, code)
+	require.Contains(t, stdout, allowFlag)
+	require.Contains(t, stdout, "ntn-controller explain host:port")
+	_, stdout, _ = cli(t, "network-policy", "-h")
+	require.Contains(t, stdout, "-api-server")
+}
+
+func TestDoesNotLinkAnAPIServer(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	require.NoError(t, err)
+	require.Contains(t, string(out), "sigs.k8s.io/controller-runtime/pkg/manager\n")
+	for _, heavy := range []string{"go.etcd.io/", "k8s.io/apiserver/pkg/server", "k8s.io/apiextensions-apiserver/pkg/apiserver", "envtest", "\ntesting\n"} {
+		require.NotContains(t, string(out), heavy)
+	}
+}
