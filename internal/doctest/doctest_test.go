@@ -1,0 +1,84 @@
+package doctest
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/policyfile"
+)
+
+const root = "../.."
+
+func glob(t *testing.T, pattern string) []string {
+	paths, err := filepath.Glob(filepath.Join(root, pattern))
+	require.NoError(t, err)
+	if len(paths) == 0 {
+		t.Skipf("%s is not here; a module zip leaves out the nested modules", pattern)
+	}
+	return paths
+}
+
+func read(t *testing.T, paths ...string) string {
+	var all strings.Builder
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		all.Write(data)
+	}
+	return all.String()
+}
+
+func blocks(t *testing.T, page, language string) (code []string) {
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(read(t, filepath.Join(root, page)), -1) {
+		code = append(code, match[1])
+	}
+	require.NotEmpty(t, code)
+	return code
+}
+
+func TestQuotedCodeIsTested(t *testing.T) {
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
+	for page, sources := range map[string]string{"README.md": "netutil/example_test.go", "docs/clients.md": "internal/interop/clients/*_test.go"} {
+		t.Run(page, func(t *testing.T) {
+			tested := squeeze(read(t, glob(t, sources)...))
+			for _, code := range blocks(t, page, "go") {
+				require.True(t, strings.Contains(tested, squeeze(code)), "not in %s:\n%s", sources, code)
+			}
+		})
+	}
+}
+
+func TestThePolicyPage(t *testing.T) {
+	for _, doc := range blocks(t, "docs/policy.md", "yaml") {
+		_, err := policyfile.Parse([]byte(doc))
+		require.NoError(t, err)
+	}
+	page := read(t, filepath.Join(root, "docs/policy.md"))
+	for reason := netutil.Reason(0); reason.String() != "unknown"; reason++ {
+		require.True(t, strings.Contains(page, "`"+reason.String()+"`"), "the reason %s is missing", reason)
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	for _, page := range append(glob(t, "*.md"), glob(t, "docs/*.md")...) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(read(t, page), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				glob(t, "examples/go.mod") // skips in a module zip
+				t.Errorf("%s: %v", page, err)
+			} else if link[2] != "" {
+				heading := `(?mi)^#+ ` + strings.ReplaceAll(link[2], "-", `\W+`) + `$`
+				require.True(t, regexp.MustCompile(heading).MatchString(strings.ReplaceAll(read(t, target), "`", "")), "%s: no heading for %s", page, link[0])
+			}
+		}
+	}
+}
