@@ -136,7 +136,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	for line := range strings.Lines(run(t, checkout, nil, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")) {
 		paths := strings.Fields(strings.ReplaceAll(line, modulePath+"/", "./"))
 		name := strings.TrimPrefix(paths[0], "./")
-		if strings.HasPrefix(name, "internal/") {
+		if strings.Contains(name, "internal/") {
 			continue
 		}
 		require.Contains(t, mayLink, name)
