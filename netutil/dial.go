@@ -27,10 +27,13 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 		return nil, err
 	}
 	ctx, use := d.takeUse(ctx)
+	via := d.shared.proxies.choose(network, use, t)
+	if via == nil && t.Name == "" {
+		return d.dialLiteral(ctx, network, netip.AddrPortFrom(t.Addr, t.Port))
+	}
+
 	ctx, cancel := d.withTimeout(ctx)
 	defer cancel()
-
-	via := d.shared.proxies.choose(network, use, t)
 	if via != nil && via.mode != ProxyByAddress {
 		return d.dialByName(ctx, network, t, via, use)
 	}
@@ -97,16 +100,28 @@ func (d *Dialer) takeUse(ctx context.Context) (context.Context, route.Use) {
 	return route.With(ctx, route.Stream), route.From(ctx)
 }
 
+// dialLiteral connects directly to an address. With no lookup and no race, the
+// timeout is that of its one attempt, which needs no timer of its own.
+func (d *Dialer) dialLiteral(ctx context.Context, network string, addr netip.AddrPort) (net.Conn, error) {
+	v, err := d.judge(ctx, "", []netip.AddrPort{addr})
+	if err != nil {
+		return nil, err
+	}
+	l, err := d.openLink(ctx, v.policy, v.permitted, d.shared.opts.Timeout, func(ctx context.Context) (net.Conn, error) {
+		return d.shared.opts.Connect(ctx, network, addr.String())
+	})
+	return finish(l, v.permitted, withContextError(ctx, err))
+}
+
 // connect races the permitted addresses, each through the proxy that via gives it, if any.
 func (d *Dialer) connect(ctx context.Context, network string, v verdicts, via func(*Decision) *proxyServer) (net.Conn, error) {
 	permits := interleave(v.permitted, func(d Decision) bool { return d.Addr.Addr().Is4() })
 	l, tried, err := race(ctx, len(permits), func(ctx context.Context, i int) (*link, error) {
-		address := permits[i].Addr.String()
-		return d.openLink(ctx, v.policy, permits[i:i+1], func(ctx context.Context) (net.Conn, error) {
+		return d.openLink(ctx, v.policy, permits[i:i+1], 0, func(ctx context.Context) (net.Conn, error) {
 			if proxy := via(&permits[i]); proxy != nil {
-				return d.tunnel(ctx, proxy, address)
+				return d.tunnel(ctx, proxy, permits[i].Addr.String())
 			}
-			return d.shared.opts.Connect(ctx, network, address)
+			return d.shared.opts.Connect(ctx, network, permits[i].Addr.String())
 		})
 	})
 	return finish(l, permits[:max(tried, 1)], err)
@@ -129,7 +144,7 @@ func (d *Dialer) dialByName(ctx context.Context, network string, t host.Target, 
 	}
 
 	t.Rooted = false
-	l, err := d.openLink(ctx, v.policy, v.permitted, func(ctx context.Context) (net.Conn, error) {
+	l, err := d.openLink(ctx, v.policy, v.permitted, 0, func(ctx context.Context) (net.Conn, error) {
 		if use == route.Forwarded {
 			return d.dialProxy(ctx, via)
 		}

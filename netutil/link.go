@@ -4,19 +4,22 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A link is a connection, from before it is attempted until it is closed, with
 // the permits that it rests on.
 type link struct {
-	set     *linkSet
-	permits []Decision
-	cancel  context.CancelFunc // ends the attempt
+	set      *linkSet
+	permits  []Decision
+	cancel   context.CancelCauseFunc // ends the attempt
+	deadline time.Time               // of the attempt; zero if its context has the timeout
 
 	// These change only under set.mu, and conn not at all once openLink has returned.
 	conn    net.Conn              // nil during the attempt
@@ -32,16 +35,27 @@ type link struct {
 type linkSet struct {
 	mu    sync.Mutex
 	links map[*link]struct{}
+	timed bool // a call of expire is pending
 }
 
-var errNoConn = errors.New("netutil: Options.Connect returned neither a connection nor an error")
+var (
+	errNoConn  = errors.New("netutil: Options.Connect returned neither a connection nor an error")
+	errExpired = fmt.Errorf("no answer within the Dialer's timeout: %w", context.DeadlineExceeded)
+)
 
 // openLink runs connect under permits that policy gave. If the policy changes
-// and refuses one of them, the attempt or the connection ends.
-func (d *Dialer) openLink(ctx context.Context, policy *Policy, permits []Decision, connect func(context.Context) (net.Conn, error)) (*link, error) {
-	attemptCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
+// and refuses one of them, the attempt or the connection ends. A timeout, if
+// positive, is Options.Timeout.
+func (d *Dialer) openLink(ctx context.Context, policy *Policy, permits []Decision, timeout time.Duration, connect func(context.Context) (net.Conn, error)) (*link, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	attemptCtx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	l := &link{set: &d.shared.links, permits: permits, cancel: cancel}
+	if timeout > 0 {
+		l.deadline = time.Now().Add(timeout)
+	}
 	for !d.shared.admit(l, policy) {
 		policy = d.shared.policy.Load()
 		if r, refused := d.rejudge(policy, permits); refused {
@@ -53,6 +67,8 @@ func (d *Dialer) openLink(ctx context.Context, policy *Policy, permits []Decisio
 	conn, err := connect(attemptCtx)
 	if conn == nil && err == nil {
 		err = errNoConn
+	} else if err != nil && errors.Is(context.Cause(attemptCtx), errExpired) {
+		err = fmt.Errorf("dial %s: %w", permits[0].Addr, errExpired)
 	}
 	if err = l.settle(conn, err); err != nil {
 		return nil, err
@@ -71,7 +87,35 @@ func (s *shared) admit(l *link, policy *Policy) bool {
 		s.links.links = make(map[*link]struct{})
 	}
 	s.links.links[l] = struct{}{}
+	if !s.links.timed {
+		s.links.expireAt(l.deadline)
+	}
 	return true
+}
+
+// expire ends the attempts that are overdue. One timer serves them all, because
+// setting a timer wakes another thread, which costs half as much as a connection
+// on loopback. They share one timeout, so no newcomer is due before the timer.
+func (s *linkSet) expire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, next := time.Now(), time.Time{}
+	for l := range s.links {
+		switch {
+		case l.conn != nil || l.deadline.IsZero():
+		case !now.Before(l.deadline):
+			l.cancel(errExpired)
+		case next.IsZero() || l.deadline.Before(next):
+			next = l.deadline
+		}
+	}
+	s.expireAt(next)
+}
+
+func (s *linkSet) expireAt(deadline time.Time) {
+	if s.timed = !deadline.IsZero(); s.timed {
+		time.AfterFunc(time.Until(deadline), s.expire)
+	}
 }
 
 // install puts policy in force, and returns the links that earlier ones admitted.
@@ -112,7 +156,7 @@ func (l *link) revoke(refusal error) (settled <-chan struct{}, ok bool) {
 		l.refusal.Store(&refusal)
 		if l.conn == nil {
 			l.settled = make(chan struct{})
-			l.cancel()
+			l.cancel(nil)
 		}
 	}
 	conn, settled := l.conn, l.settled

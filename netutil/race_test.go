@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/netutil"
@@ -89,4 +91,27 @@ func TestCancellationAndTimeout(t *testing.T) {
 			require.Len(t, l.net.Attempts(), attempts)
 		})
 	}
+}
+
+func TestEachLiteralDialGetsTheWholeTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLab(t, allowOnly("10.0.0.0/8"))
+		l.echo(t, "10.0.0.1:1")
+		l.silent(t, "10.0.0.2:1")
+		open := mustDial(t, l.Dialer, "10.0.0.1:1")
+
+		var dials sync.WaitGroup
+		for _, delay := range []time.Duration{time.Second, 7 * time.Second, 20 * time.Second, time.Hour} {
+			dials.Go(func() {
+				time.Sleep(delay)
+				start := time.Now()
+				_, err := l.DialContext(t.Context(), "tcp", "10.0.0.2:1")
+				assert.ErrorIs(t, err, context.DeadlineExceeded)
+				assert.NotErrorIs(t, err, context.Canceled)
+				assert.Equal(t, 30*time.Second, time.Since(start))
+			})
+		}
+		dials.Wait()
+		require.NoError(t, ping(open), "the timeout is for the dial, not the connection")
+	})
 }
