@@ -83,8 +83,8 @@ spec:
                   plmn:
                     description: PLMN is the MCC followed by the MNC. 00101 and 001001
                       are different networks.
-                    maxLength: 1024
-                    minLength: 1
+                    maxLength: 6
+                    minLength: 5
                     type: string
                     x-kubernetes-validations:
                     - message: must be 5 or 6 digits

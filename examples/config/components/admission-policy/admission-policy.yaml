@@ -173,11 +173,11 @@ spec:
   - expression: variables.spec_cellID_plmn.all(x, !(x in [dyn(''), dyn([])]))
     message: 'spec.cellID.plmn: must not be empty'
     reason: Invalid
-  - expression: variables.spec_cellID_plmn.all(x, size(x) <= 1024)
-    message: 'spec.cellID.plmn: must have at most 1024 characters'
+  - expression: variables.spec_cellID_plmn.all(x, size(x) >= 5 && size(x) <= 6)
+    message: 'spec.cellID.plmn: must have 5 to 6 characters'
     messageExpression: 'variables.spec_cellID_plmn[?0].optMap(x, ''spec.cellID.plmn''
       + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
-      '' must have at most 1024 characters'').orValue('''')'
+      '' must have 5 to 6 characters'').orValue('''')'
     reason: Invalid
   - expression: variables.spec_cellID_plmn.all(x, x.matches('^(?:[0-9]{5,6})$'))
     message: 'spec.cellID.plmn: must be 5 or 6 digits'
