@@ -26,13 +26,13 @@ func (env *celEnv) constant(name, expr string) string {
 	return env.share(name, expr)
 }
 
-// namespace is the namespace of the object, in a policy.
+// celNamespace is the namespace of the object, in a policy.
 const celNamespace = "(has(request.namespace) ? request.namespace : '')"
 
 // isSet returns the condition that the member name of v is not empty.
 func (env *celEnv) isSet(v, name string) string {
 	if env.node == nil {
-		return fmt.Sprintf("!(%s in [dyn(''), dyn([]), dyn(null)])", optional(v, name)+".orValue(null)")
+		return fmt.Sprintf("!(%s in [dyn(''), dyn([]), dyn(null)])", optional(v, name)+".orValue(dyn(null))")
 	}
 	selected := v + "." + escapeName(name)
 	switch node := env.node.child(name); node.shape() {

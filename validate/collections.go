@@ -64,7 +64,7 @@ func Unique(keys ...string) Rule {
 			// Lists are compared at a flat cost, however long the strings in them.
 			key := "[item]"
 			if len(keys) > 0 {
-				key = celList(keys, func(key string) string { return optional("item", key) + ".orValue(null)" })
+				key = celList(keys, func(key string) string { return optional("item", key) + ".orValue(dyn(null))" })
 			}
 			return let("keys", v+".map(item, "+key+")", "keys.all(a, keys.exists_one(b, a == b))")
 		},

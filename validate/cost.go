@@ -32,6 +32,7 @@ func (r *Resource) cost(c *check, expr string) (int, error) {
 	if !bounded {
 		size = maxRequest
 	}
+	size = min(size, maxRequest)
 	cost := patternCost(expr, size)
 	if c.cost != nil {
 		cost = c.cost(size)
@@ -45,6 +46,7 @@ func (r *Resource) cost(c *check, expr string) (int, error) {
 			continue
 		}
 		count, bounded := r.limit(c.at[:i])
+		count = min(count, maxRequest)
 		if c.at[i] == eachItem && !c.rechecked() {
 			cost += count // to look for the item in the old list
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 )
@@ -127,19 +128,30 @@ func (r *Resource) addValidation(plan *crdPlan, c *check, root schemaNode) bool 
 	}
 
 	env := &celEnv{node: root.find(c.at)}
-	subject, guard := "self", ""
-	if len(rest) > 0 {
-		subject = "x"
-		for _, name := range rest[1:] {
-			subject += "." + escapeName(name)
-			guard += "!has(" + subject + ") || "
+	var condition, spared string
+	extra := 0
+	switch {
+	case len(rest) == 0:
+		condition = c.cel(env, "self")
+	case len(rest) == 1:
+		condition, spared = c.cel(env, "x"), "x in oldSelf"
+	default:
+		// Whole items cannot be compared: CEL fails on one with a time that it cannot read.
+		item, present := fieldOf("x", rest[1:])
+		old, wasPresent := fieldOf("old", rest[1:])
+		condition = "!(" + present + ") || " + c.cel(env, item)
+		spared = fmt.Sprintf("oldSelf.exists(old, %s && %s == %s)", wasPresent, old, item)
+		count, _ := r.limit(owner)
+		size, bounded := r.limit(c.at)
+		if !bounded && c.shape != anInteger || slices.ContainsFunc(owner, isCollection) {
+			return false
 		}
+		extra = min(count, maxExpressionCost) * min(count, maxExpressionCost) * (size/10 + 6*len(rest))
 	}
-	condition := c.cel(env, subject)
 	// The estimate takes a character for four bytes, and counts both rules below.
 	// That makes it up to eight times this cost, against limits ten times as high.
 	cost, err := r.cost(c, condition)
-	if err != nil || len(condition) > maxExpression-100 || plan.cost+cost > maxTotalCost {
+	if cost += extra; err != nil || cost > maxExpressionCost || plan.cost+cost > maxTotalCost || len(condition+spared) > maxExpression-100 {
 		return false
 	}
 	plan.cost += cost
@@ -149,17 +161,26 @@ func (r *Resource) addValidation(plan *crdPlan, c *check, root schemaNode) bool 
 		a.validations = append(a.validations, map[string]any{"rule": condition, "message": c.message})
 		return true
 	}
-	message := "each item "
+	message := "each item " + c.message
 	if rest[0] == eachKey {
-		message = "each key "
+		message = "each key " + c.message
 	} else if len(rest) > 1 {
-		message = fmt.Sprintf("the %s of each item ", rest[1:])
+		message = fmt.Sprintf("each item's %s %s", rest[1:], c.message)
 	}
 	// One rule is for a new list and one for an update, which spares the old items.
 	// A single rule would need oldSelf.value(), whose size has no estimate.
-	message += c.message
 	a.validations = append(a.validations,
-		map[string]any{"rule": "oldSelf.hasValue() || self.all(x, " + guard + condition + ")", "message": message, "optionalOldSelf": true},
-		map[string]any{"rule": "self == oldSelf || self.all(x, x in oldSelf || " + guard + condition + ")", "message": message})
+		map[string]any{"rule": "oldSelf.hasValue() || self.all(x, " + condition + ")", "message": message, "optionalOldSelf": true},
+		map[string]any{"rule": "self == oldSelf || self.all(x, " + condition + " || " + spared + ")", "message": message})
 	return true
+}
+
+// fieldOf returns the field of v at names, and the condition that it is there.
+func fieldOf(v string, names path) (field, present string) {
+	var tests []string
+	for _, name := range names {
+		v += "." + escapeName(name)
+		tests = append(tests, "has("+v+")")
+	}
+	return v, strings.Join(tests, " && ")
 }

@@ -15,8 +15,9 @@ import (
 	"github.com/dialfence/dialfence/validate"
 )
 
-var probeRules = validate.MustDeclare(
-	validate.Kind{Group: "example.com", Version: "v1", Kind: "Probe", Plural: "probes"},
+var probeKind = validate.Kind{Group: "example.com", Version: "v1", Kind: "Probe", Plural: "probes"}
+
+var probeRules = validate.MustDeclare(probeKind,
 	validate.Field("spec.target", validate.Required(), validate.HostPort()).FlowsTo("the Dialer"),
 	validate.Field("spec.timeout", validate.Duration(time.Minute)).FlowsTo("a deadline"),
 	validate.Status("status.phase", "written, never read", validate.RiskLow),
@@ -94,13 +95,10 @@ func ExampleResource_Admission() {
 }
 
 func ExampleResource_PatchCRD() {
-	rules := validate.MustDeclare(
-		validate.Kind{Group: "example.com", Version: "v1", Kind: "Probe", Plural: "probes"},
-		validate.Field("spec.traget", validate.HostPort()),
-	)
+	rules := validate.MustDeclare(probeKind, validate.Field("spec.targets", validate.HostPort()))
 	_, err := rules.PatchCRD([]byte(probeCRD))
 	fmt.Println(err)
-	// Output: spec.traget: is declared, but the CRD has no such field; correct the path, or generate the CRD again
+	// Output: spec.targets: is declared, but the CRD has no such field; correct the path, or generate the CRD again
 }
 
 func ExampleResource_CheckCoverage() {

@@ -125,7 +125,7 @@ func (p *page) fieldRow(at path) []string {
 			rules = append(rules, cmp.Or(place, "as a whole: ")+doc)
 		}
 		lastPlace, doc = place, place+doc
-		if !p.holds[i] {
+		if !p.holds[i] || c.doc == requiredDoc && !p.requires(c.at) {
 			notInCRD = append(notInCRD, doc)
 		}
 		if c.cel == nil {
@@ -155,6 +155,16 @@ func (p *page) fieldRow(at path) []string {
 		rules = append(rules, "default "+prose(string(text)))
 	}
 	return []string{code(at), strings.Join(rules, "; "), share(n, notInCRD), policy, share(n, nil), prose(p.flowsTo(at)), status}
+}
+
+// requires reports whether the CRD asks for the presence of the field at p.
+func (p *page) requires(at path) bool {
+	for i, c := range p.checks {
+		if c.demands != "" && slices.Equal(c.at.with(c.demands), at) {
+			return p.holds[i]
+		}
+	}
+	return true // an item or an entry is always present
 }
 
 // share says which of n rules a layer enforces.

@@ -8,12 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+const requiredDoc = "required"
+
 // Required asks that a field be there whenever the object around it is, and
 // that it not be an empty string or an empty list. 0 and false are values.
 func Required() Rule {
 	const message = "must not be empty"
 	return Rule{required: true, checks: []check{{
-		shape: anything, doc: "required", message: message, first: true, cost: flatCost(60),
+		shape: anything, doc: requiredDoc, message: message, first: true, cost: flatCost(60),
 		keywords: schemaNode{"minLength": int64(1), "minItems": int64(1)},
 		cel:      func(_ *celEnv, v string) string { return "!(" + v + " in [dyn(''), dyn([])])" },
 		test: func(v any, s site) field.ErrorList {
@@ -29,7 +31,7 @@ func Required() Rule {
 func presence(name string) check {
 	return check{
 		shape: anObject, doc: name + " is present", message: "must have the field " + name, demands: name, cost: flatCost(20),
-		cel: func(_ *celEnv, v string) string { return optional(v, name) + ".orValue(null) != null" },
+		cel: func(_ *celEnv, v string) string { return optional(v, name) + ".orValue(dyn(null)) != null" },
 		test: func(v any, s site) field.ErrorList {
 			if member(v, name) == nil {
 				return field.ErrorList{field.Required(s.path.Child(name), "")}

@@ -10,7 +10,7 @@ import (
 )
 
 // run applies checks to the plain value v, and leaves alone what old had too.
-// admission.go says the same in CEL.
+// policy.go says the same in CEL.
 func run(checks []check, v, old any, s site) field.ErrorList {
 	found := make([]field.ErrorList, len(checks))
 	for i := range checks {

@@ -57,7 +57,10 @@ func codeCheck(reader denycode.AnnotationReader, names ...string) check {
 	c.cost = flatCost(maxExpressionCost / 4)
 	c.cel = func(_ *celEnv, v string) string {
 		// An alias that is not in force must be a code too.
-		texts := celInForce(v, c.members) + " + " + celList(c.members[1:], func(key string) string { return optional(v, key) + ".orValue('')" }) + ".filter(text, text != '')"
+		texts := celInForce(v, c.members)
+		for _, alias := range c.members[1:] {
+			texts += " + [" + optional(v, alias) + ".orValue(dyn(''))].filter(text, text != '')"
+		}
 		return "(" + texts + ").all(text, " + matches("text.trim()", `^[45]\d\d$`) + ")"
 	}
 	return c
@@ -67,7 +70,7 @@ func codeCheck(reader denycode.AnnotationReader, names ...string) check {
 // key, unless it is missing or empty and the alias is not.
 func celInForce(v string, keys []string) string {
 	given := optional(v, keys[0])
-	own := "[" + given + ".orValue(null)].filter(text, text != null)"
+	own := "[" + given + ".orValue(dyn(null))].filter(text, text != null)"
 	if len(keys) == 1 {
 		return own
 	}

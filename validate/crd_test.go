@@ -1,0 +1,76 @@
+package validate_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	v "github.com/dialfence/dialfence/validate"
+)
+
+// crdWith returns a CRD of Probe whose root has the given properties.
+func crdWith(properties string) []byte {
+	head, _, _ := strings.Cut(probeCRD, "properties:")
+	return []byte(head + "properties: {" + properties + "}\n")
+}
+
+func specWith(properties string) []byte {
+	return crdWith("spec: {type: object, properties: {" + properties + "}}")
+}
+
+func TestPatchCRD(t *testing.T) {
+	rules := v.MustDeclare(probeKind,
+		v.Field("spec.name", v.Required(), v.Length(0, 9), v.Length(0, 20), v.Pattern("[a-z]+", "letters")),
+		v.Field("spec.id", v.Range(0, 1<<36-1)),
+		v.Field("spec.modes", v.MaxItems(2), v.Each(v.Enum("a", "b"))),
+	)
+	const immutable = `{rule: self == oldSelf}`
+	patched, err := rules.PatchCRD(specWith(`name: {type: string, description: kept, x-kubernetes-validations: [` + immutable + `]},
+          id: {type: integer, default: 9007199254740993}, modes: {type: array, items: {type: string}}`))
+	require.NoError(t, err)
+
+	want, err := yaml.YAMLToJSON(crdWith(`spec: {type: object, required: [name], properties: {
+          name: {type: string, description: kept, minLength: 1, maxLength: 9,
+            x-kubernetes-validations: [` + immutable + `, {rule: "self.matches('^(?:[a-z]+)$')", message: must be letters}]},
+          id: {type: integer, default: 9007199254740993, minimum: 0, maximum: 68719476735},
+          modes: {type: array, maxItems: 2, items: {type: string, enum: [a, b]}}}}`))
+	require.NoError(t, err)
+	got, err := yaml.YAMLToJSON(patched)
+	require.NoError(t, err)
+	require.Equal(t, string(want), string(got))
+
+	again, err := rules.PatchCRD(patched)
+	require.NoError(t, err)
+	require.Equal(t, string(patched), string(again))
+}
+
+func TestAWrongCRDIsAnError(t *testing.T) {
+	for want, crd := range map[string]string{
+		"not an apiextensions":                "",
+		"reading the CRD":                     "a: [",
+		"several documents":                   probeCRD + "---\n" + probeCRD,
+		"the CRD is for Other":                strings.Replace(probeCRD, "kind: Probe", "kind: Other", 1),
+		"no schema for version v1":            strings.Replace(probeCRD, "name: v1", "name: v2", 1),
+		"in the CRD the field is an integer":  strings.Replace(probeCRD, "target: {type: string}", "target: {type: integer}", 1),
+		"status.phase: is declared, but the ": strings.Replace(probeCRD, "phase:", "state:", 1),
+	} {
+		_, err := probeRules.PatchCRD([]byte(crd))
+		require.ErrorContains(t, err, want)
+		_, err = probeRules.Page([]byte(crd))
+		require.ErrorContains(t, err, want)
+		require.ErrorContains(t, probeRules.CheckCoverage([]byte(crd)), want)
+	}
+}
+
+func FuzzCRD(f *testing.F) {
+	f.Add([]byte("---\n" + probeCRD))
+	f.Fuzz(func(t *testing.T, crd []byte) {
+		_ = probeRules.CheckCoverage(crd) // it must not panic
+		if patched, err := probeRules.PatchCRD(crd); err == nil {
+			_, err = probeRules.Page(patched)
+			require.NoError(t, err)
+		}
+	})
+}
