@@ -1,0 +1,10 @@
+// Package v1alpha1 has the ScheduledMachine resource and its rules. The fields
+// follow the resource of that name in FINOS 5-Spot, which adds and removes
+// Cluster API machines on a schedule.
+//
+// The types carry no validation markers: rules.go is the one place for those.
+//
+// +groupName=machines.example.com
+// +kubebuilder:object:generate=true
+// +kubebuilder:validation:Optional
+package v1alpha1
