@@ -1,0 +1,231 @@
+package admission
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/testenv"
+	"github.com/dialfence/dialfence/validate"
+)
+
+// A server is a real kube-apiserver.
+type server struct {
+	client.Client
+
+	mu       sync.Mutex
+	warnings []string
+}
+
+func (s *server) HandleWarningHeader(_ int, _, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.warnings = append(s.warnings, text)
+}
+
+func TestOnARealAPIServer(t *testing.T) {
+	t.Parallel()
+	env := &envtest.Environment{
+		BinaryAssetsDirectory:    testenv.KubeAssets(t),
+		UseExistingCluster:       new(false),
+		ControlPlaneStartTimeout: 3 * time.Minute,
+		ControlPlaneStopTimeout:  time.Minute,
+	}
+	t.Cleanup(func() { require.NoError(t, env.Stop()) })
+	config, err := env.Start()
+	require.NoError(t, err)
+
+	s, types := &server{}, runtime.NewScheme()
+	require.NoError(t, scheme.AddToScheme(types))
+	require.NoError(t, apiextensionsv1.AddToScheme(types))
+	config.WarningHandler = s
+	s.Client, err = client.New(config, client.Options{Scheme: types})
+	require.NoError(t, err)
+	for _, name := range namespaces {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		require.NoError(t, client.IgnoreAlreadyExists(s.Create(t.Context(), namespace)))
+	}
+
+	t.Run("every rule agrees", s.testAgreement)
+	t.Run("the largest objects are within the cost limits", s.testLargestObjects)
+	t.Run("the largest lists fit", s.testLargestLists)
+	t.Run("a binding can warn, in some namespaces, on a built-in kind", s.testWarning)
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "waiting until %s", what)
+	}
+}
+
+func (s *server) dryRun(t *testing.T, obj client.Object) error {
+	return s.Create(t.Context(), obj.DeepCopyObject().(client.Object), client.DryRunAll)
+}
+
+func (s *server) installCRD(t *testing.T, kind validate.Kind, manifest []byte) *apiextensionsv1.CustomResourceDefinition {
+	t.Helper()
+	crd := decodeCRD(t, manifest)
+	require.NoError(t, s.Create(t.Context(), crd))
+	eventually(t, "the CRD is served", func() bool {
+		list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": kind.Group + "/v1", "kind": kind.Kind + "List"}}
+		return s.List(t.Context(), list) == nil
+	})
+	return crd
+}
+
+func (s *server) installPolicy(t *testing.T, a validate.Admission) {
+	t.Helper()
+	require.NoError(t, s.Create(t.Context(), a.Policy))
+	require.NoError(t, s.Create(t.Context(), a.Binding))
+}
+
+func (s *server) awaitRefusal(t *testing.T, obj client.Object, by string) {
+	t.Helper()
+	eventually(t, by+" refuses "+obj.GetLabels()["rule"], func() bool {
+		err := s.dryRun(t, obj)
+		return apierrors.IsInvalid(err) && strings.Contains(err.Error(), by)
+	})
+}
+
+// testAgreement has one kind guarded by policies alone and one by its CRD alone,
+// so that neither layer hides the other's verdict.
+func (s *server) testAgreement(t *testing.T) {
+	const samples, olds, updatesOfEach = 100, 3, 3
+	byPolicy, byCRD := kindNamed("Guarded"), kindNamed("Patched")
+	cases := ruleCases()
+	s.installCRD(t, byPolicy, bareCRD(byPolicy, cases...))
+	crd := s.installCRD(t, byCRD, bareCRD(byCRD, cases...))
+
+	// The old objects are stored before there are rules.
+	valid, invalid, stored := map[string][]any{}, map[string][]any{}, map[string][]*unstructured.Unstructured{}
+	for _, c := range cases {
+		rules := declare(t, byPolicy, c)
+		for _, value := range distinct(seeded("server "+c.name), c.values, 4*samples) {
+			if len(rules.Check(object(byPolicy, "team-a", c.name, value))) == 0 {
+				valid[c.name] = append(valid[c.name], value)
+			} else {
+				invalid[c.name] = append(invalid[c.name], value)
+			}
+		}
+		for _, kind := range []validate.Kind{byPolicy, byCRD} {
+			for _, value := range invalid[c.name] {
+				old := object(kind, "team-a", c.name, value)
+				old.SetName("")
+				old.SetGenerateName("old-")
+				old.SetFinalizers([]string{"example.com/cleanup"})
+				// The type or format of the field refuses some.
+				if err := s.Create(t.Context(), old); !apierrors.IsInvalid(err) {
+					require.NoError(t, err)
+					if stored[c.name] = append(stored[c.name], old); len(stored[c.name])%olds == 0 {
+						break
+					}
+				}
+			}
+		}
+		require.NotEmpty(t, stored[c.name])
+	}
+
+	for _, c := range cases {
+		a, err := declare(t, byPolicy, c).Admission(&validate.AdmissionOptions{Name: "rule-" + strings.ToLower(c.name)})
+		require.NoError(t, err)
+		a.Binding.Spec.MatchResources = &admissionv1.MatchResources{ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"rule": c.name}}}
+		s.installPolicy(t, a)
+	}
+	patched, err := declare(t, byCRD, cases...).PatchCRD(bareCRD(byCRD, cases...))
+	require.NoError(t, err)
+	original := crd.DeepCopy()
+	crd.Spec.Versions = decodeCRD(t, patched).Spec.Versions
+	require.NoError(t, s.Patch(t.Context(), crd, client.MergeFrom(original)))
+	s.awaitRefusal(t, object(byCRD, "default", "length", ""), "spec.length")
+
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			rules, r := declare(t, byPolicy, c), seeded("updates "+c.name)
+			layers := map[string]ruleCase{byPolicy.Kind: c, byCRD.Kind: c.asInCRD(t)}
+			eventually(t, "the policy is active", func() bool {
+				err := s.dryRun(t, object(byPolicy, "team-a", c.name, pick(r, invalid[c.name]...)))
+				return err != nil && strings.Contains(err.Error(), "ValidatingAdmissionPolicy")
+			})
+
+			values := valid[c.name][:min(len(valid[c.name]), max(samples/2, samples-len(invalid[c.name])))]
+			values = append(values[:len(values):len(values)], invalid[c.name][:samples-len(values)]...)
+			for i, value := range values {
+				obj := object(byPolicy, pick(r, "team-a", pick(r, namespaces...)), c.name, value)
+				c.requireAgreement(t, rules, obj, nil, s.dryRun(t, obj))
+				if i%5 == 0 {
+					obj.SetKind(byCRD.Kind)
+					layers[byCRD.Kind].requireAgreement(t, rules, obj, nil, s.dryRun(t, obj))
+				}
+			}
+
+			for _, old := range stored[c.name] {
+				obj := old.DeepCopy()
+				obj.SetFinalizers(nil)
+				require.NoError(t, s.Update(t.Context(), obj.DeepCopy(), client.DryRunAll), "removing the finalizer")
+
+				layer := layers[old.GetKind()]
+				if old.GetKind() == byCRD.Kind {
+					layer.looser = func(any) bool { return true } // it spares each old field of a changed map entry or object
+				}
+				for range updatesOfEach {
+					value := blend(r, old.Object["spec"].(map[string]any)[c.name], pick(r, pick(r, valid[c.name]...), c.values(r)))
+					obj.Object["spec"] = map[string]any{c.name: value}
+					err := s.Update(t.Context(), obj.DeepCopy(), client.DryRunAll)
+					layer.requireAgreement(t, rules, obj, old, err)
+				}
+			}
+		})
+	}
+}
+
+func (s *server) testWarning(t *testing.T) {
+	rules, err := validate.Declare(validate.Kind{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress", Plural: "ingresses"},
+		validate.Field("metadata.annotations", validate.SourceRanges(denycode.AnnotationReader{})))
+	require.NoError(t, err)
+	a, err := rules.Admission(&validate.AdmissionOptions{
+		Actions:           []admissionv1.ValidationAction{admissionv1.Warn, admissionv1.Audit},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: "team-a"}},
+	})
+	require.NoError(t, err)
+	s.installPolicy(t, a)
+
+	warnings := func(namespace, ranges string) string {
+		s.mu.Lock()
+		s.warnings = nil
+		s.mu.Unlock()
+		require.NoError(t, s.dryRun(t, &networkingv1.Ingress{
+			ObjectMeta: metav1.ObjectMeta{Name: "site", Namespace: namespace, Annotations: map[string]string{denycode.DefaultPrefix + "/allowlist-source-range": ranges}},
+			Spec: networkingv1.IngressSpec{DefaultBackend: &networkingv1.IngressBackend{
+				Service: &networkingv1.IngressServiceBackend{Name: "site", Port: networkingv1.ServiceBackendPort{Number: 80}},
+			}},
+		}))
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return strings.Join(s.warnings, "\n")
+	}
+	eventually(t, "the policy warns", func() bool { return strings.Contains(warnings("team-a", "10.0.0.0/8,"), "allowlist-source-range") })
+	require.Empty(t, warnings("team-b", "10.0.0.0/8,"))
+
+	// The dearest lists that admission reads, within the 256 KiB of all annotations, and one that it does not read.
+	const item = "ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255/128"
+	padded := item[:len(item)-3] + strings.Repeat("0", 36) + "128"
+	require.Empty(t, warnings("team-a", strings.Repeat(padded+",", 2999)+item))
+	require.NotEmpty(t, warnings("team-a", strings.Repeat(item+",", 2999)+"x"))
+	require.Empty(t, warnings("team-a", strings.Repeat("::,", 80_000)+"x"))
+}
