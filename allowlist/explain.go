@@ -3,24 +3,76 @@ package allowlist
 // This file words the errors for entries that people write by habit from other tools.
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/dialfence/dialfence/internal/host"
 )
 
+// A mistake is an error that offers entries to write instead. They keep the
+// ports of the original, or following the advice would widen the list.
+type mistake struct {
+	cause   string
+	wording string // has one %s for each fix
+	fixes   []string
+	ports   string
+	advice  string // in place of wording, if a fix is itself not valid
+}
+
+func (m *mistake) Error() string {
+	var fixes []any
+	for _, fix := range m.fixes {
+		if m.ports != "" {
+			fix = net.JoinHostPort(fix, m.ports)
+		}
+		e, err := parseEntry(fix)
+		if err != nil {
+			return m.cause + "; " + cmp.Or(m.advice, "check the port too")
+		}
+		fixes = append(fixes, Entry{&e})
+	}
+	return m.cause + "; " + fmt.Sprintf(m.wording, fixes...)
+}
+
 // suggest returns an error that offers fix if that is a valid entry, and the advice otherwise.
 func suggest(cause, fix, advice string) error {
-	if !strings.ContainsAny(fix, "[]") || strings.Count(fix, ":") > 1 && strings.Count(fix, "[") == 1 {
-		if e, err := parseEntry(fix); err == nil {
-			advice = "write " + Entry{&e}.String()
+	return &mistake{cause: cause, wording: "write %s", fixes: []string{fix}, advice: advice}
+}
+
+// secrets matches the password and the query of a URL that was pasted into a list.
+var secrets = regexp.MustCompile(`:[^:/]*@|\?.+`)
+
+// redact returns a bad entry as its error may quote it.
+func redact(s string) string {
+	return secrets.ReplaceAllStringFunc(s[:min(len(s), maxEntryText)], func(secret string) string {
+		if secret[0] == '?' {
+			return "?..."
 		}
+		return ":...@"
+	})
+}
+
+// explainKeyword refuses the words that other tools give a meaning. As names they would match nothing, silently.
+func explainKeyword(e *entry) error {
+	if !e.wildcard && !e.rooted && (e.name == "all" || e.name == "any" || e.name == "except") {
+		return errors.New("this is not a keyword; write 0.0.0.0/0 and ::/0 for every address and put exceptions in a deny list, or add a port if it is a host's name")
 	}
-	return errors.New(cause + "; " + advice)
+	return nil
+}
+
+// isMistypedAddr reports a name such as 10.0.0.1O: it starts as an address does, and no top-level domain starts with a digit.
+func isMistypedAddr(name string) bool {
+	isDigit := func(c byte) bool { return '0' <= c && c <= '9' }
+	if name == "" || !isDigit(name[0]) || !isDigit(name[strings.LastIndexByte(name, '.')+1]) {
+		return false
+	}
+	return strings.Count(name[:len(name)-len(strings.TrimLeft(name, "0123456789."))], ".") >= 3
 }
 
 func explainURL(s string) error {
@@ -34,7 +86,7 @@ func explainURL(s string) error {
 // explainPattern reports the patterns that the language does not have, and nil for anything else.
 func explainPattern(s string) error {
 	if prefix, ok := octetPattern(s); ok {
-		return fmt.Errorf("addresses have no wildcards; write %s", prefix)
+		return suggest("addresses have no wildcards", prefix.String(), "write a prefix such as 10.0.0.0/24")
 	}
 	switch {
 	case s == "*" || s == "*.":
@@ -44,11 +96,14 @@ func explainPattern(s string) error {
 	case isPorts(s):
 		return errors.New("a port alone is not a host; give each port its own entry, as in host:80,host:443")
 	case strings.Contains(strings.TrimPrefix(s, "*."), "*"):
-		_, domain, _ := strings.Cut(s[strings.LastIndexByte(s, '*'):], ".")
-		return suggest("a wildcard must be the whole first label", "*."+domain, "write *.example.com")
+		// Only a forgotten dot or a doubled star has a fix that is no wider than what was meant.
+		return suggest("a wildcard must be the whole first label", "*."+strings.TrimLeft(s, "*."), "write it as in *.example.com, or list each name")
 	case strings.HasPrefix(s, "."):
 		if h, err := host.Parse(s[1:]); err == nil && h.Name != "" {
-			return fmt.Errorf("a leading dot has two readings; write *.%s for the names below it, and add %[1]s for the name itself", h.Name)
+			return &mistake{
+				cause: "a leading dot has two readings", wording: "write %s for the names below it, and add %s for the name itself",
+				fixes: []string{"*" + s, s[1:]},
+			}
 		}
 	}
 	return nil

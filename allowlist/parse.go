@@ -53,7 +53,7 @@ func parse(texts []string, where func(item, line int) string) (List, error) {
 	for item, s := range texts {
 		report := func(line int, word string, err error) {
 			if bad++; bad <= maxErrors {
-				errs = append(errs, fmt.Errorf("allowlist: %s: %s: %w", where(item, line), text.Quote(word), err))
+				errs = append(errs, fmt.Errorf("allowlist: %s: %s: %w", where(item, line), text.Quote(redact(word)), err))
 			}
 		}
 		var quotes quoting

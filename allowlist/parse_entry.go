@@ -30,16 +30,17 @@ func parseEntry(s string) (entry, error) {
 		return entry{}, err
 	}
 	e, err := parseHosts(hosts)
-	if err != nil {
-		return entry{}, err
+	if mistake, ok := errors.AsType[*mistake](err); ok && hasPorts {
+		mistake.ports = ports
 	}
-	e.ports = anyPort
-	if hasPorts {
-		if e.ports, err = parsePorts(ports); err != nil {
-			return entry{}, err
-		}
+	switch {
+	case err != nil:
+	case hasPorts:
+		e.ports, err = parsePorts(ports)
+	default:
+		e.ports, err = anyPort, explainKeyword(&e)
 	}
-	return e, nil
+	return e, err
 }
 
 func splitEntry(s string) (hosts, ports string, hasPorts bool, err error) {
@@ -105,6 +106,8 @@ func parseHosts(s string) (entry, error) {
 		return entry{}, explainHost(s, err)
 	case wildcard && len(h.Name) > host.MaxName-len("a."):
 		return entry{}, errors.New("no name below this one fits in 253 bytes")
+	case isMistypedAddr(h.Name):
+		return entry{}, errors.New("this is neither an address nor a name; write four numbers from 0 to 255, and separate entries with commas")
 	case h.Name != "":
 		return entry{name: h.Name, wildcard: wildcard, rooted: h.Rooted}, nil
 	case wildcard:
@@ -139,7 +142,10 @@ func prefixRange(p netip.Prefix) (netipx.IPRange, error) {
 		p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
 	}
 	if p != p.Masked() {
-		return netipx.IPRange{}, fmt.Errorf("host bits are set; write %s for the network or %s for the one address", p.Masked(), p.Addr())
+		return netipx.IPRange{}, &mistake{
+			cause: "host bits are set", wording: "write %s for the network or %s for the one address",
+			fixes: []string{p.Masked().String(), p.Addr().String()},
+		}
 	}
 	return netipx.RangeOfPrefix(p), nil
 }
@@ -156,7 +162,7 @@ func parseRange(firstText, lastText string) (netipx.IPRange, error) {
 	case first.Addr.Is4() != last.Addr.Is4():
 		return netipx.IPRange{}, errors.New("the range mixes IPv4 and IPv6; write one range for each")
 	case last.Addr.Less(first.Addr):
-		return netipx.IPRange{}, fmt.Errorf("the range is backwards; write %s-%s", last, first)
+		return netipx.IPRange{}, suggest("the range is backwards", last.String()+"-"+first.String(), "swap its ends")
 	}
 	return netipx.IPRangeFrom(first.Addr, last.Addr), nil
 }

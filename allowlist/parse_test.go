@@ -83,8 +83,16 @@ var badEntries = map[string]string{
 	".example.com":       "write *.example.com",
 	"*":                  "posture",
 	"*:443":              "posture",
-	"a.*.b":              "write *.b",
-	"*foo.example.com":   "write *.example.com",
+	"a.*.b":              "as in *.example.com",
+	"*example.com":       "write *.example.com",
+	"10.0.0.*:80":        "write 10.0.0.0/24:80",
+	".example.com.:443":  "write *.example.com.:443 for the names below it, and add example.com.:443",
+	"[fd00::1/64]:80":    "write [fd00::/64]:80 for the network or [fd00::1]:80",
+	"10.0.0.1O":          "neither an address nor a name",
+	"10.0.0.1-10.0.0.9x": "neither an address nor a name",
+	"ALL":                "not a keyword",
+	"except":             "not a keyword",
+	"10.0.0.1”":          "U+201D",
 	"*.*.example.com":    "write *.example.com",
 	"*.10.0.0.1":         "prefix",
 	"10.0.0.*":           "write 10.0.0.0/24",
@@ -101,7 +109,7 @@ var badEntries = map[string]string{
 	"fd00::1-ff":         "write fd00::1-fd00::ff",
 	"10.0.0.9-10.0.0.1":  "write 10.0.0.1-10.0.0.9",
 	"10.0.0.1-::1":       "mixes",
-	"10.0.0.1–10.0.0.9":  "number",
+	"10.0.0.1–10.0.0.9":  "U+2013",
 	"[10.0.0.1]":         "write 10.0.0.1",
 	"[host]:80":          "write host:80",
 	"[::1":               "closing bracket",
@@ -134,6 +142,11 @@ func TestBadEntries(t *testing.T) {
 		require.Zero(t, l)
 	}
 	require.Panics(t, func() { allowlist.MustParse("*") })
+}
+
+func TestAPastedURLIsQuotedWithoutItsSecrets(t *testing.T) {
+	_, err := allowlist.Parse("https://user:hunter2@host/path?token=hunter2")
+	require.EqualError(t, err, `allowlist: line 1: "https://user:...@host/path?...": an entry is not a URL; write host`)
 }
 
 func TestErrorsAreGatheredAndBounded(t *testing.T) {

@@ -70,9 +70,10 @@ func Describe(err error) Outcome {
 	return connectionFailed
 }
 
-// malformed reports whether the dial's own target is malformed, and not one
-// that the source of its credentials tried to reach.
+// malformed reports whether the tenant's own target is malformed, and not one
+// that a server redirected to, or that the source of the credentials tried to reach.
 func malformed(err error) bool {
 	credentials, ok := errors.AsType[*failure.CredentialsError](err)
-	return errors.Is(err, netutil.ErrInvalidTarget) && (!ok || !errors.Is(credentials, netutil.ErrInvalidTarget))
+	return errors.Is(err, netutil.ErrInvalidTarget) && !errors.Is(err, netutil.ErrRedirect) &&
+		(!ok || !errors.Is(credentials, netutil.ErrInvalidTarget))
 }

@@ -34,6 +34,8 @@ func outboundLab(t *testing.T, posture netutil.Posture) *netutil.Dialer {
 		switch r.URL.Path {
 		case "/503":
 			w.WriteHeader(http.StatusServiceUnavailable)
+		case "/ftp":
+			http.Redirect(w, r, "ftp://public.example/", http.StatusFound)
 		case "/mute":
 			if ws, err := websocket.Accept(w, r, nil); err == nil {
 				ws.CloseNow()
@@ -113,11 +115,13 @@ func TestDescribe(t *testing.T) {
 
 func TestDescribeThroughHTTP(t *testing.T) {
 	client := outboundLab(t, netutil.PublicOnly()).Client(nil)
+	defer client.CloseIdleConnections()
 	for url, want := range map[string]string{
-		"http://127.1":        denycode.ReasonInvalidDestination,
-		"http://private.svc":  denycode.ReasonDestinationNotAllowed,
-		"http://unknown.svc":  denycode.ReasonDestinationNotAllowed,
-		"http://listed.svc:1": denycode.ReasonUnreachable,
+		"http://127.1":          denycode.ReasonInvalidDestination,
+		"http://private.svc":    denycode.ReasonDestinationNotAllowed,
+		"http://unknown.svc":    denycode.ReasonDestinationNotAllowed,
+		"http://listed.svc/ftp": denycode.ReasonConnectionFailed,
+		"http://listed.svc:1":   denycode.ReasonUnreachable,
 	} {
 		_, err := client.Get(url) //nolint:bodyclose // there is no response
 		require.Equal(t, want, denycode.Describe(err).Reason, url)

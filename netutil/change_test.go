@@ -3,6 +3,7 @@ package netutil_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"testing"
@@ -147,4 +148,23 @@ func TestACandidateChangesNothing(t *testing.T) {
 	require.NoError(t, l.SetCandidate(nil))
 	mustDial(t, l.Dialer, "old.svc:1")
 	require.Nil(t, l.observed()[4].Candidate)
+}
+
+func TestARevocationOutranksOtherFailures(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLab(t, allowOnly("gnb.svc"))
+		l.dns.Set("gnb.svc", "10.0.0.1", "10.0.0.2")
+		l.silent(t, "10.0.0.2:1")
+		time.AfterFunc(time.Second, func() { _ = l.SetPolicy(netutil.Policy{}) })
+		require.ErrorIs(t, dialErr(t, l.Dialer, "gnb.svc:1"), netutil.ErrDenied)
+	})
+}
+
+func TestCopyingFromARevokedConnection(t *testing.T) {
+	server := serveEcho(t, listen(t, "127.0.0.1:0"))
+	d := newDialer(t, allowOnly(server.addr), nil)
+	conn := mustDial(t, d, server.addr)
+	require.NoError(t, d.SetPolicy(netutil.Policy{}))
+	_, err := io.Copy(io.Discard, conn)
+	require.ErrorIs(t, err, netutil.ErrDenied)
 }

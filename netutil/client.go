@@ -26,6 +26,7 @@ type ClientOptions struct {
 	MaxRedirects int
 
 	// Transport supplies TLS and other settings, as base does for [Dialer.Transport].
+	// HTTP/2 is on unless its Protocols or TLSNextProto turn it off.
 	Transport *http.Transport
 }
 
@@ -38,8 +39,8 @@ var ErrResponseTooLarge = errors.New("response body too large")
 // It speaks HTTP/1.1 and HTTP/2, to http and https URLs only. Every redirect is
 // judged like the first request. One from https to http is [ErrRedirect]. Once a
 // redirect leaves the first host and port, only headers that cannot be
-// credentials, such as Accept and Range, are sent; a 307 or 308 does send the
-// body again.
+// credentials, such as Accept and Range, are sent, and no cookie, even from a
+// Jar. A 307 or 308 does send the body again.
 //
 // net/http wraps every error in a *url.Error that quotes the URL with its
 // query. Where a query may be secret, log the error inside it.
@@ -49,6 +50,9 @@ func (d *Dialer) Client(opts *ClientOptions) *http.Client {
 		o = *opts
 	}
 	transport := d.Transport(o.Transport)
+	transport.ForceAttemptHTTP2 = true // Protocols or an empty TLSNextProto still turn it off
+	transport.IdleConnTimeout = cmp.Or(transport.IdleConnTimeout, idleConnTimeout)
+	transport.TLSHandshakeTimeout = cmp.Or(transport.TLSHandshakeTimeout, tlsHandshakeTimeout)
 	transport.MaxResponseHeaderBytes = cmp.Or(transport.MaxResponseHeaderBytes, 1<<20)
 	return &http.Client{
 		Transport:     &clientTransport{transport, cmp.Or(o.MaxResponseBytes, 16<<20)},
@@ -83,15 +87,21 @@ func (c *clientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
+var errScheme = errors.New("the URL's scheme must be http or https")
+
 // vetRequest returns the request to send in place of req.
 func vetRequest(req *http.Request) (*http.Request, error) {
-	if req.URL == nil || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
-		return nil, invalidTarget(errors.New("the URL's scheme must be http or https"))
+	err := errScheme
+	if req.URL != nil && (req.URL.Scheme == "http" || req.URL.Scheme == "https") {
+		_, err = host.URLTarget(req.URL)
 	}
-	if _, err := host.URLTarget(req.URL); err != nil {
-		return nil, invalidTarget(err)
+	switch {
+	case err == nil:
+		return vetRedirect(req)
+	case req.Response != nil:
+		return nil, fmt.Errorf("%w: %w", ErrRedirect, invalidTarget(err))
 	}
-	return vetRedirect(req)
+	return nil, invalidTarget(err)
 }
 
 // A boundedBody fails, instead of ending, when more than limit bytes arrive.

@@ -94,7 +94,7 @@ func siteHandler() http.Handler {
 
 // client returns a client of d that trusts the site.
 func (s *site) client(t *testing.T, d *netutil.Dialer, opts netutil.ClientOptions) *http.Client {
-	opts.Transport = &http.Transport{TLSClientConfig: s.ca.ClientConfig(), ForceAttemptHTTP2: true}
+	opts.Transport = &http.Transport{TLSClientConfig: s.ca.ClientConfig()}
 	c := d.Client(&opts)
 	t.Cleanup(c.CloseIdleConnections)
 	return c

@@ -2,6 +2,7 @@ package netutil
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"syscall"
 
@@ -49,6 +50,18 @@ func (g *guarded) Write(p []byte) (int, error) {
 }
 
 func (g *guarded) Close() error { return g.link.Close() }
+
+// WriteTo and ReadFrom are what io.Copy uses in place of Read and Write.
+
+func (c *tcpConn) WriteTo(w io.Writer) (int64, error) {
+	n, err := c.TCPConn.WriteTo(w)
+	return n, c.explain(err)
+}
+
+func (c *tcpConn) ReadFrom(r io.Reader) (int64, error) {
+	n, err := c.TCPConn.ReadFrom(r)
+	return n, c.explain(err)
+}
 
 // explain adds the refusal to an error of a connection that a change of policy closed.
 func (g *guarded) explain(err error) error {

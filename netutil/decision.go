@@ -155,7 +155,7 @@ func (d *Decision) cause() string {
 	case ReasonOutsideNamesWithin:
 		return "the name is listed, but its " + d.Class.String() + " address is outside NamesWithin"
 	case ReasonPort:
-		return "it is not listed, and the port is not one of UnlistedPorts"
+		return "no entry permits it, and the port is not one of UnlistedPorts"
 	case ReasonRestricted:
 		return "the program's own rule forbids it"
 	case ReasonAddressListed, ReasonNameListed:

@@ -2,7 +2,7 @@ package netutil
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -41,13 +41,13 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	if err != nil {
 		return nil, err
 	}
-	return d.connect(ctx, network, v, func(*Decision) *proxyServer { return via })
+	return d.connect(ctx, network, use, v)
 }
 
 // DialAddrs is [Dialer.DialContext] for a caller that already has the addresses
 // of host: they are judged as its answers would be, and there is no lookup.
-// host is "" for addresses given literally. A proxy is always asked for the
-// address, whatever its mode.
+// host is "" for addresses given literally. With no address, the error is
+// [ErrDenied]. A proxy is always asked for the address, whatever its mode.
 func (d *Dialer) DialAddrs(ctx context.Context, network, host string, addrs []netip.AddrPort) (net.Conn, error) {
 	if err := d.usable(network); err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (d *Dialer) DialAddrs(ctx context.Context, network, host string, addrs []ne
 		return nil, err
 	}
 	if addrs = distinct(network, addrs); len(addrs) == 0 {
-		return nil, invalidTarget(errors.New("there is no address to dial on network " + network))
+		return nil, &DeniedError{Decision: Decision{Host: name, Scope: d.scope}, advice: "no address was given for network " + network}
 	}
 	ctx, use := d.takeUse(ctx)
 	ctx, cancel := d.withTimeout(ctx)
@@ -67,9 +67,7 @@ func (d *Dialer) DialAddrs(ctx context.Context, network, host string, addrs []ne
 	if err != nil {
 		return nil, err
 	}
-	return d.connect(ctx, network, v, func(permit *Decision) *proxyServer {
-		return d.shared.proxies.choose(network, use, targetOf(permit))
-	})
+	return d.connect(ctx, network, use, v)
 }
 
 // nameOf returns the canonical name of a host, or "" if it is empty or an address.
@@ -82,13 +80,6 @@ func nameOf(s string) (string, error) {
 		return "", invalidText(s, err)
 	}
 	return h.Name, nil
-}
-
-func targetOf(d *Decision) host.Target {
-	if d.Host != "" {
-		return host.Target{Host: host.Host{Name: d.Host}, Port: d.Addr.Port()}
-	}
-	return host.Target{Host: host.Host{Addr: d.Addr.Addr()}, Port: d.Addr.Port()}
 }
 
 // takeUse returns what the connection is for, and a context without that mark,
@@ -113,12 +104,12 @@ func (d *Dialer) dialLiteral(ctx context.Context, network string, addr netip.Add
 	return finish(l, v.permitted, withContextError(ctx, err))
 }
 
-// connect races the permitted addresses, each through the proxy that via gives it, if any.
-func (d *Dialer) connect(ctx context.Context, network string, v verdicts, via func(*Decision) *proxyServer) (net.Conn, error) {
+// connect races the permitted addresses, each through its proxy if it has one.
+func (d *Dialer) connect(ctx context.Context, network string, use route.Use, v verdicts) (net.Conn, error) {
 	permits := interleave(v.permitted, func(d Decision) bool { return d.Addr.Addr().Is4() })
 	l, tried, err := race(ctx, len(permits), func(ctx context.Context, i int) (*link, error) {
 		return d.openLink(ctx, v.policy, permits[i:i+1], 0, func(ctx context.Context) (net.Conn, error) {
-			if proxy := via(&permits[i]); proxy != nil {
+			if proxy := d.shared.proxies.chooseFor(network, use, &permits[i]); proxy != nil {
 				return d.tunnel(ctx, proxy, permits[i].Addr.String())
 			}
 			return d.shared.opts.Connect(ctx, network, permits[i].Addr.String())
@@ -141,6 +132,11 @@ func (d *Dialer) dialByName(ctx context.Context, network string, t host.Target, 
 	}
 	if v.refusal != nil {
 		return nil, v.refusal // the proxy might pick the refused answer
+	}
+	for i := range v.permitted {
+		if addr := v.permitted[i].Addr.Addr(); !via.reaches(addr) {
+			return finish(nil, v.permitted, fmt.Errorf("%s is at %s, which would be another machine at the proxy; add it to NO_PROXY", t, addr))
+		}
 	}
 
 	t.Rooted = false

@@ -78,7 +78,7 @@ func TestDialAddrs(t *testing.T) {
 		require.ErrorIs(t, err, want, host)
 	}
 	_, err = l.DialAddrs(t.Context(), "tcp", "gnb.svc", nil)
-	require.ErrorIs(t, err, netutil.ErrInvalidTarget)
+	require.ErrorIs(t, err, netutil.ErrDenied)
 	_, err = l.DialAddrs(t.Context(), "unix", "gnb.svc", addrs)
 	require.ErrorIs(t, err, netutil.ErrInvalidTarget)
 
@@ -107,6 +107,7 @@ func TestRestrictCanOnlyRefuse(t *testing.T) {
 	require.Equal(t, []string{"8.8.8.8:443", "8.8.8.8:25"}, asked)
 	require.Equal(t, []string{"8.8.8.8:443"}, l.net.Attempts())
 	require.Equal(t, []string{"posture", "class", "restricted"}, reasonsOf(l.observed()))
+	require.ErrorIs(t, l.Check(t.Context(), "8.8.8.8:25"), errOurs)
 }
 
 func reasonsOf(decisions []netutil.Decision) (reasons []string) {

@@ -31,7 +31,7 @@ func (p *Policy) BindFlags(fs *flag.FlagSet, prefix string) {
 	fs.Var((*postureValue)(&p.Posture), prefix+"posture", "the `posture` towards unlisted destinations: PublicOnly, AllowlistOnly or Unrestricted")
 	fs.Var(&p.Allow, prefix+"allow", "a `list` of names, addresses and ranges to permit, each with an optional :port")
 	fs.Var(&p.Deny, prefix+"deny", "a `list` of names, addresses and ranges to refuse, whatever permits them")
-	fs.Func(prefix+"names-within", "a `list` of the only addresses that a listed name may lead to", p.addNamesWithin)
+	fs.Func(prefix+"names-within", "a `list` of the addresses that listing a name opens, instead of all public and private ones", p.addNamesWithin)
 	fs.Var((*portsValue)(&p.UnlistedPorts), prefix+"unlisted-ports", "the only `ports` of an unlisted destination")
 	fs.Var((*prefixesValue)(&p.NAT64), prefix+"nat64", "the network's NAT64 `prefixes`")
 	fs.Func(prefix+"scope", "a grant to one scope, as `name=list`", p.addScope)
@@ -76,7 +76,10 @@ func (p *Policy) addScope(s string) error {
 
 type postureValue Posture
 
-func (v *postureValue) String() string { return Posture(*v).String() }
+func (v *postureValue) String() string {
+	doc, _ := Posture(*v).MarshalJSON() // every posture encodes
+	return strings.Trim(string(doc), `"`)
+}
 
 func (v *postureValue) Set(s string) error {
 	if s = strings.TrimSpace(s); strings.HasPrefix(s, "{") {

@@ -29,6 +29,7 @@ func TestBindFlags(t *testing.T) {
 	require.Equal(t, "PublicOnly", fs.Lookup("fetch-posture").DefValue)
 
 	require.NoError(t, fs.Set("push-posture", `{"unlisted": "Private"}`))
+	require.NoError(t, fs.Set("push-posture", fs.Lookup("push-posture").Value.String()))
 	require.Equal(t, netutil.Posture{Unlisted: netutil.Private}, push.Posture)
 }
 

@@ -11,9 +11,10 @@ import (
 	"github.com/dialfence/dialfence/internal/text"
 )
 
-// Check is [Policy.Check] with the policy in force and the Dialer's scope. It
-// reports a refusal to [Options.Observe]. Call it before work, such as reading
-// a Secret, that a ruled-out destination should not cause.
+// Check is [Policy.Check] with the policy in force, the Dialer's scope and, for
+// an address, [Options.Restrict]. It reports a refusal to [Options.Observe].
+// Call it before work, such as reading a Secret, that a ruled-out destination
+// should not cause.
 func (d *Dialer) Check(ctx context.Context, address string) error {
 	t, err := d.parse("tcp", address)
 	if err != nil {
@@ -81,10 +82,14 @@ func inFamily(network string, addr netip.Addr) bool {
 func (d *Dialer) check(ctx context.Context, t host.Target) error {
 	s := d.current()
 	decision := s.screen(t)
-	if !decision.Allowed {
+	err := s.refusal(decision, nil)
+	if err == nil && t.Name == "" {
+		decision, err = d.answer(&s, questionOf(&decision)) // an address is final, so Restrict has its say
+	}
+	if err != nil {
 		d.observe(ctx, decision, func(c *ScopedPolicy) Decision { return c.screen(t) })
 	}
-	return s.refusal(decision, nil)
+	return err
 }
 
 // resolve checks a target, looks it up once, and judges every answer.

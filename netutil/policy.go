@@ -18,9 +18,10 @@ type Policy struct {
 	// Allow permits destinations beyond the posture. Deny refuses, and always wins.
 	Allow, Deny allowlist.List
 
-	// NamesWithin, if not nil, takes the place of Posture.Named: a listed name
-	// reaches these addresses, but never a Metadata address. Set it when a
-	// tenant may control what a listed name resolves to.
+	// NamesWithin, if not nil, takes the place of Posture.Named: listing a name
+	// opens these addresses, but never a Metadata address. Set it when a tenant
+	// may control what a listed name resolves to. The name still reaches what
+	// any name does: the address entries of Allow, and Posture.Unlisted.
 	NamesWithin *allowlist.List
 
 	// UnlistedPorts, if not empty, are the only ports of an unlisted destination.

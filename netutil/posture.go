@@ -1,7 +1,7 @@
 package netutil
 
 // A Posture says which classes of address are reachable. The zero Posture
-// reaches none, which leaves only the address entries of Allow.
+// reaches none, which leaves the address entries of Allow and a listed "localhost".
 type Posture struct {
 	Unlisted Class // by a destination that Allow does not list
 	Named    Class // by a name that Allow lists, beyond Unlisted

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,7 +22,9 @@ import (
 // judged, and does not become a permitted target.
 //
 // UDP, "localhost", loopback literals and the hosts of NoProxy are dialed
-// directly, with the full check.
+// directly, with the full check. So is a loopback or link-local address that a
+// name resolves to, which would be another machine at the proxy, unless the
+// proxy is itself on loopback.
 type Proxy struct {
 	// URL is scheme://[user:password@]host[:port], where the scheme is http,
 	// https, socks5 or socks5h. Mode, not the scheme, says who resolves.
@@ -52,8 +55,8 @@ const (
 	ProxyByAddress ProxyMode = iota
 
 	// InsecureProxySendName resolves and judges here, and then sends the name, for
-	// a proxy whose rules go by name. Every answer must be permitted. Plain HTTP
-	// is forwarded, not tunneled.
+	// a proxy whose rules go by name. Every answer must be permitted, and none
+	// local to this machine. Plain HTTP is forwarded, not tunneled.
 	//
 	// It loses the protection against rebinding: the proxy resolves again, and may
 	// get another answer. Prefer [ProxyByAddress], or have the proxy refuse
@@ -187,4 +190,23 @@ func (ps *proxies) choose(network string, use route.Use, t host.Target) *proxySe
 		return ps.stream
 	}
 	return ps.plainHTTP
+}
+
+// chooseFor is choose for an address that was judged, where NO_PROXY may match the name or the address.
+func (ps *proxies) chooseFor(network string, use route.Use, permit *Decision) *proxyServer {
+	addr := host.Target{Host: host.Host{Addr: permit.Addr.Addr()}, Port: permit.Addr.Port()}
+	target := addr
+	if permit.Host != "" {
+		target.Host = host.Host{Name: permit.Host}
+	}
+	via := ps.choose(network, use, target)
+	if via == nil || !via.reaches(addr.Addr) || !addr.Addr.IsLoopback() && ps.choose(network, use, addr) == nil {
+		return nil
+	}
+	return via
+}
+
+// reaches reports whether addr is the same machine for the proxy as for us.
+func (p *proxyServer) reaches(addr netip.Addr) bool {
+	return !addr.IsLoopback() && !addr.IsLinkLocalUnicast() || p.target.Addr.IsLoopback() || p.target.Name == "localhost"
 }

@@ -213,3 +213,19 @@ func TestBadProxySettings(t *testing.T) {
 		require.NotContains(t, err.Error(), "hunter2")
 	}
 }
+
+func TestOurLocalAddressesAreNotTheProxys(t *testing.T) {
+	p := policy(t, `posture: PublicOnly, allow: "127.0.0.1:8001 169.254.170.2:8001 10.0.0.1"`)
+	for _, answer := range []string{"127.0.0.1", "169.254.170.2", "10.0.0.1"} {
+		l := newLab(t, p, withProxy(netutil.Proxy{URL: proxyAddr, NoProxy: "10.0.0.0/24"}))
+		l.dns.Set("tenant.example", answer)
+		l.echo(t, answer+":8001")
+		mustDial(t, l.Dialer, "tenant.example:8001")
+		require.Equal(t, []string{answer + ":8001"}, l.net.Attempts())
+	}
+
+	l := newLab(t, p, withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxySendName}))
+	l.dns.Set("tenant.example", "127.0.0.1")
+	require.ErrorContains(t, dialErr(t, l.Dialer, "tenant.example:8001"), "add it to NO_PROXY")
+	require.Empty(t, l.net.Attempts())
+}

@@ -85,7 +85,7 @@ func race[C io.Closer](ctx context.Context, n int, attempt func(ctx context.Cont
 			if r.err == nil {
 				return r.conn, started, nil
 			}
-			if failed++; err == nil {
+			if failed++; err == nil || errors.Is(r.err, ErrDenied) { // a revocation says the most
 				err = r.err
 			}
 		case <-timer.C:

@@ -10,7 +10,8 @@ import (
 )
 
 // ErrRedirect matches a redirect that [Dialer.Client] does not follow: one too
-// many, or one from https to http. A redirect to a refused destination is [ErrDenied].
+// many, one from https to http, or one to a malformed target, which is also
+// [ErrInvalidTarget]. A redirect to a refused destination is [ErrDenied].
 var ErrRedirect = errors.New("redirect not followed")
 
 func limitRedirects(limit int) func(*http.Request, []*http.Request) error {

@@ -2,7 +2,6 @@ package netutil
 
 import (
 	"context"
-	"crypto/tls"
 	"net/http"
 	"net/url"
 	"strings"
@@ -10,6 +9,11 @@ import (
 
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/route"
+)
+
+const (
+	idleConnTimeout     = 90 * time.Second
+	tlsHandshakeTimeout = 10 * time.Second
 )
 
 // Transport returns a copy of base that connects only through d, with a
@@ -28,8 +32,8 @@ func (d *Dialer) Transport(base *http.Transport) *http.Transport {
 		base = &http.Transport{
 			ForceAttemptHTTP2:     true,
 			MaxIdleConns:          100,
-			IdleConnTimeout:       90 * time.Second,
-			TLSHandshakeTimeout:   10 * time.Second,
+			IdleConnTimeout:       idleConnTimeout,
+			TLSHandshakeTimeout:   tlsHandshakeTimeout,
 			ExpectContinueTimeout: time.Second,
 		}
 	}
@@ -42,14 +46,10 @@ func (d *Dialer) Transport(base *http.Transport) *http.Transport {
 	// A copied "h2" hook would put our connections into the pool of base, and of
 	// every other copy. Have net/http set up HTTP/2 anew instead.
 	t.ForceAttemptHTTP2 = base.TLSNextProto["h2"] != nil
-	if t.ForceAttemptHTTP2 {
+	if t.ForceAttemptHTTP2 || t.Protocols != nil {
 		t.TLSNextProto = nil
-	} else if t.TLSNextProto != nil {
-		t.TLSNextProto = map[string]func(string, *tls.Conn) http.RoundTripper{}
-		if t.Protocols != nil {
-			t.TLSNextProto = nil // Protocols says it all
-		}
 	}
+	clear(t.TLSNextProto) // an empty map keeps HTTP/2 off
 
 	if d.shared.proxies != nil {
 		t.RegisterProtocol("http", &plainHTTP{t, d.shared.proxies})

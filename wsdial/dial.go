@@ -85,7 +85,7 @@ func (e endpoint) connect(ctx context.Context, d *netutil.Dialer, opts *Options)
 	if !e.secure() {
 		ctx = route.With(ctx, route.PlainHTTP)
 	}
-	if len(opts.Addrs) > 0 {
+	if opts.Addrs != nil {
 		conn, err = d.DialAddrs(ctx, "tcp", e.target.Name, opts.Addrs)
 	} else {
 		conn, err = d.DialContext(ctx, "tcp", e.target.String())

@@ -43,13 +43,13 @@ func TestDial(t *testing.T) {
 	requests := l.gnb(t, "10.0.0.1:80", nil)
 	header := http.Header{"X-Cell": {"a"}}
 	ctx, cancel := context.WithCancel(t.Context())
-	ws, err := wsdial.Dial(ctx, l.dialer, "ws://GNB.svc./a%2Fb?c=d", &wsdial.Options{MaxMessage: 4, Header: header, Subprotocols: []string{"ntn"}})
+	ws, err := wsdial.Dial(ctx, l.dialer, "ws://GNB.svc./a%2Fb?c=d e", &wsdial.Options{MaxMessage: 4, Header: header, Subprotocols: []string{"ntn"}})
 	cancel()
 	require.NoError(t, err)
 	defer ws.CloseNow()
 
 	req := <-requests
-	require.Equal(t, "gnb.svc /a%2Fb?c=d a", req.Host+" "+req.RequestURI+" "+req.Header.Get("X-Cell"))
+	require.Equal(t, "gnb.svc /a%2Fb?c=d%20e a", req.Host+" "+req.RequestURI+" "+req.Header.Get("X-Cell"))
 	require.Len(t, header, 1, "the caller's header is not changed")
 	require.Equal(t, "ntn", ws.Subprotocol())
 
@@ -171,6 +171,8 @@ func TestAnswersAreJudged(t *testing.T) {
 	_, err := wsdial.Exchange(t.Context(), l.dialer, "ws://gnb.svc", nil, given("10.0.0.7:80"))
 	require.NoError(t, err)
 	_, err = wsdial.Exchange(t.Context(), l.dialer, "ws://gnb.svc", nil, given("127.0.0.1:80"))
+	require.Equal(t, "denied", kindOf(err))
+	_, err = wsdial.Exchange(t.Context(), l.dialer, "ws://gnb.svc", nil, &wsdial.Options{Addrs: []netip.AddrPort{}})
 	require.Equal(t, "denied", kindOf(err))
 	require.Empty(t, l.dns.Lookups())
 

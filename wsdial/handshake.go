@@ -66,7 +66,7 @@ func (e endpoint) upgrade(ctx context.Context, conn net.Conn, creds Credentials,
 	}
 	// TLS is in place, so net/http gets a plain URL. The Host header is the canonical host.
 	u := *e.url
-	u.Scheme, u.Host = "ws", e.authority()
+	u.Scheme, u.Host, u.RawQuery = "ws", e.authority(), strings.ReplaceAll(u.RawQuery, " ", "%20")
 	trip := &oneTrip{conn: &watchedConn{Conn: conn}}
 	ws, _, err := websocket.Dial(ctx, u.String(), &websocket.DialOptions{ //nolint:bodyclose // websocket.Dial owns the body
 		HTTPClient:   &http.Client{Transport: trip},

@@ -44,7 +44,7 @@ type Options struct {
 	// Subprotocols are offered to the server, in order of preference.
 	Subprotocols []string
 
-	// Addrs, if not empty, take the place of the lookup: they are judged and
+	// Addrs, if not nil, take the place of the lookup: they are judged and
 	// dialed as the answers for the URL's host, as by netutil.Dialer.DialAddrs.
 	Addrs []netip.AddrPort
 }

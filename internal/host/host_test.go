@@ -20,6 +20,7 @@ var goodHosts = map[string]Host{
 	"0xg":                 {Name: "0xg"},
 	"bücher.example":      {Name: "xn--bcher-kva.example"},
 	"BÜCHER。example。":     {Name: "xn--bcher-kva.example", Rooted: true},
+	"col·legi.cat":        {Name: "xn--collegi-xma.cat"},
 	"faß.de":              {Name: "xn--fa-hia.de"},
 	"FA\u1e9e.de":         {Name: "xn--fa-hia.de"},
 	"\u212aube.svc":       {Name: "kube.svc"},
@@ -38,7 +39,7 @@ var badHosts = map[string]string{
 	"１２７.０.０.１": "number", "127。0。0。1": "number", "127.0.0.1\u00ad": "number",
 	"fe80::1%eth0": "zone", "[::1]": "brackets", "[a]": "brackets", "a:80": "colon",
 	"a b": "' '", "a\n": `'\n'`, "a\x00": `'\x00'`, "a\x7f": `'\x7f'`, "a@b": "'@'", "a/b": "'/'", `a\b`: `'\\'`, "*.a": "'*'", "a%41": "'%'",
-	"a\u00a0b": "' '", "a／b": "'/'", "a\u0085": "international", "a\xff": "UTF-8", "\u00ad": "empty",
+	"a\u00a0b": "' '", "a／b": "U+FF0F", "10.0.0.1”": "U+201D", "«a»": "U+00AB", "a.com、b.com": "U+3001", "gnb–a": "U+2013", "•": "U+2022", "a−b": "U+2212", "a\u0085": "international", "a\xff": "UTF-8", "\u00ad": "empty",
 	"-a.b": "hyphen", "a-.b": "hyphen",
 	longestName + "c": "253", strings.Repeat("a", 64) + ".b": "63", strings.Repeat("é", 1<<20): "253",
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
@@ -38,12 +39,26 @@ func toASCII(s string) (string, error) {
 	if !utf8.ValidString(s) {
 		return "", errUTF8
 	}
+	if i := strings.IndexFunc(s, isStrayMark); i >= 0 {
+		r, _ := utf8.DecodeRuneInString(s[i:])
+		return "", fmt.Errorf("the host has the character %q (%[1]U), which no name has; remove it, or type its ASCII form", r)
+	}
 	// The Unicode 15.0 tables map the capital sharp s to "ss"; browsers map it to "ß", another name.
 	s, err := lookup.ToASCII(strings.ReplaceAll(s, "\u1e9e", "ß"))
 	if err != nil {
 		return "", errIDNA
 	}
 	return s, nil
+}
+
+// isStrayMark reports the quotes, dashes and commas that come with pasted text.
+// IDNA would encode them into some other name, and a deny entry would match nothing.
+func isStrayMark(r rune) bool {
+	const (
+		mapped  = "\u3002\uff0e\uff61\uff0d\uff3f"       // become . - _
+		letters = "\u00b7\u0375\u05f3\u05f4\u0f0b\u30fb" // part of words in some languages
+	)
+	return r >= utf8.RuneSelf && unicode.In(r, unicode.P, unicode.Sm, unicode.Sk) && !strings.ContainsRune(mapped+letters, r)
 }
 
 // checkName reports why name, which is ASCII and has no trailing dot, is not a DNS name.

@@ -29,6 +29,9 @@ type Options struct {
 //
 // A file that is missing, empty or invalid is reported and not applied, which
 // leaves the last good policy in force.
+//
+// The file is the whole policy. To keep flags or grants from elsewhere, have
+// apply merge them in before it calls SetPolicy.
 func Follow(ctx context.Context, path string, apply func(netutil.Policy) error, opts *Options) {
 	var o Options
 	if opts != nil {

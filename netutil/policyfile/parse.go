@@ -13,15 +13,14 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-// MaxBytes is the size of the largest policy file.
-const MaxBytes = allowlist.MaxBytes
+const maxBytes = allowlist.MaxBytes
 
 var (
 	errEmpty    = errors.New("the file has no policy; to refuse everything, write \"posture: AllowlistOnly\"")
 	errTooLarge = errors.New("the file is larger than the limit of 64 MiB")
 )
 
-// Load reads and validates the policy in a YAML or JSON file.
+// Load reads and validates the policy in a YAML or JSON file of up to 64 MiB.
 func Load(path string) (netutil.Policy, error) {
 	data, err := read(path)
 	if err != nil {
@@ -36,7 +35,7 @@ func read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, MaxBytes+1))
+	return io.ReadAll(io.LimitReader(f, maxBytes+1))
 }
 
 func parseFile(path string, data []byte) (netutil.Policy, error) {
@@ -51,7 +50,7 @@ func parseFile(path string, data []byte) (netutil.Policy, error) {
 // [netutil.Policy.MarshalJSON]. Text without any key is an error, so that an
 // emptied file is not mistaken for a policy. So is a second document.
 func Parse(data []byte) (netutil.Policy, error) {
-	if len(data) > MaxBytes {
+	if len(data) > maxBytes {
 		return netutil.Policy{}, errTooLarge
 	}
 	doc := []byte(text.Decode(string(data)))

@@ -70,6 +70,8 @@ var badFiles = map[string]string{
 	"allow:\n- gnb.svc: 8001":           "line 2: YAML does not read this item as text",
 	"deny:\n- fd00::":                   "ends in a colon",
 	"allow:\n- 10.0.0.0/8\n- !10.0.0.1": "line 3: \"!10.0.0.1\" is a YAML tag",
+	"allow:\n- a\n- ! 10.0.0.1":         "line 3: there is no negation",
+	"scopes:\n  a: b\n  deny: c":        "line 3: deny is indented",
 	"deny:\n- &10":                      "has no value",
 	"deny: >\n  a # first\n  b":         "would swallow",
 	"deny: \"a # first\n  b\"":          "would swallow",
@@ -86,7 +88,7 @@ func TestBadFiles(t *testing.T) {
 		require.ErrorContains(t, err, want, doc)
 		require.Zero(t, p)
 	}
-	_, err := policyfile.Parse(make([]byte, policyfile.MaxBytes+1))
+	_, err := policyfile.Parse(make([]byte, 64<<20+1))
 	require.ErrorContains(t, err, "64 MiB")
 }
 

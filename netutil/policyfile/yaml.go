@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -14,10 +15,19 @@ import (
 // maxDepth is deeper than any policy, and ends an alias that holds itself.
 const maxDepth = 8
 
-const quoteHint = "quote an entry that starts with * or [ or ends in a colon"
+const (
+	quoteHint  = "quote an entry that starts with * or [ or ends in a colon"
+	noNegation = "there is no negation, so put exceptions under deny"
+)
+
+// negatedItem matches "- ! entry". YAML drops that mark without a trace.
+var negatedItem = regexp.MustCompile(`(?m)^[ \t]*-[ \t]+![ \t]`)
 
 // yamlToJSON converts the one document of s, and returns nothing if it has none.
 func yamlToJSON(s string) ([]byte, error) {
+	if at := negatedItem.FindStringIndex(s); at != nil {
+		return nil, fmt.Errorf("line %d: %s", 1+strings.Count(s[:at[0]], "\n"), noNegation)
+	}
 	var out bytes.Buffer
 	for dec := yaml.NewDecoder(strings.NewReader(s)); ; {
 		var doc yaml.Node
@@ -45,13 +55,13 @@ func writeJSON(out *bytes.Buffer, n *yaml.Node, depth int) error {
 	switch {
 	case depth > maxDepth:
 		return fmt.Errorf("line %d: nested too deeply", n.Line)
-	case out.Len() > 2*MaxBytes:
+	case out.Len() > 2*maxBytes:
 		return errors.New("with its aliases expanded, the file is larger than the limit")
 	case n.Kind == yaml.AliasNode:
 		return writeJSON(out, n.Alias, depth+1)
 	case !strings.HasPrefix(n.ShortTag(), "!!"):
 		// "!10.0.0.1" is a tag on an empty value, which would vanish from its list.
-		return fmt.Errorf("line %d: %q is a YAML tag; there is no negation, so put exceptions under deny", n.Line, n.Tag)
+		return fmt.Errorf("line %d: %q is a YAML tag; %s", n.Line, n.Tag, noNegation)
 	case n.Anchor != "" && n.ShortTag() == "!!null":
 		return fmt.Errorf("line %d: the anchor %q has no value", n.Line, n.Anchor)
 	case n.Kind == yaml.MappingNode:
@@ -76,6 +86,9 @@ func writeMapping(out *bytes.Buffer, n *yaml.Node, depth int) error {
 		key := n.Content[i]
 		if key.Kind != yaml.ScalarNode || key.ShortTag() == "!!merge" {
 			return fmt.Errorf("line %d: a key must be plain text", key.Line)
+		}
+		if depth > 0 && key.Value == "deny" && key.Style == 0 {
+			return fmt.Errorf("line %d: deny is indented, and under scopes it would be a grant; move it to the left, or quote it if it names a scope", key.Line)
 		}
 		if i > 0 {
 			out.WriteByte(',')
