@@ -73,3 +73,15 @@ func TestYAMLReadsBackAsTheObjects(t *testing.T) {
 	require.NoError(t, yaml.UnmarshalStrict([]byte(binding), &got.Binding))
 	require.Equal(t, want, got)
 }
+
+func BenchmarkAdmissionOf2500Addresses(b *testing.B) {
+	var entries []string
+	for i := range 2500 {
+		entries = append(entries, fmt.Sprintf("10.%d.%d.1:8001", i/64, i%64*4))
+	}
+	policy := netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(strings.Join(entries, " "))}
+	for b.Loop() {
+		_, err := v.MustDeclare(probeKind, v.Field("spec.target", v.PermittedBy(policy))).Admission(nil)
+		require.NoError(b, err)
+	}
+}

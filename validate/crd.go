@@ -87,7 +87,7 @@ func (r *Resource) planCRD(root schemaNode) *crdPlan {
 			}
 		case c.keywords != nil && !slices.Contains(c.at, eachKey):
 			plan.holds[i] = plan.addKeywords(c, node)
-		case c.cel != nil && node.isText() && node.shape() != anything:
+		case c.cel != nil && node.isText() && node.shape() != anything && !node.isOpen():
 			plan.holds[i] = r.addValidation(plan, c, root)
 		}
 	}
@@ -134,9 +134,12 @@ func (r *Resource) addValidation(plan *crdPlan, c *check, root schemaNode) bool 
 	case len(rest) == 0:
 		condition = c.cel(env, "self")
 	case len(rest) == 1:
+		if !env.node.isComparable() {
+			return false
+		}
 		condition, spared = c.cel(env, "x"), "x in oldSelf"
 	default:
-		// Whole items cannot be compared: CEL fails on one with a time that it cannot read.
+		// Only the one field is compared, since whole items may not be comparable.
 		item, present := fieldOf("x", rest[1:])
 		old, wasPresent := fieldOf("old", rest[1:])
 		condition = "!(" + present + ") || " + c.cel(env, item)

@@ -3,6 +3,7 @@ package validate_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
@@ -44,6 +45,20 @@ func TestPatchCRD(t *testing.T) {
 	again, err := rules.PatchCRD(patched)
 	require.NoError(t, err)
 	require.Equal(t, string(patched), string(again))
+}
+
+func TestCELThatCouldFailIsLeftToThePolicy(t *testing.T) {
+	choice := v.ExactlyOneOf("b", "c")
+	for schema, rule := range map[string]v.Rule{
+		`{type: object, x-kubernetes-preserve-unknown-fields: true}`: choice,
+		`{type: string, format: duration}`:                           v.Duration(time.Hour),
+		`{type: array, items: {type: string}}`:                       v.Each(v.Host()),
+		`{type: array, items: {type: object, properties: {b: {type: string}, c: {type: string, format: date-time}}}}`: v.All(v.MaxItems(2), v.Each(choice)),
+	} {
+		patched, err := v.MustDeclare(probeKind, v.Field("spec.a", rule)).PatchCRD(specWith("a: " + schema))
+		require.NoError(t, err)
+		require.NotContains(t, string(patched), "x-kubernetes-validations", schema)
+	}
 }
 
 func TestAWrongCRDIsAnError(t *testing.T) {

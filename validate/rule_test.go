@@ -51,6 +51,7 @@ func TestRules(t *testing.T) {
 		"Range":        {v.Range(-1, 1<<53+1), list{-1, 0, int64(1<<53 + 1)}, list{-2, int64(1<<53 + 2), uint64(1 << 63), 0.5, "1"}},
 		"Bool":         {v.Bool(), list{true, false}, list{"true", 0}},
 		"Required":     {v.Required(), list{0, false, "a", object{}, list{1}}, list{nil, "", list{}, (*string)(nil)}},
+		"two limits":   {v.All(v.Required(), v.Length(1, 3), v.DNSLabel()), list{"a"}, list{"", "ABCD"}},
 		"NotReserved":  {v.NotReserved("k8s.io/"), list{"x.k8s.io/a", "k8s.io"}, list{"k8s.io/a", "K8S.io/"}},
 		"MaxItems":     {v.MaxItems(1), list{[]string{"a"}, object{"a": 1, "b": nil}}, list{list{1, 2}, object{"a": 1, "b": 2}, "a"}},
 		"Unique":       {v.Unique(), list{list{1, "1", object{"a": 1}, object{"a": "1"}}}, list{list{1, 1.0}, list{object{"a": 1}, object{"a": 1}}}},

@@ -20,11 +20,11 @@ func run(checks []check, v, old any, s site) field.ErrorList {
 	}
 
 	type place struct{ declared, actual string } // a key and its value differ only in the first
-	settled := map[place]bool{}
-	for i, errs := range found {
+	settled := map[place]*field.Error{}
+	for i, errs := range slices.Backward(found) {
 		for _, err := range errs {
 			if checks[i].first {
-				settled[place{checks[i].at.String(), err.Field}] = true
+				settled[place{checks[i].at.String(), err.Field}] = err
 			}
 		}
 	}
@@ -32,8 +32,8 @@ func run(checks []check, v, old any, s site) field.ErrorList {
 	seen := map[string]bool{}
 	for i, errs := range found {
 		for _, err := range errs {
-			noise := !checks[i].first && settled[place{checks[i].at.String(), err.Field}]
-			if message := err.Error(); !noise && !seen[message] {
+			only := settled[place{checks[i].at.String(), err.Field}]
+			if message := err.Error(); (only == nil || only == err) && !seen[message] {
 				seen[message] = true
 				all = append(all, err)
 			}

@@ -100,6 +100,14 @@ func (n schemaNode) isText() bool {
 	return !slices.Contains([]string{"date", "date-time", "duration", "byte"}, format)
 }
 
+// isComparable is false if n holds a time or the like. CEL fails to compare a
+// value with one that it cannot read, which an old object may have.
+func (n schemaNode) isComparable() bool {
+	ok := true
+	n.walk(nil, func(_ path, inner schemaNode) { ok = ok && inner.isText() })
+	return ok
+}
+
 func (n schemaNode) list(key string) []any {
 	list, _ := n[key].([]any)
 	return list

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -81,7 +82,25 @@ func parseObjects(content string) (objects []object, err error) {
 			return objects, err
 		}
 	}
+	if parseErr != nil {
+		parseErr = fmt.Errorf("%w%s", parseErr, hint(content))
+	}
 	return objects, parseErr
+}
+
+// hint names what, in text that does not parse, is likely to have come from pasting.
+func hint(content string) string {
+	for _, slip := range [][2]string{
+		{"(?m)^```", "a Markdown fence"},
+		{`(?m)(^ *|:)\x{a0}`, "a no-break space"},
+		{`(?m)^[ \t]*//`, "a // comment"},
+		{`(?m)\A[^{\[](?s:.*?)^ *\t`, "a tab in its indentation"},
+	} {
+		if at := regexp.MustCompile(slip[0]).FindStringIndex(content); at != nil {
+			return fmt.Sprintf(" (line %d has %s)", 1+strings.Count(content[:at[1]], "\n"), slip[1])
+		}
+	}
+	return ""
 }
 
 func parseDocuments(content string) ([]*yaml.Node, error) {

@@ -62,6 +62,12 @@ func (s *server) testLargestObjects(t *testing.T) {
 			}
 			n := largest(t, kind, 10_000, sized)
 			t.Logf("MaxItems can be %d", n)
+			// A CRD takes on more of the rule as the list shrinks; the newest API server must accept each.
+			for smaller := n; smaller > n/8; smaller = smaller * 3 / 4 {
+				patched, err := declare(t, kind, sized(smaller)).PatchCRD(bareCRD(kind, sized(smaller)))
+				require.NoError(t, err)
+				compileCRD(t, patched)
+			}
 			value := func(from int) any {
 				list, entries := []any{}, map[string]any{}
 				for i := from; i < from+n; i++ {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/internal/testenv"
@@ -40,6 +41,7 @@ func (s *server) HandleWarningHeader(_ int, _, text string) {
 
 func TestOnARealAPIServer(t *testing.T) {
 	t.Parallel()
+	log.SetLogger(log.Log.WithSink(log.NullLogSink{}))
 	env := &envtest.Environment{
 		BinaryAssetsDirectory:    testenv.KubeAssets(t),
 		UseExistingCluster:       new(false),

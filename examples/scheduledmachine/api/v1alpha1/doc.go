@@ -3,6 +3,7 @@
 // Cluster API machines on a schedule.
 //
 // The types carry no validation markers: rules.go is the one place for those.
+// The example has no controller; the flows and treatments are what one must keep to.
 //
 // +groupName=machines.example.com
 // +kubebuilder:object:generate=true
