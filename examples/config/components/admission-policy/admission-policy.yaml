@@ -18,26 +18,27 @@ spec:
       resources:
       - ntncellconfigs
   validations:
-  - expression: variables.the_object.all(x, x.?spec.orValue(null) != null)
+  - expression: variables.the_object.all(x, x.?spec.orValue(dyn(null)) != null)
     message: 'the object: must have the field spec'
     reason: Invalid
   - expression: variables.spec.all(x, !(x in [dyn(''), dyn([])]))
     message: 'spec: must not be empty'
     reason: Invalid
-  - expression: variables.spec.all(x, x.?provider.orValue(null) != null)
+  - expression: variables.spec.all(x, x.?provider.orValue(dyn(null)) != null)
     message: 'spec: must have the field provider'
     reason: Invalid
   - expression: variables.spec_provider.all(x, !(x in [dyn(''), dyn([])]))
     message: 'spec.provider: must not be empty'
     reason: Invalid
-  - expression: variables.spec_provider.all(x, x.?remoteControl.orValue(null) != null)
+  - expression: variables.spec_provider.all(x, x.?remoteControl.orValue(dyn(null))
+      != null)
     message: 'spec.provider: must have the field remoteControl'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl.all(x, !(x in [dyn(''), dyn([])]))
     message: 'spec.provider.remoteControl: must not be empty'
     reason: Invalid
-  - expression: variables.spec_provider_remoteControl.all(x, [!(x.?endpoint.orValue(null)
-      in [dyn(''), dyn([]), dyn(null)]), !(x.?serviceRef.orValue(null) in [dyn(''),
+  - expression: variables.spec_provider_remoteControl.all(x, [!(x.?endpoint.orValue(dyn(null))
+      in [dyn(''), dyn([]), dyn(null)]), !(x.?serviceRef.orValue(dyn(null)) in [dyn(''),
       dyn([]), dyn(null)])] in [[true, false], [false, true]])
     message: 'spec.provider.remoteControl: must have exactly one of endpoint and serviceRef'
     reason: Invalid
@@ -61,7 +62,7 @@ spec:
       x)) + '' must be host:port, such as db.example.com:5432 or [fd00::1]:5432, in
       ASCII, without a scheme or path, and with a port from 1 to 65535'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_provider_remoteControl_serviceRef.all(x, x.?name.orValue(null)
+  - expression: variables.spec_provider_remoteControl_serviceRef.all(x, x.?name.orValue(dyn(null))
       != null)
     message: 'spec.provider.remoteControl.serviceRef: must have the field name'
     reason: Invalid
@@ -85,7 +86,7 @@ spec:
       > 64 ? x.substring(0, 64) + ''...'' : x) + '' must be a DNS label: lower-case
       letters, digits and \''-\'', with a letter or digit at each end'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_provider_remoteControl_serviceRef.all(x, x.?port.orValue(null)
+  - expression: variables.spec_provider_remoteControl_serviceRef.all(x, x.?port.orValue(dyn(null))
       != null)
     message: 'spec.provider.remoteControl.serviceRef: must have the field port'
     reason: Invalid
@@ -109,7 +110,7 @@ spec:
       || has(self.secretName))
     message: 'spec.provider.remoteControl.tls: must have a secretName for mode mtls'
     reason: Invalid
-  - expression: variables.spec_provider_remoteControl_tls.all(x, x.?mode.orValue(null)
+  - expression: variables.spec_provider_remoteControl_tls.all(x, x.?mode.orValue(dyn(null))
       != null)
     message: 'spec.provider.remoteControl.tls: must have the field mode'
     reason: Invalid
@@ -161,13 +162,13 @@ spec:
       : x)) + '' must be a DNS name or an IP address, in ASCII, without a port or
       brackets'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec.all(x, x.?cellID.orValue(null) != null)
+  - expression: variables.spec.all(x, x.?cellID.orValue(dyn(null)) != null)
     message: 'spec: must have the field cellID'
     reason: Invalid
   - expression: variables.spec_cellID.all(x, !(x in [dyn(''), dyn([])]))
     message: 'spec.cellID: must not be empty'
     reason: Invalid
-  - expression: variables.spec_cellID.all(x, x.?plmn.orValue(null) != null)
+  - expression: variables.spec_cellID.all(x, x.?plmn.orValue(dyn(null)) != null)
     message: 'spec.cellID: must have the field plmn'
     reason: Invalid
   - expression: variables.spec_cellID_plmn.all(x, !(x in [dyn(''), dyn([])]))
@@ -185,7 +186,7 @@ spec:
       + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
       '' must be 5 or 6 digits'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_cellID.all(x, x.?nci.orValue(null) != null)
+  - expression: variables.spec_cellID.all(x, x.?nci.orValue(dyn(null)) != null)
     message: 'spec.cellID: must have the field nci'
     reason: Invalid
   - expression: variables.spec_cellID_nci.all(x, !(x in [dyn(''), dyn([])]))
@@ -197,15 +198,15 @@ spec:
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be an integer from 0 to 68719476735'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec.all(x, x.?ntn.orValue(null) != null)
+  - expression: variables.spec.all(x, x.?ntn.orValue(dyn(null)) != null)
     message: 'spec: must have the field ntn'
     reason: Invalid
   - expression: variables.spec_ntn.all(x, !(x in [dyn(''), dyn([])]))
     message: 'spec.ntn: must not be empty'
     reason: Invalid
-  - expression: variables.spec_ntn.all(x, [!(x.?ephemerisECEF.orValue(null) in [dyn(''),
-      dyn([]), dyn(null)]), !(x.?ephemerisOrbital.orValue(null) in [dyn(''), dyn([]),
-      dyn(null)])] in [[true, false], [false, true]])
+  - expression: variables.spec_ntn.all(x, [!(x.?ephemerisECEF.orValue(dyn(null)) in
+      [dyn(''), dyn([]), dyn(null)]), !(x.?ephemerisOrbital.orValue(dyn(null)) in
+      [dyn(''), dyn([]), dyn(null)])] in [[true, false], [false, true]])
     message: 'spec.ntn: must have exactly one of ephemerisECEF and ephemerisOrbital'
     reason: Invalid
   - expression: variables.spec_ntn.all(self, has(self.epoch) || has(self.ephemerisECEF)
@@ -239,7 +240,8 @@ spec:
       != 0 || self.posZ != 0)
     message: 'spec.ntn.ephemerisECEF: must not have posX, posY and posZ all 0'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posX.orValue(null) != null)
+  - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posX.orValue(dyn(null))
+      != null)
     message: 'spec.ntn.ephemerisECEF: must have the field posX'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_posX.all(x, !(x in [dyn(''), dyn([])]))
@@ -252,7 +254,8 @@ spec:
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posY.orValue(null) != null)
+  - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posY.orValue(dyn(null))
+      != null)
     message: 'spec.ntn.ephemerisECEF: must have the field posY'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_posY.all(x, !(x in [dyn(''), dyn([])]))
@@ -265,7 +268,8 @@ spec:
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posZ.orValue(null) != null)
+  - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posZ.orValue(dyn(null))
+      != null)
     message: 'spec.ntn.ephemerisECEF: must have the field posZ'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_posZ.all(x, !(x in [dyn(''), dyn([])]))
@@ -299,7 +303,7 @@ spec:
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?semiMajorAxis.orValue(null)
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?semiMajorAxis.orValue(dyn(null))
       != null)
     message: 'spec.ntn.ephemerisOrbital: must have the field semiMajorAxis'
     reason: Invalid
@@ -316,7 +320,7 @@ spec:
       strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
       + '' must be an integer from 6500000 to 42998632'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?eccentricity.orValue(null)
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?eccentricity.orValue(dyn(null))
       != null)
     message: 'spec.ntn.ephemerisOrbital: must have the field eccentricity'
     reason: Invalid
@@ -333,7 +337,7 @@ spec:
       > 64 ? x.substring(0, 64) + ''...'' : x) : string(x)) + '' must be an integer
       from 0 to 15005'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?inclination.orValue(null)
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?inclination.orValue(dyn(null))
       != null)
     message: 'spec.ntn.ephemerisOrbital: must have the field inclination'
     reason: Invalid
@@ -350,7 +354,7 @@ spec:
       > 64 ? x.substring(0, 64) + ''...'' : x) : string(x)) + '' must be an integer
       from 0 to 1800000'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?rightAscension.orValue(null)
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?rightAscension.orValue(dyn(null))
       != null)
     message: 'spec.ntn.ephemerisOrbital: must have the field rightAscension'
     reason: Invalid
@@ -367,7 +371,7 @@ spec:
       strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
       + '' must be an integer from 0 to 3600000'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?argOfPeriapsis.orValue(null)
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?argOfPeriapsis.orValue(dyn(null))
       != null)
     message: 'spec.ntn.ephemerisOrbital: must have the field argOfPeriapsis'
     reason: Invalid
@@ -384,7 +388,7 @@ spec:
       strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
       + '' must be an integer from 0 to 3600000'').orValue('''')'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?meanAnomaly.orValue(null)
+  - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?meanAnomaly.orValue(dyn(null))
       != null)
     message: 'spec.ntn.ephemerisOrbital: must have the field meanAnomaly'
     reason: Invalid
@@ -429,97 +433,98 @@ spec:
   - expression: '[dyn(object)].filter(v, v != null && (dyn(oldObject) == null || [''spec''].exists(k,
       v[?k] != dyn(oldObject)[?k])))'
     name: the_object
-  - expression: '[dyn(object).?spec.orValue(null)].filter(v, v != null && v != dyn(oldObject).?spec.orValue(null))'
+  - expression: '[dyn(object).?spec.orValue(dyn(null))].filter(v, v != null && v !=
+      dyn(oldObject).?spec.orValue(dyn(null)))'
     name: spec
-  - expression: '[dyn(object).?spec.?provider.orValue(null)].filter(v, v != null &&
-      v != dyn(oldObject).?spec.?provider.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.orValue(dyn(null))].filter(v, v != null
+      && v != dyn(oldObject).?spec.?provider.orValue(dyn(null)))'
     name: spec_provider
-  - expression: '[dyn(object).?spec.?provider.?remoteControl.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.orValue(dyn(null)))'
     name: spec_provider_remoteControl
-  - expression: '[dyn(object).?spec.?provider.?remoteControl.?endpoint.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?endpoint.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?endpoint.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?endpoint.orValue(dyn(null)))'
     name: spec_provider_remoteControl_endpoint
-  - expression: '[dyn(object).?spec.?provider.?remoteControl.?serviceRef.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?serviceRef.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?serviceRef.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?serviceRef.orValue(dyn(null)))'
     name: spec_provider_remoteControl_serviceRef
-  - expression: '[dyn(object).?spec.?provider.?remoteControl.?serviceRef.?name.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?serviceRef.?name.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?serviceRef.?name.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?serviceRef.?name.orValue(dyn(null)))'
     name: spec_provider_remoteControl_serviceRef_name
-  - expression: '[dyn(object).?spec.?provider.?remoteControl.?serviceRef.?port.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?serviceRef.?port.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?serviceRef.?port.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?serviceRef.?port.orValue(dyn(null)))'
     name: spec_provider_remoteControl_serviceRef_port
-  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.orValue(dyn(null)))'
     name: spec_provider_remoteControl_tls
-  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.?mode.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.?mode.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.?mode.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.?mode.orValue(dyn(null)))'
     name: spec_provider_remoteControl_tls_mode
-  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.?secretName.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.?secretName.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.?secretName.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.?secretName.orValue(dyn(null)))'
     name: spec_provider_remoteControl_tls_secretName
-  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.?serverName.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.?serverName.orValue(null))'
+  - expression: '[dyn(object).?spec.?provider.?remoteControl.?tls.?serverName.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?provider.?remoteControl.?tls.?serverName.orValue(dyn(null)))'
     name: spec_provider_remoteControl_tls_serverName
-  - expression: '[dyn(object).?spec.?cellID.orValue(null)].filter(v, v != null &&
-      v != dyn(oldObject).?spec.?cellID.orValue(null))'
+  - expression: '[dyn(object).?spec.?cellID.orValue(dyn(null))].filter(v, v != null
+      && v != dyn(oldObject).?spec.?cellID.orValue(dyn(null)))'
     name: spec_cellID
-  - expression: '[dyn(object).?spec.?cellID.?plmn.orValue(null)].filter(v, v != null
-      && v != dyn(oldObject).?spec.?cellID.?plmn.orValue(null))'
+  - expression: '[dyn(object).?spec.?cellID.?plmn.orValue(dyn(null))].filter(v, v
+      != null && v != dyn(oldObject).?spec.?cellID.?plmn.orValue(dyn(null)))'
     name: spec_cellID_plmn
-  - expression: '[dyn(object).?spec.?cellID.?nci.orValue(null)].filter(v, v != null
-      && v != dyn(oldObject).?spec.?cellID.?nci.orValue(null))'
+  - expression: '[dyn(object).?spec.?cellID.?nci.orValue(dyn(null))].filter(v, v !=
+      null && v != dyn(oldObject).?spec.?cellID.?nci.orValue(dyn(null)))'
     name: spec_cellID_nci
-  - expression: '[dyn(object).?spec.?ntn.orValue(null)].filter(v, v != null && v !=
-      dyn(oldObject).?spec.?ntn.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.orValue(dyn(null))].filter(v, v != null &&
+      v != dyn(oldObject).?spec.?ntn.orValue(dyn(null)))'
     name: spec_ntn
-  - expression: '[dyn(object).?spec.?ntn.?epoch.orValue(null)].filter(v, v != null
-      && v != dyn(oldObject).?spec.?ntn.?epoch.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?epoch.orValue(dyn(null))].filter(v, v !=
+      null && v != dyn(oldObject).?spec.?ntn.?epoch.orValue(dyn(null)))'
     name: spec_ntn_epoch
-  - expression: '[dyn(object).?spec.?ntn.?ntnUlSyncValidityDur.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ntnUlSyncValidityDur.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ntnUlSyncValidityDur.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ntnUlSyncValidityDur.orValue(dyn(null)))'
     name: spec_ntn_ntnUlSyncValidityDur
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.orValue(null)].filter(v, v
-      != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.orValue(dyn(null)))'
     name: spec_ntn_ephemerisECEF
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?posX.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?posX.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?posX.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?posX.orValue(dyn(null)))'
     name: spec_ntn_ephemerisECEF_posX
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?posY.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?posY.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?posY.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?posY.orValue(dyn(null)))'
     name: spec_ntn_ephemerisECEF_posY
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?posZ.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?posZ.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?posZ.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?posZ.orValue(dyn(null)))'
     name: spec_ntn_ephemerisECEF_posZ
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velX.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velX.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velX.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velX.orValue(dyn(null)))'
     name: spec_ntn_ephemerisECEF_velX
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velY.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velY.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velY.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velY.orValue(dyn(null)))'
     name: spec_ntn_ephemerisECEF_velY
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velZ.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velZ.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velZ.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velZ.orValue(dyn(null)))'
     name: spec_ntn_ephemerisECEF_velZ
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.orValue(dyn(null)))'
     name: spec_ntn_ephemerisOrbital
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?semiMajorAxis.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?semiMajorAxis.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?semiMajorAxis.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?semiMajorAxis.orValue(dyn(null)))'
     name: spec_ntn_ephemerisOrbital_semiMajorAxis
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?eccentricity.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?eccentricity.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?eccentricity.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?eccentricity.orValue(dyn(null)))'
     name: spec_ntn_ephemerisOrbital_eccentricity
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?inclination.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?inclination.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?inclination.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?inclination.orValue(dyn(null)))'
     name: spec_ntn_ephemerisOrbital_inclination
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?rightAscension.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?rightAscension.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?rightAscension.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?rightAscension.orValue(dyn(null)))'
     name: spec_ntn_ephemerisOrbital_rightAscension
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?argOfPeriapsis.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?argOfPeriapsis.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?argOfPeriapsis.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?argOfPeriapsis.orValue(dyn(null)))'
     name: spec_ntn_ephemerisOrbital_argOfPeriapsis
-  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?meanAnomaly.orValue(null)].filter(v,
-      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?meanAnomaly.orValue(null))'
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?meanAnomaly.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?meanAnomaly.orValue(dyn(null)))'
     name: spec_ntn_ephemerisOrbital_meanAnomaly
   - expression: '{'''': {''gnb.ran.svc'': [[8001,8001]]}}'
     name: destinations
