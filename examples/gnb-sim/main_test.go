@@ -25,7 +25,7 @@ func TestServesAndPrints(t *testing.T) {
 
 	address, ok := strings.CutPrefix(next(), "listening on ")
 	require.True(t, ok)
-	conn, _, err := websocket.Dial(ctx, "ws://"+address, nil) //nolint:bodyclose // Dial owns it.
+	conn, _, err := websocket.Dial(ctx, "ws://"+address, nil)
 	require.NoError(t, err)
 	defer conn.CloseNow()
 	require.NoError(t, conn.Write(ctx, websocket.MessageText, []byte(`{"cmd":"x"}`)))

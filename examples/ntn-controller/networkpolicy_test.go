@@ -76,7 +76,7 @@ func (c *cluster) testNetworkPolicy(t *testing.T) {
 	require.Empty(t, stderr)
 	require.ElementsMatch(t, []string{
 		"kube-system/k8s-app=kube-dns 53/UDP", "kube-system/k8s-app=kube-dns 53/TCP",
-		"192.0.2.1/32 " + c.env.ControlPlane.APIServer.SecureServing.Port + "/TCP",
+		"192.0.2.1/32 " + c.env.ControlPlane.APIServer.Port + "/TCP",
 		namespace + "/app=a 9001/TCP", namespace + "/app=b 9001/TCP", namespace + "/app=c 9001/TCP",
 	}, openings(t, stdout))
 	c.kubectl(t, "apply", "--dry-run=server", "--warnings-as-errors", "-f", writeFile(t, "policy.yaml", stdout))

@@ -174,7 +174,7 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, rec 
 	case ocudu.Accepted:
 		place.Settle(cellqueue.Queued, reply.Clock)
 		rec.noteDelivery(reply.Clock, time.Now())
-		log.FromContext(ctx).V(1).Info("Pushed", "cell", w.Cell.String(), "epoch", place.Epoch)
+		log.FromContext(ctx).V(1).Info("Pushed", "plmn", w.PLMN, "nci", w.NCI, "epoch", place.Epoch)
 		if w.stamped() {
 			return r.counted(pushed(r.refresh)), nil
 		}

@@ -24,7 +24,7 @@ import (
 const (
 	// OptInLabel must be "true" on a Secret for it to be used.
 	OptInLabel = "ntn.example.com/remote-control-credential"
-	// BindingAnnotation, if present, is an allowlist of the only destinations that get the Secret.
+	// BindingAnnotation is optional. It is an allowlist of the only destinations that get the Secret.
 	BindingAnnotation = "ntn.example.com/allowed-endpoints"
 
 	caKey    = "ca.crt"
