@@ -85,7 +85,8 @@ func (f *Filter) SetRules(r Rules) { f.rules.Store(r.set) }
 // address cannot be read, such as one on a Unix socket, gets 403.
 //
 // For [StatusDrop], where the connection cannot be hijacked, the handler panics
-// with http.ErrAbortHandler, as httputil.ReverseProxy does.
+// with http.ErrAbortHandler, as httputil.ReverseProxy does. Outer middleware
+// should let that panic pass, and give its ResponseWriter an Unwrap method.
 func (f *Filter) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		rules := Rules{f.rules.Load()}
@@ -99,7 +100,7 @@ func (f *Filter) Handler(next http.Handler) http.Handler {
 		case 0:
 			next.ServeHTTP(w, r)
 		case StatusDrop:
-			drop(w)
+			drop(w, r, header != "")
 		default:
 			f.refuser.refuse(w, r, status)
 		}

@@ -1,10 +1,13 @@
 package denycode_test
 
 import (
+	"crypto/tls"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
@@ -200,4 +205,67 @@ func TestDrop(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestDropEndsAnHTTP2Connection(t *testing.T) {
+	server := httptest.NewUnstartedServer(newFilter(t, "deny all code=444;", nil).Handler(nothing))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	config := server.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
+	config.NextProtos = []string{"h2"}
+	conn, err := tls.Dial("tcp", server.Listener.Addr().String(), config)
+	require.NoError(t, err)
+	defer conn.Close()
+	require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+
+	var request strings.Builder
+	encoder := hpack.NewEncoder(&request)
+	for name, value := range map[string]string{":method": "GET", ":scheme": "https", ":authority": "a.test", ":path": "/"} {
+		require.NoError(t, encoder.WriteField(hpack.HeaderField{Name: name, Value: value}))
+	}
+	_, err = io.WriteString(conn, http2.ClientPreface)
+	require.NoError(t, err)
+	framer := http2.NewFramer(conn, conn)
+	require.NoError(t, framer.WriteSettings())
+	require.NoError(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: []byte(request.String()), EndStream: true, EndHeaders: true}))
+
+	// This client never hangs up, so the end of the connection is the server's doing.
+	seen := map[http2.FrameType]bool{}
+	for {
+		frame, err := framer.ReadFrame()
+		if err != nil {
+			require.ErrorIs(t, err, io.EOF)
+			break
+		}
+		seen[frame.Header().Type] = true
+	}
+	require.True(t, seen[http2.FrameRSTStream])
+	require.False(t, seen[http2.FrameHeaders] || seen[http2.FrameData], "there is no reply")
+}
+
+func TestDropKeepsAProxysHTTP2Connection(t *testing.T) {
+	f := newFilter(t, "deny 203.0.113.9 code=444;", &denycode.FilterOptions{TrustedProxies: allowlist.MustParse("127.0.0.1, ::1")})
+	var conns atomic.Int32
+	server := httptest.NewUnstartedServer(f.Handler(nothing))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			conns.Add(1)
+		}
+	}
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+
+	r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+	require.NoError(t, err)
+	r.Header.Set(xff, "203.0.113.9")
+	for range 5 {
+		resp, err := server.Client().Do(r)
+		if err == nil {
+			resp.Body.Close()
+		}
+		require.ErrorContains(t, err, "stream error")
+	}
+	require.EqualValues(t, 1, conns.Load())
 }

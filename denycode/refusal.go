@@ -108,15 +108,22 @@ func (f refuser) refuse(w http.ResponseWriter, r *http.Request, status int) {
 	_, _ = io.WriteString(w, f.plainBody(status))
 }
 
-// drop ends a request without a reply. On HTTP/2 only the stream ends, as in
-// nginx: a proxy's connection carries other clients too.
-func drop(w http.ResponseWriter) {
+// drop ends a request and its connection without a reply. A proxy's HTTP/2
+// connection is shared with other clients, so there only the stream ends.
+func drop(w http.ResponseWriter, r *http.Request, shared bool) {
 	controller := http.NewResponseController(w)
 	if conn, _, err := controller.Hijack(); err == nil {
 		conn.Close()
 		return
 	}
 	// Outer middleware may recover from the panic and reply. After the deadline it cannot.
-	_ = controller.SetWriteDeadline(time.Unix(1, 0))
+	err := controller.SetWriteDeadline(time.Unix(1, 0))
+	if err == nil && r.ProtoMajor == 2 && !shared {
+		// The deadline has reset the stream, so this header is never sent. net/http
+		// still obeys it: it sends GOAWAY, and closes once the other streams are done.
+		w.Header().Set("Connection", "close")
+		w.WriteHeader(StatusDrop)
+		_ = controller.Flush()
+	}
 	panic(http.ErrAbortHandler)
 }

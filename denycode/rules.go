@@ -12,8 +12,9 @@ import (
 	"github.com/dialfence/dialfence/internal/addrmap"
 )
 
-// StatusDrop is nginx's code for no reply at all. A [Filter] closes an HTTP/1
-// connection, and resets an HTTP/2 stream.
+// StatusDrop is nginx's code for no reply at all. A [Filter] closes the
+// connection; on HTTP/2, after resetting the stream and letting the others finish.
+// A trusted proxy keeps its HTTP/2 connection, which carries other clients too.
 const StatusDrop = 444
 
 // The limits of one set of rules.
