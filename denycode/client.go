@@ -1,6 +1,7 @@
 package denycode
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/http"
@@ -83,14 +84,61 @@ func (c *clientFinder) trusts(addr netip.Addr) bool {
 func (c *clientFinder) walk(lines []string) (hop netip.Addr, err error) {
 	for _, line := range slices.Backward(lines) {
 		for end := len(line); end >= 0; {
-			comma := strings.LastIndexByte(line[:end], ',')
-			if hop, err = parseHop(line[comma+1 : end]); err != nil || !c.trusts(hop) {
+			var ok bool
+			if hop, end, ok = lastIPv4(line, end); !ok {
+				comma := strings.LastIndexByte(line[:end], ',')
+				hop, err = parseHop(line[comma+1 : end])
+				end = comma
+			}
+			if err != nil || !c.trusts(hop) {
 				return hop, err
 			}
-			end = comma
 		}
 	}
 	return hop, nil
+}
+
+// lastIPv4 is the short way for the usual hop, an IPv4 address after at most one
+// space. It reads the hop that ends line[:end], and returns the position of the
+// comma before it, or -1. For any other hop it returns end and false.
+func lastIPv4(line string, end int) (hop netip.Addr, comma int, ok bool) {
+	digit := func(i int) uint32 { // above 9 if there is none
+		if i < 0 {
+			return 10
+		}
+		return uint32(line[i] - '0')
+	}
+	var bits uint32
+	i := end - 1
+	for shift := 0; ; shift += 8 {
+		octet, least := digit(i), uint32(0) // least rules out leading zeros
+		if octet > 9 {
+			return netip.Addr{}, end, false
+		}
+		if i--; digit(i) <= 9 {
+			octet, least = octet+10*digit(i), 10
+			if i--; digit(i) <= 9 {
+				octet, least = octet+100*digit(i), 100
+				i--
+			}
+		}
+		if octet < least || octet > 255 || shift < 24 && (i < 0 || line[i] != '.') {
+			return netip.Addr{}, end, false
+		}
+		if bits |= octet << shift; shift == 24 {
+			break
+		}
+		i--
+	}
+	if i >= 0 && line[i] == ' ' {
+		i--
+	}
+	if i >= 0 && line[i] != ',' {
+		return netip.Addr{}, end, false
+	}
+	var octets [4]byte
+	binary.BigEndian.PutUint32(octets[:], bits)
+	return netip.AddrFrom4(octets), i, true
 }
 
 // parseHop reads "ip", "ip:port", "[v6]" or "[v6]:port", and allocates only to

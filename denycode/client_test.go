@@ -82,6 +82,11 @@ var forwardedCases = []struct {
 	{"text after brackets", "10.0.0.1:1", []string{"[fd00::1]443"}, "", xff},
 	{"IPv4 in brackets", "10.0.0.1:1", []string{"[10.0.0.5]:1"}, "", xff},
 	{"IPv4 with a zone", "10.0.0.1:1", []string{"10.0.0.5%x"}, "", xff},
+	{"a leading zero", "10.0.0.1:1", []string{"10.0.0.05"}, "", xff},
+	{"an octet above 255", "10.0.0.1:1", []string{"10.0.0.256"}, "", xff},
+	{"four digits", "10.0.0.1:1", []string{"1110.0.0.5"}, "", xff},
+	{"three octets", "10.0.0.1:1", []string{"10.0.5"}, "", xff},
+	{"five octets", "10.0.0.1:1", []string{"1.10.0.0.5"}, "", xff},
 	{"octal", "10.0.0.1:1", []string{"012.0.0.5"}, "", xff},
 }
 
@@ -173,7 +178,7 @@ func TestWalkAgreesWithJoinAndSplit(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 3))
 	pick := func(choices ...string) string { return choices[rng.IntN(len(choices))] }
 	hop := func() string {
-		s := pick("10.0.0.2", "10.0.0.3:80", "fd00::2", "[fd00::3]:80", "[fd00::4%e0]", "::ffff:10.0.0.4", "203.0.113.9", "[2001:db8::1]:1")
+		s := pick("10.0.0.2", "10.0.0.3:80", "fd00::2", "[fd00::3]:80", "[fd00::4%e0]", "::ffff:10.0.0.4", "10.25.255.100", "10.26.0.199", "203.0.113.9", "[2001:db8::1]:1")
 		if rng.IntN(6) == 0 {
 			at := rng.IntN(len(s))
 			s = s[:at] + pick("", ":", "[", "]", "%", " ", ",", "0", ".") + s[at+rng.IntN(2):]
@@ -206,6 +211,7 @@ func hugeHeaders() map[string]string {
 	return map[string]string{
 		"forged hops":  fill("10.0.0.5,") + "203.0.113.9",
 		"trusted hops": fill("10.0.0.5,10.0.0.6,") + "10.0.0.7",
+		"trusted IPv6": fill("fd00::5,fd00::6,") + "fd00::7",
 		"one hop":      fill("1"),
 		"commas":       fill(","),
 	}
