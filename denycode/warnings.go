@@ -12,7 +12,9 @@ import (
 //   - a known name under another prefix, such as the old "ingress.kubernetes.io/";
 //   - a misspelt name, or one such as "blacklist-source-range";
 //   - a whitelist annotation that differs from the allowlist one that overrides it;
-//   - a code without its list.
+//   - an empty whitelist annotation, such as a template leaves, with no list in its place;
+//   - a code without its list;
+//   - the default "block-cidrs", which ingress-nginx enforces and this package does not.
 //
 // They do not change what [AnnotationReader.Rules] returns. The order is stable.
 func (a AnnotationReader) Warnings(annotations map[string]string) []*AnnotationError {
@@ -31,7 +33,22 @@ func (a AnnotationReader) Warnings(annotations map[string]string) []*AnnotationE
 			warnings = append(warnings, code.fault("", "has no effect without "+r.prefix+pair.ranges.name))
 		}
 	}
+	if _, hasRanges := r.find(allowRanges); !hasRanges {
+		alias := r.prefix + allowRanges.alias
+		if _, present := annotations[alias]; present {
+			warnings = append(warnings, value{key: alias}.fault("", "is empty, so it restricts nobody; list addresses or remove it"))
+		}
+	}
+	if key := "block-cidrs"; strings.TrimSpace(a.Defaults[key]) != "" {
+		warnings = append(warnings, value{key: key, isDefault: true}.fault("", "is not read; add its addresses to each "+denyRanges.name))
+	}
 	return warnings
+}
+
+// otherLists are settings of ingress-nginx that only sound like ours, after synonyms.
+var otherLists = []string{
+	"limit-allowlist", "limit-whitelist", "annotation-value-word-denylist",
+	"nginx-status-ipv4-whitelist", "nginx-status-ipv6-whitelist",
 }
 
 var knownNames = []string{
@@ -80,9 +97,8 @@ func meantName(key, prefix string) (string, bool) {
 		return nearest, true
 	}
 
-	// Looser guesses only under our own prefix, where limit-whitelist and
-	// limit-allowlist are real: they exempt clients from rate limits.
-	if !strings.HasPrefix(key, prefix) || strings.HasPrefix(name, "limit-") {
+	// Looser guesses only under our own prefix.
+	if !strings.HasPrefix(key, prefix) || slices.Contains(otherLists, name) {
 		return "", false
 	}
 	for _, known := range []string{allowRanges.name, allowRanges.alias, denyRanges.name} {

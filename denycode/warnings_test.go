@@ -34,7 +34,10 @@ func TestWarningForANearMiss(t *testing.T) {
 }
 
 func TestNoWarningForWhatWorks(t *testing.T) {
-	reader := denycode.AnnotationReader{Defaults: keys{whiteDefault: "10.0.0.0/8", codeOfDefault: "404", "limit-req-status-code": "429"}}
+	reader := denycode.AnnotationReader{Defaults: keys{
+		whiteDefault: "10.0.0.0/8", codeOfDefault: "404", "limit-req-status-code": "429", "block-cidrs": "",
+		"nginx-status-ipv4-whitelist": "127.0.0.1", "nginx-status-ipv6-whitelist": "::1", "annotation-value-word-blocklist": "lua",
+	}}
 	require.Empty(t, reader.Warnings(keys{
 		allowKey: "10.0.0.0/8", whiteKey: "10.0.0.0/8", allowCodeKey: "511", denyKey: "10.0.0.1", denyCodeKey: "444",
 		"haproxy-ingress.github.io/allowlist-source-range":       "10.0.0.0/8",
@@ -45,6 +48,7 @@ func TestNoWarningForWhatWorks(t *testing.T) {
 		"example.com/whitelist-owner":                            "team",
 	}))
 	require.Empty(t, reader.Warnings(keys{allowCodeKey: "511"}), "the code applies to the default list")
+	require.Empty(t, reader.Warnings(keys{whiteKey: ""}), "the default list applies")
 }
 
 func TestOtherWarnings(t *testing.T) {
@@ -60,6 +64,12 @@ func TestOtherWarnings(t *testing.T) {
 		},
 		"annotation " + allowKey + ": has no effect; did you mean example.com/allowlist-source-range?": {
 			denycode.AnnotationReader{Prefix: "example.com"}, keys{allowKey: "10.0.0.1"},
+		},
+		"annotation " + whiteKey + ": is empty, so it restricts nobody; list addresses or remove it": {
+			annotations: keys{whiteKey: "", denyKey: "10.0.0.1"},
+		},
+		"default block-cidrs: is not read; add its addresses to each denylist-source-range": {
+			reader: denycode.AnnotationReader{Defaults: keys{"block-cidrs": "10.0.0.1"}},
 		},
 		"default " + whiteKey + ": has no effect; did you mean whitelist-source-range?": {
 			reader: denycode.AnnotationReader{Defaults: keys{whiteKey: "10.0.0.1"}},
