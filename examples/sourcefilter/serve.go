@@ -71,19 +71,33 @@ func reloadRules(filter *denycode.Filter, s source, log *slog.Logger) {
 func newProxy(c *config, log *slog.Logger) http.Handler {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.Proxy = nil
+	transport.DisableCompression = true // or it would ask for gzip, and unpack the reply
 	return &httputil.ReverseProxy{
 		Transport: transport,
 		ErrorLog:  slog.NewLogLogger(log.Handler(), slog.LevelError),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(c.upstream)
 			r.Out.Host = r.In.Host
-			// The upstream believes us, so only a trusted peer's claims go on to it.
-			if peer, err := netip.ParseAddrPort(r.In.RemoteAddr); err == nil && c.filter.TrustedProxies.MatchAddr(peer) {
-				r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
-			} else {
-				r.Out.Header.Del(c.filter.ClientHeader)
-			}
-			r.SetXForwarded()
+			setForwarded(r, &c.filter)
 		},
+	}
+}
+
+// setForwarded tells the upstream about the client. The upstream believes us, so
+// only a trusted peer's claims go on to it.
+func setForwarded(r *httputil.ProxyRequest, opts *denycode.FilterOptions) {
+	if peer, err := netip.ParseAddrPort(r.In.RemoteAddr); err != nil || !opts.TrustedProxies.MatchAddr(peer) {
+		r.Out.Header.Del(opts.ClientHeader)
+		r.Out.Header.Del("X-Real-IP")
+		r.SetXForwarded()
+		return
+	}
+	r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
+	r.SetXForwarded()
+	// Behind a load balancer that ends TLS, our own "http" would make a redirect loop.
+	for _, name := range []string{"X-Forwarded-Proto", "X-Forwarded-Host"} {
+		if claim, ok := r.In.Header[name]; ok {
+			r.Out.Header[name] = claim
+		}
 	}
 }

@@ -27,7 +27,7 @@ func startProxy(t *testing.T, args ...string) *proxy {
 	t.Helper()
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
-		fmt.Fprint(w, "app saw ", r.Header["X-Forwarded-For"], r.Header["X-Real-Ip"])
+		fmt.Fprint(w, "app saw ", r.Header["X-Forwarded-For"], r.Header["X-Real-Ip"], r.Header["X-Forwarded-Proto"], r.Header["Cf-Connecting-Ip"])
 	}))
 	t.Cleanup(app.Close)
 
@@ -65,6 +65,8 @@ func (p *proxy) get(t *testing.T, client string) string {
 	require.NoError(t, err)
 	r.Header.Set("X-Forwarded-For", client)
 	r.Header.Set("X-Real-IP", client)
+	r.Header.Set("CF-Connecting-IP", client)
+	r.Header.Set("X-Forwarded-Proto", "https")
 	resp, err := http.DefaultClient.Do(r)
 	require.NoError(t, err)
 	defer resp.Body.Close()
@@ -78,7 +80,7 @@ func (p *proxy) get(t *testing.T, client string) string {
 
 func TestServeAnIngress(t *testing.T) {
 	p := startProxy(t, "--ingress=testdata/ingress.yaml", "--trusted-proxies=127.0.0.1")
-	require.Equal(t, "403 app saw [10.1.1.1, 127.0.0.1] [10.1.1.1]", p.get(t, "10.1.1.1"))
+	require.Equal(t, "403 app saw [10.1.1.1, 127.0.0.1] [10.1.1.1] [https] [10.1.1.1]", p.get(t, "10.1.1.1"))
 	require.Equal(t, "403 from sourcefilter", p.get(t, "10.9.1.1"))
 	require.Equal(t, "511 from sourcefilter", p.get(t, "203.0.113.9"))
 	require.Equal(t, "403 from sourcefilter", p.get(t, "unknown"))
@@ -86,8 +88,8 @@ func TestServeAnIngress(t *testing.T) {
 }
 
 func TestAnUntrustedPeersClaimsDoNotReachTheUpstream(t *testing.T) {
-	p := startProxy(t, "--rules=testdata/office.rules", "--trusted-proxies=10.0.0.1", "--client-header=X-Real-IP")
-	require.Equal(t, "403 app saw [127.0.0.1] []", p.get(t, "192.168.1.1"))
+	p := startProxy(t, "--rules=testdata/office.rules", "--trusted-proxies=10.0.0.1", "--client-header=CF-Connecting-IP")
+	require.Equal(t, "403 app saw [127.0.0.1] [] [http] []", p.get(t, "192.168.1.1"))
 }
 
 func TestReload(t *testing.T) {
