@@ -2,6 +2,7 @@ package netpol
 
 import (
 	"net/netip"
+	"slices"
 
 	"go4.org/netipx"
 
@@ -32,6 +33,16 @@ func prefixSet(prefixes ...netip.Prefix) addrSet {
 }
 
 func classSet(c netutil.Class) addrSet { return prefixSet(c.Prefixes()...) }
+
+// classesIn returns the classes that have an address in s.
+func classesIn(s addrSet) (classes netutil.Class) {
+	for c := netutil.Public; c <= netutil.Reserved; c <<= 1 {
+		if slices.ContainsFunc(c.Prefixes(), s.OverlapsPrefix) {
+			classes |= c
+		}
+	}
+	return classes
+}
 
 func rangeOf(e allowlist.Entry) netipx.IPRange { return netipx.IPRangeFrom(e.Range()) }
 

@@ -167,7 +167,7 @@ func (g *generator) egress() netpol.Egress {
 
 	e := netpol.Egress{Policy: p, UDP: g.IntN(4) == 0}
 	if g.IntN(4) == 0 {
-		e.Proxy = &netutil.Proxy{URL: "http://" + proxyAddr.String(), NoProxy: pick(g, "", "*", "A.test, .x.test", "*.test:443", "y.test,10.0.0.0/8", "d.y.test:8001")}
+		e.Proxy = &netutil.Proxy{URL: "http://" + proxyAddr.String(), NoProxy: pick(g, "", "*", "A.test, .x.test", "*.test:443", "y.test,10.0.0.0/8", "d.y.test:8001", "8.8.8.8:443, 2600::/16, 172.16.0.1/12")}
 	}
 	return e
 }
@@ -202,35 +202,25 @@ func (g *generator) probes(f firewall) []netip.Addr {
 // An oracle answers for one Egress by asking Decide.
 type oracle struct {
 	netpol.Egress
-	names map[uint16][]string // by port: "" and the names that do not go through the proxy
+	direct func(scope, name string, to netip.AddrPort) bool // whether a Dialer would bypass the proxy
 }
 
 func newOracle(t *testing.T, e netpol.Egress) oracle {
 	t.Helper()
-	var first string
-	dialer, err := netutil.NewDialer(netutil.Policy{Posture: netutil.Unrestricted()}, &netutil.Options{
+	var dialed string
+	dialer, err := netutil.NewDialer(e.Policy, &netutil.Options{
 		Proxy: e.Proxy,
 		Connect: func(_ context.Context, _, address string) (net.Conn, error) {
-			first = address
+			dialed = address
 			return nil, errors.New("only recording")
 		},
 	})
 	require.NoError(t, err)
-	o := oracle{e, map[uint16][]string{}}
-	for _, port := range probePorts {
-		o.names[port] = []string{""}
-		for _, name := range probeNames {
-			if e.Proxy != nil && !e.UDP {
-				_, err := dialer.DialAddrs(t.Context(), "tcp", name, []netip.AddrPort{netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), port)})
-				require.ErrorContains(t, err, "only recording")
-				if first == proxyAddr.String() {
-					continue
-				}
-			}
-			o.names[port] = append(o.names[port], name)
-		}
-	}
-	return o
+	return oracle{e, func(scope, name string, to netip.AddrPort) bool {
+		_, err := dialer.Scope(scope).DialAddrs(t.Context(), "tcp", name, []netip.AddrPort{to})
+		require.ErrorContains(t, err, "only recording")
+		return dialed != proxyAddr.String()
+	}}
 }
 
 // permit returns a decision that permits the destination, if any name and scope has one.
@@ -242,8 +232,9 @@ func (o *oracle) permit(protocol corev1.Protocol, to netip.AddrPort) (kind strin
 		return "proxy"
 	}
 	for _, scope := range []string{"", "one", "two"} {
-		for _, name := range o.names[to.Port()] {
-			if d := o.Policy.Scope(scope).Decide(name, to); d.Allowed {
+		for _, name := range append([]string{""}, probeNames...) {
+			d := o.Policy.Scope(scope).Decide(name, to)
+			if d.Allowed && (name == "" || o.Proxy == nil || o.UDP || o.direct(scope, name, to)) {
 				return fmt.Sprint(d.Reason, " ", d.Class, map[bool]string{true: " scoped"}[scope != ""])
 			}
 		}

@@ -107,6 +107,8 @@ type BackendError struct {
 	// Entries are names, wildcards and Service addresses: entries of Allow, of a
 	// scope or of NamesWithin, or the host and port of a proxy.
 	Entries []allowlist.Entry
+
+	pastProxy bool
 }
 
 // Error names the first 20 entries, and says what each needs.
@@ -122,6 +124,9 @@ func (e *BackendError) Error() string {
 	}
 	if more := len(e.Entries) - shown; more > 0 {
 		lines = append(lines, fmt.Sprintf("netpol: and %d more", more))
+	}
+	if e.pastProxy {
+		lines = append(lines, "netpol: a name bypasses the proxy if it resolves to an address in NO_PROXY or a link-local one; if none does, leave those out of Posture.Named or NamesWithin")
 	}
 	return strings.Join(lines, "\n")
 }

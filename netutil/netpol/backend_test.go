@@ -155,3 +155,10 @@ func TestABackendErrorHasEveryEntryAndShowsTwenty(t *testing.T) {
 	require.Equal(t, 20, strings.Count(err.Error(), "NamesWithin"))
 	require.ErrorContains(t, err, "and 10 more")
 }
+
+func TestABackendThatEndsAtAClusterIPIsAnError(t *testing.T) {
+	opts := cluster()
+	opts.Backends = []netpol.Backend{{Names: []string{"a.test"}, Port: 80, Target: netpol.Target{Endpoints: addrs("10.1.0.1 10.96.0.7")}}}
+	_, err := netpol.Compile(opts, netpol.Egress{Policy: listed("a.test", "", "")})
+	require.ErrorContains(t, err, "Backends[0]: Target: 10.96.0.7 is a ClusterIP")
+}

@@ -46,7 +46,7 @@ func Compile(opts Options, egress ...Egress) (*networkingv1.NetworkPolicy, error
 	case c.rules.full():
 		return nil, fmt.Errorf("netpol: the NetworkPolicy would have more than %d blocks, selectors and ports; list wider ranges", maxSize)
 	case len(c.lacking) > 0:
-		return nil, &BackendError{Entries: c.lacking}
+		return nil, &BackendError{Entries: c.lacking, pastProxy: c.lacksPastProxy}
 	}
 	return &networkingv1.NetworkPolicy{
 		TypeMeta:   metav1.TypeMeta{APIVersion: networkingv1.SchemeGroupVersion.String(), Kind: "NetworkPolicy"},
@@ -68,6 +68,8 @@ type compiler struct {
 	rules    ruleSet
 	lacking  []allowlist.Entry // what needs a Backend, in order
 	reported map[string]bool   // the texts of lacking
+
+	lacksPastProxy bool // some of lacking is there only for the addresses that bypass a proxy
 }
 
 func newCompiler(opts *Options) (*compiler, error) {
@@ -96,6 +98,11 @@ func newCompiler(opts *Options) (*compiler, error) {
 		}
 	}
 	c.services = build(&services)
+	for i, b := range opts.Backends {
+		if at := slices.IndexFunc(normalize(b.Target.Endpoints), c.services.Contains); at >= 0 {
+			errs = append(errs, fmt.Errorf("Backends[%d]: Target: %s is a ClusterIP, which no rule matches; give the pods behind it", i, b.Target.Endpoints[at]))
+		}
+	}
 	return c, errors.Join(opts.validate(c.services), errors.Join(errs...))
 }
 

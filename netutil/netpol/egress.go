@@ -83,7 +83,7 @@ func (o *opener) openPosture() {
 	if unlisted&netutil.Reserved != 0 {
 		g.ifReserved = everyAddr
 	}
-	o.openGrant(g, o.unlistedPorts())
+	o.openGrant(g, o.unlistedPorts(), everyAddr)
 }
 
 func (o *opener) unlistedPorts() portSet {
@@ -109,17 +109,17 @@ func (o *opener) openAddressEntries() {
 		}
 	}
 	for _, ports := range slices.SortedFunc(maps.Keys(byPorts), portRange.compare) {
-		o.openGrant(listedGrant(byPorts[ports], true), portSet{ports})
+		o.openGrant(listedGrant(byPorts[ports], true), portSet{ports}, everyAddr)
 	}
 }
 
-// openGrant opens what Deny leaves of g on each of ports.
-func (o *opener) openGrant(g grant, ports portSet) {
+// openGrant opens what Deny leaves of g on each of ports, for packets to reach.
+func (o *opener) openGrant(g grant, ports portSet, reach addrSet) {
 	if g.addrs.empty() && g.ifReserved.empty() || o.rules.full() {
 		return
 	}
 	for part, denied := range o.deny.addrsByPort(ports) {
-		if o.rules.addBlocks(o.nat64.onTheWire(g, denied), part, o.protocols); o.rules.full() {
+		if o.rules.addBlocks(o.nat64.onTheWire(g, denied).intersect(reach), part, o.protocols); o.rules.full() {
 			return
 		}
 	}

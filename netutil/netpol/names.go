@@ -43,6 +43,19 @@ type looseName struct {
 // openNameEntries opens NamesWithin for the names that need it, and reports the
 // names that nothing accounts for. Backends are opened elsewhere.
 func (o *opener) openNameEntries() {
+	o.openNames(everyAddr, o.direct.ports)
+
+	known := len(o.lacking)
+	for _, b := range o.direct.answers {
+		o.openNames(b.addrs, func(name pattern) portSet { return portSet{b.ports}.minus(o.direct.ports(name)) })
+	}
+	o.lacksPastProxy = o.lacksPastProxy || len(o.lacking) > known
+}
+
+// openNames is openNameEntries for the direct connections to reach, which each
+// name makes on its directPorts.
+func (o *opener) openNames(reach addrSet, directPorts func(pattern) portSet) {
+	classes := o.policy.Posture.Named & classesIn(reach) &^ netutil.Loopback
 	var (
 		loose []looseName
 		named []*Backend
@@ -52,32 +65,30 @@ func (o *opener) openNameEntries() {
 		if e.Name() == "" || name == (pattern{name: "localhost"}) {
 			continue
 		}
-		ports := portSet{portsOf(e)}.minus(o.deny.portsOfName(name)).intersect(o.direct.ports(name))
+		ports := portSet{portsOf(e)}.minus(o.deny.portsOfName(name)).intersect(directPorts(name))
 		backends := o.behind(e, ports, o.protocols)
 		named = append(named, backends...)
 		switch backed := len(backends) > 0; {
 		case len(ports) == 0 || backed && !e.Wildcard():
 		case o.policy.NamesWithin != nil:
 			loose = append(loose, looseName{e, ports, backed})
-		case !backed && !o.postureCovers(ports):
+		case !backed && !o.postureCovers(classes, ports):
 			o.lacks(e)
 		}
 	}
 	if len(loose) > 0 {
-		o.openNamesWithin(loose, named)
+		o.openNamesWithin(loose, named, reach)
 	}
 }
 
-// postureCovers reports whether listing a name on ports adds nothing to the posture.
-func (o *opener) postureCovers(ports portSet) bool {
-	posture := o.policy.Posture
-	named := posture.Named &^ netutil.Loopback
-	return named == 0 || named&^posture.Unlisted == 0 && len(ports.minus(o.unlistedPorts())) == 0
+// postureCovers reports whether a name that leads to these classes and ports adds nothing to the posture.
+func (o *opener) postureCovers(classes netutil.Class, ports portSet) bool {
+	return classes == 0 || classes&^o.policy.Posture.Unlisted == 0 && len(ports.minus(o.unlistedPorts())) == 0
 }
 
-// openNamesWithin opens NamesWithin on the ports of the loose names. named has
-// the Backends that name entries match.
-func (o *opener) openNamesWithin(loose []looseName, named []*Backend) {
+// openNamesWithin opens the part of NamesWithin in reach, on the ports of the
+// loose names. named has the Backends that name entries match.
+func (o *opener) openNamesWithin(loose []looseName, named []*Backend, reach addrSet) {
 	var wanted []portRange
 	for _, name := range loose {
 		wanted = append(wanted, name.ports...)
@@ -95,7 +106,7 @@ func (o *opener) openNamesWithin(loose []looseName, named []*Backend) {
 			continue
 		case !o.isService(e):
 			byPorts[portsOf(e)] = append(byPorts[portsOf(e)], e)
-		case o.deny.coversAddrs(e, ports):
+		case !reach.OverlapsRange(addrs) || o.deny.coversAddrs(e, ports):
 			continue
 		case addrs.From() == addrs.To():
 			o.openClusterIP(e, ports, named)
@@ -109,7 +120,7 @@ func (o *opener) openNamesWithin(loose []looseName, named []*Backend) {
 		opened = append(opened, portsOf(e))
 	}
 	for _, ports := range slices.SortedFunc(maps.Keys(byPorts), portRange.compare) {
-		o.openGrant(listedGrant(byPorts[ports], false), namePorts.intersect(portSet{ports}))
+		o.openGrant(listedGrant(byPorts[ports], false), namePorts.intersect(portSet{ports}), reach)
 	}
 
 	openedPorts, vaguePorts := newPortSet(opened...), newPortSet(vague...)

@@ -23,9 +23,12 @@ type Egress struct {
 	Policy netutil.Policy
 
 	// Proxy is the Dialer's netutil.Options.Proxy, or nil. The proxy is opened,
-	// whatever Policy says of its address, and a name that goes through it needs no
-	// Backend. The addresses that Policy permits stay open; to allow nothing but
-	// the proxy, leave Policy zero.
+	// whatever Policy says of its address. A name needs no Backend if it always goes
+	// through it: NO_PROXY has neither the name nor an address that listing it opens.
+	// A proxy on loopback is confined with the pod, and so spares no name.
+	//
+	// The addresses that Policy permits stay open; to allow nothing but the proxy,
+	// leave Policy zero.
 	Proxy *netutil.Proxy
 
 	// UDP opens the permitted ports for UDP as well as TCP.
