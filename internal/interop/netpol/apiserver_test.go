@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -16,21 +15,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/dialfence/dialfence/allowlist"
-	"github.com/dialfence/dialfence/internal/testenv"
+	"github.com/dialfence/dialfence/internal/interop/apiserver"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/netpol"
 )
 
 func TestTheAPIServerAcceptsTheOutput(t *testing.T) {
-	env := &envtest.Environment{
-		BinaryAssetsDirectory:    testenv.KubeAssets(t),
-		UseExistingCluster:       new(false),
-		ControlPlaneStartTimeout: 3 * time.Minute,
-		ControlPlaneStopTimeout:  time.Minute,
-	}
-	t.Cleanup(func() { require.NoError(t, env.Stop()) })
-	config, err := env.Start()
-	require.NoError(t, err)
+	env := &envtest.Environment{}
+	apiserver.Start(t, env)
+	config := rest.CopyConfig(env.Config)
 	var warnings strings.Builder
 	config.WarningHandler = rest.NewWarningWriter(&warnings, rest.WarningWriterOptions{})
 	client := kubernetes.NewForConfigOrDie(config)
