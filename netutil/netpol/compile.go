@@ -100,7 +100,8 @@ func newCompiler(opts *Options) (*compiler, error) {
 	c.services = build(&services)
 	for i, b := range opts.Backends {
 		if at := slices.IndexFunc(normalize(b.Target.Endpoints), c.services.Contains); at >= 0 {
-			errs = append(errs, fmt.Errorf("Backends[%d]: Target: %s is a ClusterIP, which no rule matches; give the pods behind it", i, b.Target.Endpoints[at]))
+			err := fmt.Errorf("%s is a ClusterIP, which no rule matches; give the pods behind it", b.Target.Endpoints[at])
+			errs = append(errs, within(fmt.Sprintf("Backends[%d]: Target", i), err))
 		}
 	}
 	return c, errors.Join(opts.validate(c.services), errors.Join(errs...))
