@@ -34,8 +34,9 @@ var (
 //
 // The id names the variable $dialfence_<id>, so it must differ for each Rules in
 // one nginx: 1 to 32 lower-case letters, digits and underscores. opts may be nil.
-// Its TrustedProxies become settings of the realip module, which differs from a
-// Filter in one way: at an unreadable hop it judges the trusted proxy before it.
+// Its TrustedProxies become settings of the realip module, which guesses where a
+// Filter refuses: it skips an empty hop, judges the trusted proxy at an unreadable
+// one, and takes the last address of the first line of a ClientHeader.
 //
 // The output is written from parsed numbers. No text of a rules file or an
 // annotation reaches it.

@@ -122,9 +122,20 @@ func TestTrustedProxiesAgreeWithTheFilter(t *testing.T) {
 		require.Equal(t, tt.want, get(t, tt.from, filters[tt.host], tt.host, "/", tt.headers...).status, "filter: %v", tt)
 	}
 
-	// The difference that Rules.Nginx documents.
-	require.Equal(t, 402, get(t, proxy, addr, "chain", "/", xff+"unknown").status)
-	require.Equal(t, 403, get(t, proxy, filters["chain"], "chain", "/", xff+"unknown").status)
+	// The differences that Rules.Nginx documents.
+	for _, tt := range []struct {
+		host    string
+		headers []string
+		nginx   int
+	}{
+		{"chain", []string{xff + "unknown"}, 402},
+		{"chain", []string{xff + "203.0.113.9,"}, 409},
+		{"single", []string{"CF-Connecting-IP: 10.0.0.5", "CF-Connecting-IP: 203.0.113.9"}, 405},
+		{"single", []string{"CF-Connecting-IP: 10.0.0.5, 203.0.113.9"}, 409},
+	} {
+		require.Equal(t, tt.nginx, get(t, proxy, addr, tt.host, "/", tt.headers...).status, "nginx: %v", tt)
+		require.Equal(t, 403, get(t, proxy, filters[tt.host], tt.host, "/", tt.headers...).status, "filter: %v", tt)
+	}
 }
 
 func TestExtremeValuesLoadWithoutAWarning(t *testing.T) {
