@@ -25,11 +25,11 @@ func (k Kind) check() error {
 	var errs []error
 	for _, part := range [][2]string{{"Version", k.Version}, {"Kind", lowerASCII(k.Kind)}, {"Plural", k.Plural}} {
 		if len(validation.IsDNS1035Label(part[1])) > 0 {
-			errs = append(errs, fmt.Errorf("Kind.%s is %s; write it as the CRD does", part[0], text.Quote(part[1])))
+			errs = append(errs, fmt.Errorf("the field Kind.%s is %s; write it as the CRD does", part[0], text.Quote(part[1])))
 		}
 	}
 	if k.Group != "" && len(validation.IsDNS1123Subdomain(k.Group)) > 0 {
-		errs = append(errs, fmt.Errorf("Kind.Group is %s; write it as the CRD does", text.Quote(k.Group)))
+		errs = append(errs, fmt.Errorf("the field Kind.Group is %s; write it as the CRD does", text.Quote(k.Group)))
 	}
 	return errors.Join(errs...)
 }

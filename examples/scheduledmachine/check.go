@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -108,7 +109,7 @@ func (c *checker) checkMetadata(content any) (string, field.ErrorList) {
 	var errs field.ErrorList
 	for _, err := range unknown {
 		at := path
-		if named, ok := err.(strictjson.FieldError); ok {
+		if named, ok := errors.AsType[strictjson.FieldError](err); ok {
 			at = path.Child(named.FieldPath())
 		}
 		errs = append(errs, field.Forbidden(at, "unknown field"))

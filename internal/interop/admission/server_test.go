@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/dialfence/dialfence/denycode"
-	"github.com/dialfence/dialfence/internal/testenv"
+	"github.com/dialfence/dialfence/internal/interop/apiserver"
 	"github.com/dialfence/dialfence/validate"
 )
 
@@ -42,21 +42,15 @@ func (s *server) HandleWarningHeader(_ int, _, text string) {
 func TestOnARealAPIServer(t *testing.T) {
 	t.Parallel()
 	log.SetLogger(log.Log.WithSink(log.NullLogSink{}))
-	env := &envtest.Environment{
-		BinaryAssetsDirectory:    testenv.KubeAssets(t),
-		UseExistingCluster:       new(false),
-		ControlPlaneStartTimeout: 3 * time.Minute,
-		ControlPlaneStopTimeout:  time.Minute,
-	}
-	t.Cleanup(func() { require.NoError(t, env.Stop()) })
-	config, err := env.Start()
-	require.NoError(t, err)
+	env := &envtest.Environment{}
+	apiserver.Start(t, env)
 
 	s, types := &server{}, runtime.NewScheme()
 	require.NoError(t, scheme.AddToScheme(types))
 	require.NoError(t, apiextensionsv1.AddToScheme(types))
-	config.WarningHandler = s
-	s.Client, err = client.New(config, client.Options{Scheme: types})
+	env.Config.WarningHandler = s
+	var err error
+	s.Client, err = client.New(env.Config, client.Options{Scheme: types})
 	require.NoError(t, err)
 	for _, name := range namespaces {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
