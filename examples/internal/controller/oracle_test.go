@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/celltest"
@@ -38,7 +39,7 @@ func (n *tenant) events(cfg *v1alpha1.NTNCellConfig) (events []string) {
 
 // expectAlike creates resources and requires that their tenant cannot tell them
 // apart: by Events, or by any status that a watch shows on the way to reason.
-// TestRetriesAreAlike does the same for the retry interval.
+// TestRetryIntervals and TestRetriesAreAlike do the same for the retry interval.
 func (n *tenant) expectAlike(reason string, all ...*v1alpha1.NTNCellConfig) {
 	t := n.t
 	watcher, err := client.NewWithWatch(n.cluster, client.Options{Scheme: n.Scheme()})
@@ -161,6 +162,23 @@ func testListedDestinationsSayMore(t *testing.T, n *tenant) {
 	n.expectAlike(v1alpha1.ReasonEndpointRejected, n.cell("10.0.0.1:1"))
 	closed := n.expect(n.cell("10.0.0.1:2"), v1alpha1.ReasonPushFailed)
 	require.Contains(t, celltest.Condition(closed).Message, "could not be reached")
+}
+
+func TestRetryIntervals(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation) {
+		s.dns.Set("exists.test", "10.0.0.2")
+		defer s.network.Listen("10.0.0.3:8001").Close() // never accepts
+		require.NoError(t, s.api.Create(t.Context(), celltest.Secret("ran", "malformed", map[string][]byte{"ca.crt": nil})))
+		for i, endpoint := range []string{"unknown.test:8001", "exists.test:8001", "10.0.0.3:8001"} {
+			for secret, want := range map[string]time.Duration{"": time.Minute, "missing": 5 * time.Minute, "malformed": 5 * time.Minute} {
+				cfg := celltest.Stationary("ran", fmt.Sprint(secret, i), endpoint)
+				cfg.Spec.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeTLS, SecretName: secret}
+				result, err := s.reconciler.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(s.create(cfg))})
+				require.NoError(t, err)
+				require.Equal(t, want, result.RequeueAfter, "%s with Secret %q", endpoint, secret)
+			}
+		}
+	})
 }
 
 // Over many retries and restarts, the frames that only some of these servers read

@@ -154,10 +154,16 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, rec 
 		place.Settle(cellqueue.NotQueued, time.Time{})
 		return invalid(err), nil
 	}
+	left := time.Until(place.Epoch)
+	if left < minLead {
+		// Not yet stale(), which would show that the name resolves.
+		place.Settle(cellqueue.NotQueued, time.Time{})
+		return r.counted(failed(cfg, errors.New("the epoch passed while the push was prepared"))), nil
+	}
 	data, err := wsdial.Exchange(ctx, dest.dialer, dest.url(), frame, &wsdial.Options{
 		Addrs:       addrs,
 		Credentials: func(context.Context) (wsdial.Credentials, error) { return creds, nil },
-		Timeout:     max(minLead, min(r.timeout, time.Until(place.Epoch))),
+		Timeout:     min(r.timeout, left),
 	})
 	if err != nil {
 		if neverSent(err) {

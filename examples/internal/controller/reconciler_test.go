@@ -51,6 +51,16 @@ func TestPastEpochIsStale(t *testing.T) {
 	}
 }
 
+func TestEpochThatPassesDuringAnAttemptIsNotSent(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation) {
+		s.apiDelay = 3 * time.Second
+		cfg := s.create(moving(2 * time.Second))
+		s.run(time.Minute)
+		require.Equal(t, v1alpha1.ReasonStale, s.reason(cfg))
+		require.Empty(t, s.network.Attempts())
+	})
+}
+
 func TestStationarySatelliteIsStampedAndRefreshed(t *testing.T) {
 	simulate(t, func(t *testing.T, s *simulation) {
 		cfg := s.create(stationary())

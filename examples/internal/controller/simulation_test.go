@@ -50,6 +50,7 @@ type simulation struct {
 	reconciler *Reconciler
 	due        map[client.ObjectKey]time.Time
 	uids       int
+	apiDelay   time.Duration                      // of each status write
 	kill       atomic.Pointer[context.CancelFunc] // ends the running reconcile
 
 	skew                          atomic.Int64 // of the gNB's clock
@@ -78,6 +79,7 @@ func simulate(t *testing.T, test func(*testing.T, *simulation)) {
 		s := &simulation{t: t, policy: netutil.Policy{Posture: netutil.Unrestricted()}}
 		s.api = fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&v1alpha1.NTNCellConfig{}).
 			WithInterceptorFuncs(interceptor.Funcs{SubResourcePatch: func(ctx context.Context, c client.Client, _ string, o client.Object, p client.Patch, _ ...client.SubResourcePatchOption) error {
+				time.Sleep(s.apiDelay)
 				if s.apiDown.Load() {
 					return errors.New("the API server is down")
 				}
