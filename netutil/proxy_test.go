@@ -229,3 +229,21 @@ func TestOurLocalAddressesAreNotTheProxys(t *testing.T) {
 	require.ErrorContains(t, dialErr(t, l.Dialer, "tenant.example:8001"), "add it to NO_PROXY")
 	require.Empty(t, l.net.Attempts())
 }
+
+// A dial that a hook makes must get a tunnel, not the bare connection to the proxy that a forwarded request gets.
+func TestAHooksOwnDialIsNotForwarded(t *testing.T) {
+	var l *lab
+	l = newLab(t, allowOnly("a.example audit.example"), withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxyResolves}), func(o *netutil.Options) {
+		o.Observe = func(ctx context.Context, d netutil.Decision) {
+			if d.Host != "a.example" {
+				return
+			}
+			if conn, err := l.DialContext(ctx, "tcp", "audit.example:514"); err == nil {
+				conn.Close()
+			}
+		}
+	})
+	asked := l.proxy(t, proxyAddr, forwarded)
+	mustGet(t, l.Client(nil), "http://a.example")
+	require.Equal(t, []string{"CONNECT audit.example:514", "GET http://a.example/"}, asked())
+}
