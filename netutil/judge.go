@@ -75,8 +75,13 @@ func (d *Dialer) parse(network, address string) (host.Target, error) {
 
 // inFamily reports whether a network such as "tcp4" can reach addr.
 func inFamily(network string, addr netip.Addr) bool {
-	family := network[len("tcp"):]
-	return !(family == "4" && addr.Is6() || family == "6" && addr.Is4())
+	switch network[len("tcp"):] {
+	case "4":
+		return !addr.Is6()
+	case "6":
+		return !addr.Is4()
+	}
+	return true
 }
 
 func (d *Dialer) check(ctx context.Context, t host.Target) error {
