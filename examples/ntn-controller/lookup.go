@@ -44,8 +44,13 @@ func lookUpCluster(ctx context.Context, s *settings, domain string, opts *netpol
 	if err != nil {
 		return err
 	}
+	given := slices.Clone(opts.Backends)
 	for i := range services.Items {
-		opts.Backends = append(opts.Backends, backendsOf(&services.Items[i], opts.Namespace, domain)...)
+		for _, found := range backendsOf(&services.Items[i], opts.Namespace, domain) {
+			if found = without(found, given); len(found.Names)+len(found.ClusterIPs) > 0 {
+				opts.Backends = append(opts.Backends, found)
+			}
+		}
 	}
 
 	if len(opts.ServiceCIDRs) > 0 {
@@ -87,6 +92,18 @@ func backendsOf(service *corev1.Service, controllerNamespace, domain string) []n
 		backends[i].Names = slices.Concat(backends[i].Names, names)
 	}
 	return backends
+}
+
+// without takes from found what --backend has said, so that a selector which a
+// tenant wrote is not opened beside the one that the admin gave.
+func without(found netpol.Backend, given []netpol.Backend) netpol.Backend {
+	for _, g := range given {
+		if g.Port == found.Port {
+			found.Names = slices.DeleteFunc(found.Names, func(name string) bool { return slices.Contains(g.Names, name) })
+			found.ClusterIPs = slices.DeleteFunc(found.ClusterIPs, func(addr netip.Addr) bool { return slices.Contains(g.ClusterIPs, addr) })
+		}
+	}
+	return found
 }
 
 func appendServiceCIDRs(prefixes *[]netip.Prefix, ranges []networkingv1.ServiceCIDR) error {

@@ -81,6 +81,12 @@ func (c *cluster) testNetworkPolicy(t *testing.T) {
 	}, openings(t, stdout))
 	c.kubectl(t, "apply", "--dry-run=server", "--warnings-as-errors", "-f", writeFile(t, "policy.yaml", stdout))
 
+	code, stdout, stderr = cli(t, "network-policy", "--kubeconfig", c.admin, "--cluster-domain=k8s.test", allow(list),
+		"--backend=by-name."+namespace+".svc:8001=ran/app=x", "--backend="+byIP.Spec.ClusterIP+":8001=ran/app=y")
+	require.Zero(t, code, stderr)
+	require.Subset(t, openings(t, stdout), []string{"ran/app=x 8001/TCP", "ran/app=y 8001/TCP", namespace + "/app=c 9001/TCP"})
+	require.NotRegexp(t, `(?m)app: [ab]$`, stdout, "--backend takes the place of the Service's own selector")
+
 	code, stdout, stderr = cli(t, "network-policy", "--kubeconfig", c.admin, allow(selectorless.Spec.ClusterIP+":8001"))
 	require.Equal(t, exitFailure, code)
 	require.Empty(t, stdout)
