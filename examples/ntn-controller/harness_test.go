@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -34,6 +35,10 @@ import (
 const runMain = "NTN_CONTROLLER_TEST_MAIN"
 
 func TestMain(m *testing.M) {
+	// The commands use the system's resolver, and no name may reach it even if the policy lets one through.
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("the tests have no DNS")
+	}}
 	if os.Getenv(runMain) != "" {
 		main()
 	}

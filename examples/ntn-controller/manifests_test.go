@@ -30,7 +30,7 @@ func (c *cluster) testManifests(t *testing.T) {
 	require.NotRegexp(t, "(?m)^ *- --"+allowFlag, out, "the policy file replaces the flag")
 	code, _, stderr := cli(t, "explain", "--policy-file=../config/components/policy-file/policy.yaml", "--namespace=other", "gnb.ran.svc:8001")
 	require.Equal(t, exitFailure, code)
-	require.Contains(t, stderr, "gnb.ran.svc")
+	require.Contains(t, stderr, "not allowed: gnb.ran.svc:8001")
 
 	c.kubectl(t, "create", "namespace", "ran")
 	require.Equal(t, 3, strings.Count(c.kubectl(t, "apply", "--dry-run=server", "--warnings-as-errors", "-f", "../config/samples"), "created"))
