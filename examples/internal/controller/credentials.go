@@ -3,7 +3,9 @@ package controller
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,7 +16,8 @@ import (
 )
 
 // credentials reads the resource's Secret, if it names one. Every error is
-// wsdial.ErrCredentials, so a tenant cannot tell which Secrets exist.
+// wsdial.ErrCredentials, so a tenant cannot tell which Secrets exist, except that
+// of an API server that gave no answer, which says nothing about the Secret.
 func (r *Reconciler) credentials(ctx context.Context, cfg *v1alpha1.NTNCellConfig, dest destination) (wsdial.Credentials, error) {
 	spec := cfg.Spec.Provider.RemoteControl.TLS
 	switch {
@@ -24,8 +27,8 @@ func (r *Reconciler) credentials(ctx context.Context, cfg *v1alpha1.NTNCellConfi
 		return wsdial.Credentials{TLS: &tls.Config{ServerName: dest.serverName, MinVersion: tls.VersionTLS12}}, nil
 	}
 	use := credential.Use{Hosts: []string{dest.name.String()}, Port: dest.target.Port, ServerName: dest.serverName, Mutual: spec.Mode == v1alpha1.ModeMTLS}
-	for _, addr := range dest.clusterIPs {
-		use.Hosts = append(use.Hosts, addr.Addr().String())
+	for _, d := range dest.clusterIPs {
+		use.Hosts = append(use.Hosts, d.Addr.Addr().String())
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
@@ -34,6 +37,9 @@ func (r *Reconciler) credentials(ctx context.Context, cfg *v1alpha1.NTNCellConfi
 	var secret corev1.Secret
 	var creds wsdial.Credentials
 	err := r.secrets.Get(ctx, key, &secret)
+	if _, unanswered := errors.AsType[*url.Error](err); unanswered {
+		return creds, fmt.Errorf("reading Secret %s: %w", key, err)
+	}
 	if err == nil {
 		creds, err = credential.FromSecret(&secret, use)
 	}

@@ -48,7 +48,7 @@ func verdictLabel(d *netutil.Decision) string {
 // observe receives each decision of the Dialer.
 func (r *Reconciler) observe(ctx context.Context, d netutil.Decision) {
 	r.metrics.decisions.WithLabelValues(verdictLabel(&d), d.Reason.String(), d.Class.String()).Inc()
-	if c := d.Candidate; c != nil && c.Allowed != d.Allowed {
+	if c := r.candidateOf(ctx, &d); c != nil && c.Allowed != d.Allowed {
 		r.metrics.disagreements.WithLabelValues(verdictLabel(c), c.Reason.String()).Inc()
 		log.FromContext(ctx).Info("The candidate policy disagrees", "inForce", d.String(), "candidate", c.String())
 	}

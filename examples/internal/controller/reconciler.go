@@ -41,10 +41,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 
+	ctx = withService(ctx, cfg)
 	rec := r.records.of(cfg)
 	v, err := r.decide(ctx, cfg, rec)
 	if err == nil && ctx.Err() == nil {
 		err = r.report(ctx, cfg, rec, v)
+	}
+	if err != nil && v.reason == v1alpha1.ReasonCredentialUnavailable {
+		rec.last = verdict{} // what failed the write may have failed the read, so the retry reads again
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -72,9 +76,10 @@ func (r *Reconciler) decide(ctx context.Context, cfg *v1alpha1.NTNCellConfig, re
 	policyVersion := r.policyVersion.Load()
 	dest, err := r.locate(ctx, cfg)
 	if err != nil {
+		rec.refused()
 		return failed(cfg, err), nil
 	}
-	rec.track(cfg.Generation, policyVersion, dest.clusterIPs)
+	rec.track(cfg.Generation, policyVersion, dest.route)
 
 	// 3. The time.
 	now := time.Now()
@@ -115,8 +120,10 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, rec 
 
 	// 4. The credentials. They come before the lookup, so that their failure says nothing about the network.
 	creds, err := r.credentials(ctx, cfg, dest)
-	if err != nil {
+	if errors.Is(err, wsdial.ErrCredentials) {
 		return r.counted(failed(cfg, err)), nil
+	} else if err != nil {
+		return verdict{}, err
 	}
 
 	// 5. The note that lets a later process count this push. It too comes before

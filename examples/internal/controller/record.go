@@ -26,7 +26,7 @@ type record struct {
 	// The last attempt, and what it was based on.
 	generation    int64
 	policyVersion uint64
-	clusterIPs    []netip.AddrPort
+	route         string    // see destination.route
 	last          verdict   // its reason is "" if an attempt is due
 	next          time.Time // zero if none is planned
 	judged        bool      // the addresses passed under policyVersion
@@ -63,8 +63,8 @@ func (rs *records) forget(name types.NamespacedName) {
 
 // track makes an attempt due if something that the last one depended on has changed.
 // A new policy is a reason to try a failed push again, but not to repeat a good one.
-func (rec *record) track(generation int64, policyVersion uint64, clusterIPs []netip.AddrPort) {
-	moved := rec.clusterIPs != nil && !slices.Equal(rec.clusterIPs, clusterIPs)
+func (rec *record) track(generation int64, policyVersion uint64, route string) {
+	moved := rec.route != "" && rec.route != route
 	newPolicy := rec.policyVersion != policyVersion
 	if rec.generation != generation || moved || newPolicy && !rec.standing() {
 		rec.last = verdict{}
@@ -73,7 +73,14 @@ func (rec *record) track(generation int64, policyVersion uint64, clusterIPs []ne
 		rec.ahead = 0
 	}
 	rec.judged = rec.judged && !newPolicy
-	rec.generation, rec.policyVersion, rec.clusterIPs = generation, policyVersion, clusterIPs
+	rec.generation, rec.policyVersion, rec.route = generation, policyVersion, route
+}
+
+// refused makes a failed push due again as soon as the destination is permitted again.
+func (rec *record) refused() {
+	if !rec.standing() {
+		rec.last = verdict{}
+	}
 }
 
 // delivered reports whether a gNB accepted the current spec.

@@ -41,7 +41,7 @@ func (r *Reconciler) recoverOnce(ctx context.Context) error {
 		if err != nil {
 			continue
 		}
-		rec.track(cfg.Generation, policyVersion, nil)
+		rec.track(cfg.Generation, policyVersion, "")
 		rec.resume(w, r.refresh, now)
 		if len(rec.inherited) == 0 {
 			continue

@@ -76,6 +76,7 @@ type Reconciler struct {
 	refresh, timeout time.Duration
 
 	policy        atomic.Pointer[netutil.Policy] // the Dialer's, which it would copy on every call
+	candidate     atomic.Pointer[netutil.Policy]
 	policyVersion atomic.Uint64
 	policyChanged chan event.GenericEvent
 
@@ -141,11 +142,12 @@ func (r *Reconciler) SetPolicy(p netutil.Policy) error {
 }
 
 // SetCandidate sets a policy that is not enforced: where it would decide otherwise,
-// that is logged and counted. nil removes it.
+// that is logged and counted. nil removes it. The caller must not change p afterwards.
 func (r *Reconciler) SetCandidate(p *netutil.Policy) error {
 	if err := r.dialer.SetCandidate(p); err != nil {
 		return err
 	}
+	r.candidate.Store(p)
 	r.rejudge()
 	return nil
 }

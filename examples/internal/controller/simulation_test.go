@@ -50,6 +50,7 @@ type simulation struct {
 	reconciler *Reconciler
 	due        map[client.ObjectKey]time.Time
 	uids       int
+	readsFail  bool                               // a test has made reads of Secrets fail
 	apiDelay   time.Duration                      // of each status write
 	kill       atomic.Pointer[context.CancelFunc] // ends the running reconcile
 
@@ -209,7 +210,7 @@ func (s *simulation) run(d time.Duration) {
 			clear(s.due)
 			return
 		case err != nil:
-			require.True(s.t, s.apiDown.Load(), "%v", err)
+			require.True(s.t, s.apiDown.Load() || s.readsFail, "%v", err)
 			s.due[key] = time.Now().Add(time.Second)
 		case result.RequeueAfter > 0:
 			s.due[key] = time.Now().Add(result.RequeueAfter)

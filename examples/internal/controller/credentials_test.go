@@ -1,0 +1,68 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/dialfence/dialfence/examples/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/internal/celltest"
+)
+
+// failingReader fails each Get with the error that fail returns, if there is one.
+type failingReader struct {
+	client.Reader
+	fail func() error
+}
+
+func (r failingReader) Get(ctx context.Context, key client.ObjectKey, o client.Object, opts ...client.GetOption) error {
+	if err := r.fail(); err != nil {
+		return err
+	}
+	return r.Reader.Get(ctx, key, o, opts...)
+}
+
+func TestAPIServerOutageIsNotTheSecretsFault(t *testing.T) {
+	for name, tt := range map[string]struct {
+		err        error
+		writesFail bool
+		want       string
+	}{
+		"no answer":           {&url.Error{Op: "Get", Err: syscall.ECONNREFUSED}, false, v1alpha1.ReasonPushFailed},
+		"still starting":      {apierrors.NewForbidden(corev1.Resource("secrets"), "cred", errors.New("no roles yet")), true, v1alpha1.ReasonPushFailed},
+		"about this one only": {apierrors.NewInternalError(errors.New("cannot decrypt")), false, v1alpha1.ReasonCredentialUnavailable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, s *simulation) {
+				require.NoError(t, s.api.Create(t.Context(), celltest.Secret("ran", "cred", nil)))
+				// Nothing listens there, so ProviderPushFailed shows that the Secret was read.
+				cfg := celltest.Stationary("ran", "cell", "10.0.0.2:8001")
+				cfg.Spec.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeTLS, SecretName: "cred"}
+				s.create(cfg)
+
+				back := time.Now().Add(20 * time.Second)
+				s.reconciler.secrets = failingReader{s.api, func() error {
+					if time.Now().Before(back) {
+						return tt.err
+					}
+					return nil
+				}}
+				s.apiDown.Store(tt.writesFail)
+				s.readsFail = true
+				s.run(time.Until(back))
+				s.apiDown.Store(false)
+				s.readsFail = false
+				s.run(2 * time.Second)
+				require.Equal(t, tt.want, s.reason(cfg))
+			})
+		})
+	}
+}
