@@ -44,7 +44,7 @@ func Unique(keys ...string) Rule {
 	}
 	message := "must have " + doc + "; remove the repeat"
 	return newRule(check{
-		shape: aList, doc: doc, message: message, refers: keys, notInCRD: true,
+		shape: aList, doc: doc, message: message, refers: keys, noRepeats: true, notInCRD: true,
 		cost: func(n int) int { return n*n*(8+len(keys)/10) + n*(visitCost+10*len(keys)) },
 		test: func(v any, s site) (errs field.ErrorList) {
 			first := map[string]int{}

@@ -16,9 +16,9 @@ import (
 //   - field that has no rule and no declared reason to have none;
 //   - field that does not say where it flows, and status field that is not declared;
 //   - declared field that the CRD lacks, or has with another type;
-//   - bound or CEL rule of the CRD that the declaration does not give, by which
-//     admission would refuse what the controller accepts (rules that use oldSelf,
-//     such as immutability, are left alone);
+//   - bound, string format, list type or CEL rule of the CRD that the declaration
+//     does not give, by which admission would refuse what the controller accepts
+//     (rules that use oldSelf, such as immutability, are left alone);
 //   - default that the rules refuse.
 //
 // A rule on an object or a list does not cover the fields inside it.
@@ -41,7 +41,7 @@ func (r *Resource) CheckCoverage(crd []byte) error {
 			}
 		case r.waiver(p) != nil:
 		default:
-			faults = slices.Concat(r.gaps(p, node), plan.drift(p, node), r.refusedDefault(p, node))
+			faults = slices.Concat(r.gaps(p, node), plan.drift(p, node), r.hiddenUniqueness(p, node), r.refusedDefault(p, node))
 		}
 		for _, fault := range faults {
 			errs = append(errs, fmt.Errorf("%s: %s", describe(p), fault))
@@ -119,6 +119,10 @@ func (p *crdPlan) drift(at path, node schemaNode) []string {
 			faults = append(faults, fmt.Sprintf("the CRD has %s: %s%s", keyword, clip(fmt.Sprint(value)), fix))
 		}
 	}
+	// The formats that are not text come from Go types, which cannot hold anything else.
+	if format, _ := node["format"].(string); node.shape() == aString && node.isText() && format != "" && format != "password" {
+		faults = append(faults, fmt.Sprintf("the CRD has format: %s%s", clip(format), fix))
+	}
 	for _, name := range node.list("required") {
 		if len(at) > 0 && !contains(want.required, name) {
 			faults = append(faults, fmt.Sprintf("the CRD requires %v, which the declaration does not; declare it Required, or make it optional", name))
@@ -130,6 +134,19 @@ func (p *crdPlan) drift(at path, node schemaNode) []string {
 		}
 	}
 	return faults
+}
+
+// hiddenUniqueness reports a list whose type has the API server refuse repeats that no [Unique] does.
+func (r *Resource) hiddenUniqueness(p path, node schemaNode) []string {
+	listType, keys := node["x-kubernetes-list-type"], node.list("x-kubernetes-list-map-keys")
+	isOther := func(key string) bool { return !contains(keys, key) }
+	implies := func(c check) bool {
+		return c.noRepeats && slices.Equal(c.at, p) && (listType == "set" || len(c.refers) > 0 && !slices.ContainsFunc(c.refers, isOther))
+	}
+	if listType != "set" && listType != "map" || slices.ContainsFunc(r.checks, implies) {
+		return nil
+	}
+	return []string{fmt.Sprintf("the CRD refuses repeats by its list type %s, which the declaration does not; add Unique, with the list's keys if it has any", listType)}
 }
 
 // refusedDefault checks a default that is a single value. One that is an object

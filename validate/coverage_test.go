@@ -10,9 +10,11 @@ import (
 
 func TestCoverage(t *testing.T) {
 	const (
-		text = `{type: string}`
-		open = `{type: object, x-kubernetes-preserve-unknown-fields: true}`
-		pair = `{type: object, properties: {b: ` + text + `, c: ` + text + `}}`
+		text  = `{type: string}`
+		open  = `{type: object, x-kubernetes-preserve-unknown-fields: true}`
+		pair  = `{type: object, properties: {b: ` + text + `, c: ` + text + `}}`
+		set   = `{type: array, x-kubernetes-list-type: set, items: ` + text + `}`
+		keyed = `{type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [b], items: ` + pair + `}`
 	)
 	for name, c := range map[string]struct {
 		schema string
@@ -23,6 +25,9 @@ func TestCoverage(t *testing.T) {
 		"a reason":              {pair, v.Unchecked("only logged"), ""},
 		"a pass-through":        {open, v.PassThrough("the provider checks it"), ""},
 		"a function":            {open, v.Custom("must be small", func(object) bool { return true }, nil), ""},
+		"a declared set":        {set, v.All(v.Unique(), v.Each(v.Host())), ""},
+		"declared keys":         {keyed, v.All(v.Unique("b"), v.Each(v.At("b", v.Host()), v.At("c", v.Host()))), ""},
+		"a time":                {`{type: string, format: date-time}`, v.Timestamp(), ""},
 		"immutability":          {`{type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}`, v.Host(), ""},
 		"taints without a time": {`{type: array, items: {type: object, properties: {key: ` + text + `, value: ` + text + `, effect: ` + text + `}}}`, v.Taints(), ""},
 
@@ -34,6 +39,9 @@ func TestCoverage(t *testing.T) {
 		"a misspelt choice":     {pair, v.ExactlyOneOf("b", "d"), "spec.a.d: is declared, but"},
 		"a misspelt key":        {`{type: array, items: ` + pair + `}`, v.Unique("d"), "spec.a[].d: is declared, but"},
 		"a marker's bound":      {`{type: string, maxLength: 5}`, v.Length(0, 9), "spec.a: the CRD has maxLength: 5"},
+		"a marker's format":     {`{type: string, format: ipv4}`, v.IP(), "spec.a: the CRD has format: ipv4"},
+		"a marker's set":        {set, v.Each(v.Host()), "spec.a: the CRD refuses repeats"},
+		"a marker's keys":       {keyed, v.Unique("b", "c"), "spec.a: the CRD refuses repeats"},
 		"a marker's rule":       {`{type: string, x-kubernetes-validations: [{rule: self != 'a'}]}`, v.Host(), "spec.a: the CRD has the rule"},
 		"a marker's required":   {`{type: object, required: [b], properties: {b: ` + text + `}}`, v.At("b", v.Host()), "spec.a: the CRD requires b"},
 		"a default that is bad": {`{type: string, default: Local}`, v.TimeZone(), "spec.a: the rules refuse the CRD's default"},

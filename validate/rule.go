@@ -37,18 +37,22 @@ type check struct {
 	// collection of that many items. Nil stands for patternCost.
 	cost func(size int) int
 
-	limit    int      // the greatest size that passes, if the check bounds it
-	fallback bool     // the limit is a rule's default, which Length replaces
-	first    bool     // if it fails, the value's other errors are noise
-	members  []string // the only members of an object that it reads, if set
-	demands  string   // the member whose presence it asks for, if any
-	refers   []string // members that the CRD must have
-	notInCRD bool     // the API server cannot estimate the cost of cel, or it holds an admin's settings
-	optional bool     // the CRD need not have the field
-	secret   bool     // the value may hold a password, so no message quotes it
-	unique   bool     // it is never taken for a repeat of another check
-	foreign  bool     // cel is the caller's own
-	distinct string   // what tells it from another check with the same words
+	// alsoReads returns what the test sees of an object beyond its members. The CEL must not see it.
+	alsoReads func(v any) any
+
+	limit     int      // the greatest size that passes, if the check bounds it
+	fallback  bool     // the limit is a rule's default, which Length replaces
+	first     bool     // if it fails, the value's other errors are noise
+	members   []string // the only members of an object that it reads, if set
+	demands   string   // the member whose presence it asks for, if any
+	refers    []string // members that the CRD must have
+	notInCRD  bool     // the API server cannot estimate the cost of cel, or it holds an admin's settings
+	optional  bool     // the CRD need not have the field
+	secret    bool     // the value may hold a password, so no message quotes it
+	unique    bool     // it is never taken for a repeat of another check
+	foreign   bool     // cel is the caller's own
+	noRepeats bool     // it asks that items differ, in the members that refers names
+	distinct  string   // what tells it from another check with the same words
 }
 
 // rechecked reports whether the check applies to every item of a list that has
