@@ -180,6 +180,7 @@ func TestBadArgumentsAreReported(t *testing.T) {
 		v.PerNamespace(map[string][]string{"Team A": {"x"}}), v.Custom[int]("x", nil, nil), v.Custom("x", func(int) bool { return true }, &v.CEL{}),
 		v.PermittedBy(netutil.Policy{NAT64: []netip.Prefix{netip.MustParsePrefix("2001:db8::/50")}}),
 		v.SourceRanges(denycode.AnnotationReader{Defaults: textMap{"denylist-source-range": "x"}}),
+		v.SourceRangeWarnings(denycode.AnnotationReader{Prefix: "a b"}),
 	} {
 		require.Equal(t, []string{"f InternalError"}, brief(rule.Check(root, "x")), "rule %d", i)
 		_, err := v.Declare(probeKind, v.Field("spec.x", rule))

@@ -122,6 +122,9 @@ func (w *walk) read(v any) any {
 	for i, name := range w.members {
 		part[i] = member(v, name)
 	}
+	if w.alsoReads != nil {
+		part = append(part, w.alsoReads(v))
+	}
 	return part
 }
 

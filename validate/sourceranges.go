@@ -18,15 +18,12 @@ const maxCELRanges = 3000
 // SourceRanges is a rule on metadata.annotations: the source-range and deny-code
 // annotations must be ones that reader accepts. The zero reader is
 // [denycode.FromAnnotations]. Other annotations are ignored; for a misspelt key,
-// see [denycode.AnnotationReader.Warnings].
+// see [SourceRangeWarnings].
 //
 // Admission does not read a list of more than 3,000 items.
 func SourceRanges(reader denycode.AnnotationReader) Rule {
-	prefix := strings.TrimSuffix(cmp.Or(reader.Prefix, denycode.DefaultPrefix), "/")
-	if len(validation.IsDNS1123Subdomain(lowerASCII(prefix))) > 0 {
-		return badRule("SourceRanges: %q is not the prefix of an annotation", clip(prefix))
-	}
-	if _, err := reader.Rules(nil); err != nil {
+	prefix, err := checkReader(reader)
+	if err != nil {
 		return badRule("SourceRanges: %w", err)
 	}
 	// Sound defaults have no bearing on whether an annotation is valid.
@@ -37,6 +34,16 @@ func SourceRanges(reader denycode.AnnotationReader) Rule {
 		codeCheck(reader, "allowlist-source-range-deny-code", "whitelist-source-range-deny-code"),
 		codeCheck(reader, "denylist-source-range-deny-code"),
 	)
+}
+
+// checkReader returns the prefix of a sound reader, without a slash.
+func checkReader(reader denycode.AnnotationReader) (prefix string, err error) {
+	prefix = strings.TrimSuffix(cmp.Or(reader.Prefix, denycode.DefaultPrefix), "/")
+	if len(validation.IsDNS1123Subdomain(lowerASCII(prefix))) > 0 {
+		return "", fmt.Errorf("%q is not the prefix of an annotation", clip(prefix))
+	}
+	_, err = reader.Rules(nil)
+	return prefix, err
 }
 
 func rangesCheck(reader denycode.AnnotationReader, names ...string) check {

@@ -116,6 +116,16 @@ func ruleCases() []ruleCase {
 				return err == nil && splitNAT64.Contains(target.Addr())
 			}},
 		{name: "sourceRanges", rule: v.SourceRanges(denycode.AnnotationReader{Prefix: "x.io"}), schema: textMap, values: sourceRanges()},
+		{name: "sourceRangeWarnings", rule: v.SourceRangeWarnings(denycode.AnnotationReader{Prefix: "x.io"}), schema: textMap,
+			values: mapOf(3, sourceRangeKey, constant("", "::1", "::1", "511")), looser: func(value any) bool {
+				annotations, misspelt, misplaced := value.(map[string]any), false, false
+				for key, text := range annotations {
+					prefix, name, _ := strings.Cut(key, "/")
+					misspelt = misspelt || strings.HasPrefix(name, "alow")
+					misplaced = misplaced || prefix != "x.io" && annotations["x.io/"+name] != text
+				}
+				return misspelt || !misplaced
+			}},
 
 		{name: "duration", rule: v.Duration(24 * time.Hour), schema: text, values: edited(duration)},
 		{name: "longDuration", rule: v.Duration(99_999 * time.Hour), schema: text, values: edited(duration)},
@@ -196,6 +206,11 @@ func cronText(r *rand.Rand) string {
 		return pick(r, "@daily", "@every 1h", "TZ=UTC", "CRON_TZ=UTC * * * * *", "* * * *", "* * * * * *", "nonsense", "*-5 * * * *", ", * * * *")
 	}
 	return strings.Join(fields, pick(r, " ", " ", "  ", "\t"))
+}
+
+func sourceRangeKey(r *rand.Rand) any {
+	return pick(r, "x.io/", "x.io/", "x.io/", "ingress.kubernetes.io/", "nginx.ingress.kubernetes.io/") +
+		pick(r, "allow", "allow", "white", "deny", "alow") + "list-source-range" + pick(r, "", "", "-deny-code")
 }
 
 func sourceRanges() generator {
