@@ -132,7 +132,7 @@ func (r *Resource) addValidation(plan *crdPlan, c *check, root schemaNode) bool 
 	extra := 0
 	switch {
 	case len(rest) == 0:
-		condition = c.cel(env, "self")
+		condition = r.errorFree(c, env.node, c.cel(env, "self"))
 	case len(rest) == 1:
 		if !env.node.isComparable() {
 			return false
@@ -176,6 +176,42 @@ func (r *Resource) addValidation(plan *crdPlan, c *check, root schemaNode) bool 
 		map[string]any{"rule": "oldSelf.hasValue() || self.all(x, " + condition + ")", "message": message, "optionalOldSelf": true},
 		map[string]any{"rule": "self == oldSelf || self.all(x, " + condition + " || " + spared + ")", "message": message})
 	return true
+}
+
+// errorFree returns the condition of c on self, made to give an answer for a value
+// from before the rules. The API server forgives an unchanged value a rule that
+// is false, but not one that ends in an error, which would hold a finalizer for ever.
+func (r *Resource) errorFree(c *check, node schemaNode, condition string) string {
+	enclosed := "(" + condition + ")"
+	if c.foreign && strings.Contains(condition, "//") {
+		enclosed = "(" + condition + "\n)" // ends a comment
+	}
+
+	// A value far over its limit would exceed the cost limit.
+	if limit, ok := r.limit(c.at); ok && (node.shape() == aString || node.shape() == aList) {
+		if short := fmt.Sprintf("size(self) <= %d && ", limit); c.foreign || !strings.HasPrefix(condition, short) {
+			return short + enclosed
+		}
+	}
+
+	// The caller's CEL may read a required field without has().
+	var missing []string
+	for _, other := range r.checks {
+		if !c.foreign || other.demands == "" || !other.at.hasPrefix(c.at) {
+			continue
+		}
+		within := other.at[len(c.at):]
+		required := within.with(other.demands)
+		if slices.ContainsFunc(within, isCollection) || node.find(required) == nil || !strings.Contains(condition, escapeName(other.demands)) {
+			continue
+		}
+		object, present := fieldOf("self", within)
+		missing = append(missing, strings.TrimPrefix(present+" && !has("+object+"."+escapeName(other.demands)+")", " && "))
+	}
+	if len(missing) == 0 {
+		return condition
+	}
+	return strings.Join(append(missing, enclosed), " || ")
 }
 
 // fieldOf returns the field of v at names, and the condition that it is there.

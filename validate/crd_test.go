@@ -34,7 +34,7 @@ func TestPatchCRD(t *testing.T) {
 
 	want, err := yaml.YAMLToJSON(crdWith(`spec: {type: object, required: [name], properties: {
           name: {type: string, description: kept, minLength: 1, maxLength: 9,
-            x-kubernetes-validations: [` + immutable + `, {rule: "self.matches('^(?:[a-z]+)$')", message: must be letters}]},
+            x-kubernetes-validations: [` + immutable + `, {rule: "size(self) <= 9 && (self.matches('^(?:[a-z]+)$'))", message: must be letters}]},
           id: {type: integer, default: 9007199254740993, minimum: 0, maximum: 68719476735},
           modes: {type: array, maxItems: 2, items: {type: string, enum: [a, b]}}}}`))
 	require.NoError(t, err)

@@ -12,8 +12,8 @@ import (
 // CEL is what admission runs for a [Custom] rule.
 type CEL struct {
 	// Expression is true of a valid value, which it calls self. It must be true
-	// whenever the Go function is. Test an optional field with has(). Its cost is
-	// taken to be that of an expression without loops.
+	// whenever the Go function is. Test a field with has(), unless it is [Required].
+	// Its cost is taken to be that of an expression without loops.
 	Expression string
 
 	// Looser says why Expression accepts values that the function refuses. The

@@ -88,7 +88,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be 5 or 6 digits
-                      rule: self.matches('^(?:[0-9]{5,6})$')
+                      rule: size(self) <= 6 && (self.matches('^(?:[0-9]{5,6})$'))
                 required:
                 - nci
                 - plmn
@@ -148,7 +148,8 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: must not have posX, posY and posZ all 0
-                      rule: self.posX != 0 || self.posY != 0 || self.posZ != 0
+                      rule: '!has(self.posX) || !has(self.posY) || !has(self.posZ)
+                        || (self.posX != 0 || self.posY != 0 || self.posZ != 0)'
                   ephemerisOrbital:
                     description: EphemerisOrbital is the state as orbital elements.
                       Set this or ephemerisECEF.
@@ -259,12 +260,12 @@ spec:
                         - message: must be host:port, such as db.example.com:5432
                             or [fd00::1]:5432, in ASCII, without a scheme or path,
                             and with a port from 1 to 65535
-                          rule: self.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+                          rule: size(self) <= 260 && (self.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
                             && !self.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
                             || self.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
                             || self.matches('^\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
                             && isIP(self.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff',
-                            'fffe'))
+                            'fffe')))
                       serviceRef:
                         description: |-
                           ServiceRef names a Service of this namespace, whose cluster IP is dialled
@@ -331,16 +332,16 @@ spec:
                             x-kubernetes-validations:
                             - message: must be a DNS name or an IP address, in ASCII,
                                 without a port or brackets
-                              rule: self.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?$')
+                              rule: size(self) <= 254 && (self.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?$')
                                 && !self.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
                                 || self.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)$')
-                                || isIP(self.lowerAscii().replace('ffff', 'fffe'))
+                                || isIP(self.lowerAscii().replace('ffff', 'fffe')))
                         required:
                         - mode
                         type: object
                         x-kubernetes-validations:
                         - message: must have a secretName for mode mtls
-                          rule: self.mode != 'mtls' || has(self.secretName)
+                          rule: '!has(self.mode) || (self.mode != ''mtls'' || has(self.secretName))'
                     type: object
                     x-kubernetes-validations:
                     - message: must have exactly one of endpoint and serviceRef

@@ -50,7 +50,7 @@ spec:
                     x-kubernetes-validations:
                     - message: must be group/version, the group being one of bootstrap.cluster.x-k8s.io,
                         k0smotron.io, and the version a name such as v1beta1
-                      rule: self.matches('^(bootstrap\\.cluster\\.x-k8s\\.io/|k0smotron\\.io/)[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')
+                      rule: size(self) <= 317 && (self.matches('^(bootstrap\\.cluster\\.x-k8s\\.io/|k0smotron\\.io/)[a-z]([-a-z0-9]{0,61}[a-z0-9])?$'))
                   kind:
                     description: The kind of the object.
                     minLength: 1
@@ -70,7 +70,7 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must be a label value: ASCII letters, digits, ''-'', ''_''
                     and ''.'', with a letter or digit at each end'
-                  rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                  rule: size(self) <= 63 && (self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))
               gracefulShutdownTimeout:
                 default: 5m
                 description: How long the machine has to shut down, as a Go duration.
@@ -92,7 +92,7 @@ spec:
                     x-kubernetes-validations:
                     - message: must be group/version, the group being one of infrastructure.cluster.x-k8s.io,
                         k0smotron.io, and the version a name such as v1beta1
-                      rule: self.matches('^(infrastructure\\.cluster\\.x-k8s\\.io/|k0smotron\\.io/)[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')
+                      rule: size(self) <= 317 && (self.matches('^(infrastructure\\.cluster\\.x-k8s\\.io/|k0smotron\\.io/)[a-z]([-a-z0-9]{0,61}[a-z0-9])?$'))
                   kind:
                     description: The kind of the object.
                     minLength: 1
@@ -164,7 +164,7 @@ spec:
                       x-kubernetes-validations:
                       - message: 'must be a label value: ASCII letters, digits, ''-'',
                           ''_'' and ''.'', with a letter or digit at each end'
-                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                        rule: size(self) <= 63 && (self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))
                     description: Labels for the Machine.
                     maxProperties: 256
                     type: object
@@ -305,12 +305,12 @@ spec:
                     - message: 'must be a five-field cron expression, such as ''0
                         9 * * mon-fri'': minute 0-59, hour 0-23, day 1-31, month 1-12,
                         weekday 0-6 (Sunday is 0)'
-                      rule: self.lowerAscii().matches('^[ \\t]*([*?]|([0-5]?\\d)(-([0-5]?\\d))?)(/0?[1-9]\\d{0,3})?(,([*?]|([0-5]?\\d)(-([0-5]?\\d))?)(/0?[1-9]\\d{0,3})?)*[
+                      rule: size(self) <= 256 && (self.lowerAscii().matches('^[ \\t]*([*?]|([0-5]?\\d)(-([0-5]?\\d))?)(/0?[1-9]\\d{0,3})?(,([*?]|([0-5]?\\d)(-([0-5]?\\d))?)(/0?[1-9]\\d{0,3})?)*[
                         \\t]+([*?]|([01]?\\d|2[0-3])(-([01]?\\d|2[0-3]))?)(/0?[1-9]\\d{0,3})?(,([*?]|([01]?\\d|2[0-3])(-([01]?\\d|2[0-3]))?)(/0?[1-9]\\d{0,3})?)*[
                         \\t]+([*?]|(0?[1-9]|[12]\\d|3[01])(-(0?[1-9]|[12]\\d|3[01]))?)(/0?[1-9]\\d{0,3})?(,([*?]|(0?[1-9]|[12]\\d|3[01])(-(0?[1-9]|[12]\\d|3[01]))?)(/0?[1-9]\\d{0,3})?)*[
                         \\t]+([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0?[1-9]\\d{0,3})?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0?[1-9]\\d{0,3})?)*[
                         \\t]+([*?]|(0?[0-6]|sun|mon|tue|wed|thu|fri|sat)(-(0?[0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/0?[1-9]\\d{0,3})?(,([*?]|(0?[0-6]|sun|mon|tue|wed|thu|fri|sat)(-(0?[0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/0?[1-9]\\d{0,3})?)*[
-                        \\t]*$')
+                        \\t]*$'))
                   daysOfWeek:
                     description: Days, such as "mon-fri" or "sat,sun". A range may
                       wrap.
@@ -363,19 +363,19 @@ spec:
                     x-kubernetes-validations:
                     - message: must be an IANA time zone, such as Europe/Paris or
                         UTC
-                      rule: self in ['Africa/Abidjan', 'Africa/Accra', 'Africa/Addis_Ababa',
-                        'Africa/Algiers', 'Africa/Asmara', 'Africa/Asmera', 'Africa/Bamako',
-                        'Africa/Bangui', 'Africa/Banjul', 'Africa/Bissau', 'Africa/Blantyre',
-                        'Africa/Brazzaville', 'Africa/Bujumbura', 'Africa/Cairo',
-                        'Africa/Casablanca', 'Africa/Ceuta', 'Africa/Conakry', 'Africa/Dakar',
-                        'Africa/Dar_es_Salaam', 'Africa/Djibouti', 'Africa/Douala',
-                        'Africa/El_Aaiun', 'Africa/Freetown', 'Africa/Gaborone', 'Africa/Harare',
-                        'Africa/Johannesburg', 'Africa/Juba', 'Africa/Kampala', 'Africa/Khartoum',
-                        'Africa/Kigali', 'Africa/Kinshasa', 'Africa/Lagos', 'Africa/Libreville',
-                        'Africa/Lome', 'Africa/Luanda', 'Africa/Lubumbashi', 'Africa/Lusaka',
-                        'Africa/Malabo', 'Africa/Maputo', 'Africa/Maseru', 'Africa/Mbabane',
-                        'Africa/Mogadishu', 'Africa/Monrovia', 'Africa/Nairobi', 'Africa/Ndjamena',
-                        'Africa/Niamey', 'Africa/Nouakchott', 'Africa/Ouagadougou',
+                      rule: size(self) <= 64 && (self in ['Africa/Abidjan', 'Africa/Accra',
+                        'Africa/Addis_Ababa', 'Africa/Algiers', 'Africa/Asmara', 'Africa/Asmera',
+                        'Africa/Bamako', 'Africa/Bangui', 'Africa/Banjul', 'Africa/Bissau',
+                        'Africa/Blantyre', 'Africa/Brazzaville', 'Africa/Bujumbura',
+                        'Africa/Cairo', 'Africa/Casablanca', 'Africa/Ceuta', 'Africa/Conakry',
+                        'Africa/Dakar', 'Africa/Dar_es_Salaam', 'Africa/Djibouti',
+                        'Africa/Douala', 'Africa/El_Aaiun', 'Africa/Freetown', 'Africa/Gaborone',
+                        'Africa/Harare', 'Africa/Johannesburg', 'Africa/Juba', 'Africa/Kampala',
+                        'Africa/Khartoum', 'Africa/Kigali', 'Africa/Kinshasa', 'Africa/Lagos',
+                        'Africa/Libreville', 'Africa/Lome', 'Africa/Luanda', 'Africa/Lubumbashi',
+                        'Africa/Lusaka', 'Africa/Malabo', 'Africa/Maputo', 'Africa/Maseru',
+                        'Africa/Mbabane', 'Africa/Mogadishu', 'Africa/Monrovia', 'Africa/Nairobi',
+                        'Africa/Ndjamena', 'Africa/Niamey', 'Africa/Nouakchott', 'Africa/Ouagadougou',
                         'Africa/Porto-Novo', 'Africa/Sao_Tome', 'Africa/Timbuktu',
                         'Africa/Tripoli', 'Africa/Tunis', 'Africa/Windhoek', 'America/Adak',
                         'America/Anchorage', 'America/Anguilla', 'America/Antigua',
@@ -526,7 +526,7 @@ spec:
                         'UCT', 'US/Alaska', 'US/Aleutian', 'US/Arizona', 'US/Central',
                         'US/East-Indiana', 'US/Eastern', 'US/Hawaii', 'US/Indiana-Starke',
                         'US/Michigan', 'US/Mountain', 'US/Pacific', 'US/Samoa', 'UTC',
-                        'Universal', 'W-SU', 'WET', 'Zulu']
+                        'Universal', 'W-SU', 'WET', 'Zulu'])
                 type: object
                 x-kubernetes-validations:
                 - message: must have exactly one of cron, or daysOfWeek with hoursOfDay

@@ -1,11 +1,13 @@
 package admission
 
 import (
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -58,6 +60,7 @@ func TestOnARealAPIServer(t *testing.T) {
 	}
 
 	t.Run("every rule agrees", s.testAgreement)
+	t.Run("a value that CEL cannot judge holds no finalizer", s.testUnjudgeableValues)
 	t.Run("the largest objects are within the cost limits", s.testLargestObjects)
 	t.Run("the largest lists fit", s.testLargestLists)
 	t.Run("a binding can warn, in some namespaces, on a built-in kind", s.testWarning)
@@ -187,6 +190,52 @@ func (s *server) testAgreement(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// testUnjudgeableValues stores values on which the bare CEL of a rule ends in an
+// error. The API server does not ratchet those.
+func (s *server) testUnjudgeableValues(t *testing.T) {
+	type pair struct{ A, B struct{ N int64 } }
+	const inner = `{type: object, properties: {"N": ` + integer + `}}`
+	number := validate.At("N", validate.Required())
+	cases := []ruleCase{
+		{name: "cron", rule: validate.Cron(), schema: text},
+		{name: "hosts", rule: validate.All(validate.MaxItems(2), validate.Values(validate.HostPort())), schema: textMap},
+		{name: "pair", schema: `{type: object, properties: {A: ` + inner + `, B: ` + inner + `}}`, rule: validate.All(
+			validate.At("A", validate.Required(), number), validate.At("B", validate.Required(), number),
+			validate.Custom("must be in order", func(p pair) bool { return p.A.N < p.B.N }, &validate.CEL{Expression: "self.A.N < self.B.N // upward"}))},
+	}
+	kind, long, one := kindNamed("Legacy"), strings.Repeat("a", 400_000), map[string]any{"N": int64(1)}
+	crd := s.installCRD(t, kind, bareCRD(kind, cases...))
+	olds := []*unstructured.Unstructured{
+		object(kind, "default", "cron", long),
+		object(kind, "default", "hosts", map[string]any{"a": long}),
+		object(kind, "default", "pair", map[string]any{"A": one}),
+		object(kind, "default", "pair", map[string]any{"A": one, "B": map[string]any{}}),
+	}
+	for i, old := range olds {
+		old.SetName(fmt.Sprint("old-", i))
+		old.SetFinalizers([]string{"example.com/cleanup"})
+		require.NoError(t, s.Create(t.Context(), old))
+	}
+
+	rules := declare(t, kind, cases...)
+	a, err := rules.Admission(nil)
+	require.NoError(t, err)
+	s.installPolicy(t, a)
+	disordered := object(kind, "default", "pair", map[string]any{"A": one, "B": one})
+	s.awaitRefusal(t, disordered, "ValidatingAdmissionPolicy")
+	patched, err := rules.PatchCRD(bareCRD(kind, cases...))
+	require.NoError(t, err)
+	original := crd.DeepCopy()
+	crd.Spec.Versions = decodeCRD(t, patched).Spec.Versions
+	require.NoError(t, s.Patch(t.Context(), crd, client.MergeFrom(original)))
+	s.awaitRefusal(t, disordered, "spec.pair: Invalid value")
+
+	for _, old := range olds {
+		old.SetFinalizers(nil)
+		assert.NoError(t, s.Update(t.Context(), old), old.GetName())
 	}
 }
 
