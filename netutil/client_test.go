@@ -56,6 +56,8 @@ func newSite(t *testing.T, p netutil.Policy, configure ...func(*netutil.Options)
 func siteHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto) })
+	mux.HandleFunc("/peer", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RemoteAddr) })
+	mux.HandleFunc("/huge-header", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X", strings.Repeat("x", 2<<20)) })
 	mux.HandleFunc("/headers", func(w http.ResponseWriter, r *http.Request) { _ = r.Header.Write(w) })
 	mux.HandleFunc("/stall", func(w http.ResponseWriter, r *http.Request) {
 		w.(http.Flusher).Flush()
@@ -251,4 +253,10 @@ func TestSetPolicyReachesPooledAndBusyConnections(t *testing.T) {
 	}
 	require.Len(t, s.net.Attempts(), attempts, "the connections to b.test are still in use")
 	eventually(t, func() bool { return s.conns.Load() == 2 })
+}
+
+func TestClientBoundsTheHeader(t *testing.T) {
+	s := newSite(t, allowOnly("a.test"))
+	_, err := get(s.client(t, s.Dialer, netutil.ClientOptions{}), "http://a.test/huge-header")
+	require.ErrorContains(t, err, "headers exceeded")
 }

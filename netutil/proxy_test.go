@@ -3,6 +3,7 @@ package netutil_test
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -11,10 +12,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/dialfence/dialfence/internal/testcert"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -246,4 +249,36 @@ func TestAHooksOwnDialIsNotForwarded(t *testing.T) {
 	asked := l.proxy(t, proxyAddr, forwarded)
 	mustGet(t, l.Client(nil), "http://a.example")
 	require.Equal(t, []string{"CONNECT audit.example:514", "GET http://a.example/"}, asked())
+}
+
+func TestAStalledTLSProxyDoesNotDelayAChangeOfPolicy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ca := testcert.NewCA(t)
+		l := newLab(t, allowOnly("8.8.8.8"), withProxy(netutil.Proxy{URL: "https://" + proxyAddr, TLS: ca.ClientConfig()}))
+		serve(t, tls.NewListener(l.net.Listen(proxyAddr), ca.ServerConfig(t, "10.9.9.9")), func(conn net.Conn) {
+			fmt.Fprint(conn, established)
+			<-t.Context().Done()
+		})
+		conn, err := l.DialContext(t.Context(), "tcp", "8.8.8.8:443")
+		require.NoError(t, err)
+		require.NoError(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
+		_, err = conn.Write(make([]byte, 1<<20))
+		require.Error(t, err, "the buffers are full")
+
+		start := time.Now()
+		require.NoError(t, l.SetPolicy(netutil.Policy{}))
+		require.Zero(t, time.Since(start))
+	})
+}
+
+func TestASOCKSProxyNeverGetsAForwardedRequest(t *testing.T) {
+	l := newLab(t, allowOnly("a.example"), withProxy(netutil.Proxy{URL: "socks5://u:p@" + proxyAddr, Mode: netutil.InsecureProxyResolves}))
+	serve(t, l.net.Listen(proxyAddr), func(conn net.Conn) {
+		var version [1]byte
+		if _, err := conn.Read(version[:]); err == nil && version[0] == 5 {
+			_, _ = conn.Write([]byte{5, 0xff}) // no acceptable method
+		}
+	})
+	_, err := get(l.Client(nil), "http://a.example")
+	require.ErrorContains(t, err, "407")
 }

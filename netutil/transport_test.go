@@ -73,8 +73,7 @@ func TestScopesNeverShareAConnection(t *testing.T) {
 			require.Equal(t, proto, mustGet(t, a, "https://a.test"))
 			_, err := get(b, "https://a.test")
 			require.ErrorIs(t, err, netutil.ErrDenied)
-			mustGet(t, a, "https://b.test")
-			mustGet(t, b, "https://b.test")
+			require.NotEqual(t, mustGet(t, a, "https://b.test/peer"), mustGet(t, b, "https://b.test/peer"))
 		}
 		require.Len(t, s.net.Attempts(), before+3, "each scope reuses its own connections, and only those")
 	}

@@ -184,3 +184,17 @@ func TestAnswersAreJudged(t *testing.T) {
 	require.Equal(t, "unreachable", kindOf(err))
 	require.Equal(t, []string{"10.0.0.7:80"}, l.net.Attempts())
 }
+
+func TestEachSchemeTakesItsOwnProxy(t *testing.T) {
+	t.Setenv("HTTP_PROXY", "10.9.9.9:1")
+	t.Setenv("HTTPS_PROXY", "10.9.9.9:2")
+	t.Setenv("NO_PROXY", "other.svc")
+	l := newLab(t)
+	d, err := netutil.NewDialer(l.dialer.Policy(), &netutil.Options{Resolver: &l.dns, Connect: l.net.Connect, Proxy: &netutil.Proxy{FromEnvironment: true}})
+	require.NoError(t, err)
+	for _, url := range []string{"ws://gnb.svc", "wss://gnb.svc"} {
+		_, err := wsdial.Dial(t.Context(), d, url, nil)
+		require.Equal(t, "unreachable", kindOf(err))
+	}
+	require.Equal(t, []string{"10.9.9.9:1", "10.9.9.9:2"}, l.net.Attempts())
+}

@@ -44,11 +44,11 @@ func ReadReply(data []byte) Reply {
 		return *s, true
 	}
 
-	// A server that echoes the request names our command too, but has no timestamp.
-	timestamp, ok := text("timestamp")
-	if !ok {
+	// A server that echoes the request names our command too.
+	if _, echo := members["cells"]; echo {
 		return Reply{}
 	}
+	timestamp, _ := text("timestamp")
 	var reply Reply
 	if clock, err := time.Parse(TimeLayout, timestamp); err == nil {
 		reply.Clock = clock
@@ -61,6 +61,7 @@ func ReadReply(data []byte) Reply {
 
 	// Many web frameworks answer with an error and a timestamp, so a refusal that
 	// does not name our command must have the gNB's exact shape.
+	var ok bool
 	reply.Error, ok = text("error")
 	delete(members, "cmd")
 	if !ok || cmd != Command && (reply.Clock.IsZero() || len(members) != 2) {

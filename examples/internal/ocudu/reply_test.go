@@ -22,7 +22,8 @@ var replies = map[string]Verdict{
 	`{"cmd":"ntn_config_update","error":null,` + stamp + `}`:                 Foreign,
 	`{"cmd":"ntn_config_update","error":{"code":1},` + stamp + `}`:           Foreign,
 	`{"cmd":"ntn_config_update","cells":[]}`:                                 Foreign, // an echo
-	`{"cmd":"ntn_config_update","timestamp":null}`:                           Foreign,
+	`{"cmd":"ntn_config_update"}`:                                            Accepted,
+	`{"cmd":"ntn_config_update","cells":[],` + stamp + `}`:                   Foreign,
 	`{"CMD":"ntn_config_update",` + stamp + `}`:                              Foreign,
 	`{"cmd":"ssb_set",` + stamp + `}`:                                        Foreign,
 	`{` + stamp + `}`:                                                        Foreign,
