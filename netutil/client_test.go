@@ -184,6 +184,7 @@ func TestCredentialsStayWithTheirHostAndPort(t *testing.T) {
 		"http://a.test:8080/headers":             0,
 		"http://b.test/to?http://a.test/headers": 0,
 		"http://b.test/to?/headers":              0,
+		"/to?http://b.test/headers":              0,
 	} {
 		got := mustGet(t, c, "http://a.test/to?"+location, headers...)
 		require.Equal(t, secrets, strings.Count(got, "secret"), "%s got\n%s", location, got)
