@@ -79,6 +79,7 @@ var misbehaviors = map[string]struct {
 	"upgrades to nothing": {script: status(101), want: "rejected 101"},
 	"has the wrong key":   {script: answer(strings.Replace(upgrade, "%s", "wrong", 1)), want: "rejected 101"},
 	"is not HTTP":         {script: then(answer("SSH-2.0-OpenSSH\r\n"), hangUp), want: "rejected 0"},
+	"rambles":             {script: answer(strings.Repeat("blah", 1000) + "\r\n"), want: "rejected 0"},
 	"has a huge header":   {script: then(answer("HTTP/1.1 200 OK\r\nX: "), repeat(strings.Repeat("x", 4096))), want: "rejected 0"},
 	"is not TLS":          {tls: true, script: func(c net.Conn) { fmt.Fprint(c, "HTTP/1.1 400 Bad Request\r\n\r\n") }, want: "unreachable"},
 }
@@ -175,6 +176,19 @@ func TestAServerThatDoesNotRead(t *testing.T) {
 		start := time.Now()
 		_, err := wsdial.Exchange(t.Context(), l.dialer, "ws://gnb.svc", make([]byte, 1<<20), &wsdial.Options{MaxMessage: -1, Timeout: time.Second})
 		require.Equal(t, "unanswered", kindOf(err))
+		require.Equal(t, time.Second, time.Since(start))
+	})
+}
+
+// The WebSocket says farewell to an oversized reply, and would wait seconds for room to do so.
+func TestAServerThatWritesWithoutReading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLab(t)
+		serve(t, l.net.Listen("10.0.0.1:80"), then(answer(upgrade+"\x01\x00"), repeat("\x00\x7e\x10\x00"+strings.Repeat("x", 4096))))
+		const fillsTheBuffer = 256<<10 - 14 // with the frame's header
+		start := time.Now()
+		_, err := wsdial.Exchange(t.Context(), l.dialer, "ws://gnb.svc", make([]byte, fillsTheBuffer), &wsdial.Options{MaxMessage: fillsTheBuffer, Timeout: time.Second})
+		require.Equal(t, "too large", kindOf(err))
 		require.Equal(t, time.Second, time.Since(start))
 	})
 }
