@@ -2,6 +2,7 @@ package netutil
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"go4.org/netipx"
@@ -64,24 +65,27 @@ var classes = func() addrmap.Map {
 	return addrmap.New(append(translated, spans...))
 }()
 
-// wholeBlocks4 and wholeBlocks6 have the class of each /8 that has only one, and 0 for the others.
-var wholeBlocks4, wholeBlocks6 = func() (v4, v6 [256]uint8) {
-	for span := range classes.All() {
-		table := &v6
-		if span.From.Is4() {
-			table = &v4
+// These tables settle most addresses by one byte. 2001::/16 has its own,
+// because it holds both special-purpose blocks and much of the internet.
+var (
+	wholeBlocks4    = wholeBlocks(netip.MustParsePrefix("0.0.0.0/0"))
+	wholeBlocks6    = wholeBlocks(netip.MustParsePrefix("::/0"))
+	wholeBlocks2001 = wholeBlocks(netip.MustParsePrefix("2001::/16"))
+)
+
+// wholeBlocks cuts a prefix of whole bytes into 256 blocks. It returns the class
+// of each block that has only one, and 0 for the others.
+func wholeBlocks(parent netip.Prefix) (table [256]uint8) {
+	spans, b := slices.Collect(classes.All()), parent.Addr().AsSlice()
+	for i := range table {
+		b[parent.Bits()/8] = byte(i)
+		first, _ := netip.AddrFromSlice(b)
+		for spans[0].To.Less(first) {
+			spans = spans[1:]
 		}
-		// The blocks strictly between those of the span's neighbors lie inside it.
-		before, after := -1, len(table)
-		if prev := span.From.Prev(); prev.IsValid() {
-			before = int(prev.AsSlice()[0])
-		}
-		if next := span.To.Next(); next.IsValid() {
-			after = int(next.AsSlice()[0])
-		}
-		for i := before + 1; i < after; i++ {
-			table[i] = uint8(span.Value)
+		if last := netipx.PrefixLastIP(netip.PrefixFrom(first, parent.Bits()+8)); !spans[0].To.Less(last) {
+			table[i] = uint8(spans[0].Value)
 		}
 	}
-	return v4, v6
-}()
+	return table
+}

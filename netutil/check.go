@@ -51,7 +51,7 @@ func (s *ScopedPolicy) screen(t host.Target) Decision {
 func (s *ScopedPolicy) decideName(name string, port uint16, byAddress bool) Decision {
 	p := s.policy
 	d := Decision{Host: name, Addr: netip.AddrPortFrom(netip.Addr{}, port), Scope: s.name}
-	named, ok := s.screenName(&d)
+	named, ok := p.screenName(&d, s.grant)
 	if !ok {
 		return d
 	}

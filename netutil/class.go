@@ -32,20 +32,27 @@ var classNames = []string{"Public", "Private", "Loopback", "LinkLocal", "Metadat
 // IPv4-mapped address as IPv4. An address in 64:ff9b::/96 has the class of the
 // IPv4 address inside it if that is Public or Metadata, and is Reserved otherwise.
 func Classify(addr netip.Addr) Class {
-	// Most addresses are settled by their first byte.
-	var whole uint8
-	if addr.Is4() {
-		whole = wholeBlocks4[addr.As4()[0]]
-	} else {
-		whole = wholeBlocks6[addr.As16()[0]]
-	}
-	if whole != 0 {
-		return Class(whole)
+	if class := wholeBlockClass(addr.AsSlice()); class != 0 {
+		return class
 	}
 	if class := classes.Lookup(addr); class != addrmap.None {
 		return Class(class)
 	}
 	return Reserved
+}
+
+// wholeBlockClass returns the class of an address if its first bytes settle it, as for most, and 0 otherwise.
+func wholeBlockClass(addr []byte) Class {
+	switch len(addr) {
+	case 4:
+		return Class(wholeBlocks4[addr[0]])
+	case 16:
+		if addr[0] == 0x20 && addr[1] == 0x01 {
+			return Class(wholeBlocks2001[addr[2]])
+		}
+		return Class(wholeBlocks6[addr[0]])
+	}
+	return 0
 }
 
 // String returns the names of the classes in c, joined by "|", or "None".

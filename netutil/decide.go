@@ -26,25 +26,31 @@ import (
 // An address that NAT64 translates is judged as the IPv4 address inside it,
 // and Deny is matched against both forms.
 func (p *Policy) Decide(host string, addr netip.AddrPort) (d Decision) {
-	s := ScopedPolicy{policy: p}
-	s.decide(&d, host, addr)
-	return d
+	p.decide(&d, allowlist.List{}, host, addr)
+	return
 }
 
 // Decide is [Policy.Decide] for the scope.
 func (s ScopedPolicy) Decide(host string, addr netip.AddrPort) (d Decision) {
-	s.decide(&d, host, addr)
-	return d
+	d.Scope = s.name
+	s.policy.decide(&d, s.grant, host, addr)
+	return
 }
 
-// decide fills in d, which is zero. The numbers are the steps of Policy.Decide.
-func (s *ScopedPolicy) decide(d *Decision, name string, addrPort netip.AddrPort) {
-	p, port := s.policy, addrPort.Port()
-	addr := host.Normalize(addrPort.Addr())
-	d.Host, d.Addr, d.Scope, d.Class = name, netip.AddrPortFrom(addr, port), s.name, Classify(addr)
+// decide fills in d. The numbers are the steps of Policy.Decide.
+func (p *Policy) decide(d *Decision, grant allowlist.List, name string, addrPort netip.AddrPort) {
+	addr, port := addrPort.Addr(), addrPort.Port()
+	if addr.Is4In6() || addr.Zone() != "" {
+		addr = host.Normalize(addr)
+	}
+	d.Host, d.Addr = name, netip.AddrPortFrom(addr, port)
+	var wellKnown bool
+	if d.Class = wholeBlockClass(addr.AsSlice()); d.Class == 0 { // the block of the well-known prefix is not whole
+		d.Class, wellKnown = Classify(addr), wellKnownNAT64.Contains(addr)
+	}
 
 	judged, inner := addr, netip.Addr{}
-	if !addr.Is4() && (len(p.NAT64) > 0 || wellKnownNAT64.Contains(addr)) {
+	if wellKnown || len(p.NAT64) > 0 && addr.Is6() {
 		var translated bool
 		if inner, d.Class, translated = p.translate(addr, d.Class); translated {
 			judged = inner
@@ -64,14 +70,14 @@ func (s *ScopedPolicy) decide(d *Decision, name string, addrPort netip.AddrPort)
 	var named allowlist.Entry
 	if d.Host != "" {
 		var ok bool
-		if named, ok = s.screenName(d); !ok {
+		if named, ok = p.screenName(d, grant); !ok {
 			return
 		}
 	}
 
 	// 3.
 	target := netip.AddrPortFrom(judged, port)
-	if !p.Allow.IsZero() && d.listedBy(p.Allow.LookupAddr(target)) || !s.grant.IsZero() && d.listedBy(s.grant.LookupAddr(target)) {
+	if !p.Allow.IsZero() && d.listedBy(p.Allow.LookupAddr(target)) || !grant.IsZero() && d.listedBy(grant.LookupAddr(target)) {
 		return
 	}
 
@@ -103,12 +109,12 @@ func (s *ScopedPolicy) decide(d *Decision, name string, addrPort netip.AddrPort)
 
 // screenName takes step 2 for d.Host. It returns the entry that lists the name,
 // if one does, and false if it has made d a refusal.
-func (s *ScopedPolicy) screenName(d *Decision) (named allowlist.Entry, ok bool) {
-	if d.deniedBy(s.policy.Deny.LookupHost(d.Host, d.Addr.Port())) {
+func (p *Policy) screenName(d *Decision, grant allowlist.List) (named allowlist.Entry, ok bool) {
+	if d.deniedBy(p.Deny.LookupHost(d.Host, d.Addr.Port())) {
 		return allowlist.Entry{}, false
 	}
-	named, listed := s.listedName(d.Host, d.Addr.Port())
-	if !listed && s.policy.Posture.ListedNamesOnly {
+	named, listed := p.listedName(grant, d.Host, d.Addr.Port())
+	if !listed && p.Posture.ListedNamesOnly {
 		d.Reason = ReasonNameNotListed
 		return allowlist.Entry{}, false
 	}

@@ -76,7 +76,7 @@ func (s *ScopedPolicy) suggest(d *Decision) (entries, advice string) {
 		list := strings.Join(entries, ",")
 		return list, "to permit it, allow " + strconv.Quote(list)
 	}
-	_, listed := s.listedName(d.Host, port)
+	_, listed := p.listedName(s.grant, d.Host, port)
 	canList := d.Host != "" && !listed
 
 	if !d.Addr.IsValid() {

@@ -109,7 +109,7 @@ func (d *Dialer) resolve(ctx context.Context, network string, t host.Target) (ve
 	// A listed name resolves as its entry spells it, so that a tenant cannot
 	// choose between the search list and the root.
 	s := d.current()
-	_, listed := s.listedName(t.Name, t.Port)
+	_, listed := s.policy.listedName(s.grant, t.Name, t.Port)
 	if listed {
 		t.Rooted = s.policy.Allow.Rooted(t.Name, t.Port) || s.grant.Rooted(t.Name, t.Port)
 	}

@@ -98,12 +98,12 @@ func (p *Policy) Scope(name string) ScopedPolicy {
 	return ScopedPolicy{p, name, p.Scopes[name]}
 }
 
-// listedName returns the entry of Allow or of the grant that lists a name.
-func (s *ScopedPolicy) listedName(name string, port uint16) (allowlist.Entry, bool) {
-	if e, ok := s.policy.Allow.LookupHost(name, port); ok {
+// listedName returns the entry of Allow or of a scope's grant that lists a name.
+func (p *Policy) listedName(grant allowlist.List, name string, port uint16) (allowlist.Entry, bool) {
+	if e, ok := p.Allow.LookupHost(name, port); ok {
 		return e, true
 	}
-	return s.grant.LookupHost(name, port)
+	return grant.LookupHost(name, port)
 }
 
 func (p *Policy) unlistedPort(port uint16) bool {

@@ -87,10 +87,7 @@ func parseIPv6(s string) (Host, error) {
 // Normalize returns the form in which addresses are compared: without a zone,
 // and IPv4 for an IPv4-mapped address.
 func Normalize(addr netip.Addr) netip.Addr {
-	if addr.Is4() {
-		return addr
-	}
-	return addr.Unmap().WithZone("")
+	return addr.WithZone("").Unmap()
 }
 
 func isASCII(s string) bool {

@@ -33,6 +33,8 @@ func decideComparisons() []comparison {
 }
 
 // decide compares the verdicts on addresses that both libraries permit, or both refuse.
+//
+//go:noinline
 func decide(name string, random func(*rand.Rand) netip.Addr, permitted bool) func() (side, []side) {
 	return func() (side, []side) {
 		policy, guardian := &netutil.Policy{Posture: netutil.PublicOnly()}, ssrf.New()

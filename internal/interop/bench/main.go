@@ -29,6 +29,9 @@ type side struct {
 }
 
 // A comparison sets our side against its peers. The target is for the first peer.
+//
+// Functions that return a setUp are marked noinline: the compiler inlines no
+// call inside the closures of an inlined function, unlike in a user's loop.
 type comparison struct {
 	work   string
 	target float64 // the highest ratio that is acceptable; 0 if there is none

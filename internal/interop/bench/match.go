@@ -35,6 +35,8 @@ func randomPrefix(r *rand.Rand, addr netip.Addr) netip.Prefix {
 }
 
 // matchAddr looks up addresses of which about half are in the list.
+//
+//go:noinline
 func matchAddr(random func(*rand.Rand) netip.Addr, ours func([]netip.Prefix, []netip.Addr, int) side) func() (side, []side) {
 	return func() (side, []side) {
 		r := newRand()
@@ -105,6 +107,8 @@ func randomName(r *rand.Rand) string {
 
 // matchHost looks up a listed name, a name under a wildcard and an unlisted one,
 // in equal parts. The map has no wildcards, and is told each name that matches.
+//
+//go:noinline
 func matchHost(spell func(string) string) func() (side, []side) {
 	return func() (side, []side) {
 		r := newRand()

@@ -25,6 +25,8 @@ func serveComparisons() []comparison {
 }
 
 // middleware compares the filter with the least that any such check must do.
+//
+//go:noinline
 func middleware(proxied bool) func() (side, []side) {
 	return func() (side, []side) {
 		rules, err := denycode.ParseRules("deny 2001:db8::/32 code=511; allow 0.0.0.0/0; deny all;")
