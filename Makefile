@@ -39,7 +39,7 @@ generate: ## write the generated code, manifests and pages, and tidy each go.mod
 check-generated: generate ## fail if generate changes what is committed
 	@changed=$$(git status --porcelain); if [ -n "$$changed" ]; then echo "$$changed"; git --no-pager diff; echo "run make generate, and commit the result"; exit 1; fi
 
-fuzz: ## run every fuzz target for FUZZTIME (30s)
+fuzz: ## run every fuzz target for FUZZTIME, a time (30s) or a count (2000x)
 	@hack/fuzz.sh $(FUZZTIME) $(MODULES)
 
 bench: ## measure the library beside its peers, and print the ratios

@@ -29,7 +29,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	ctx, use := d.takeUse(ctx)
 	via := d.shared.proxies.choose(network, use, t)
 	if via == nil && t.Name == "" {
-		return d.dialLiteral(ctx, network, netip.AddrPortFrom(t.Addr, t.Port))
+		return d.dialLiteral(ctx, network, netip.AddrPortFrom(t.Addr, t.Port), address)
 	}
 
 	ctx, cancel := d.withTimeout(ctx)
@@ -91,15 +91,18 @@ func (d *Dialer) takeUse(ctx context.Context) (context.Context, route.Use) {
 	return route.With(ctx, route.Stream), route.From(ctx)
 }
 
-// dialLiteral connects directly to an address. With no lookup and no race, the
-// timeout is that of its one attempt, which needs no timer of its own.
-func (d *Dialer) dialLiteral(ctx context.Context, network string, addr netip.AddrPort) (net.Conn, error) {
+// dialLiteral connects directly to addr, parsed from text. With no lookup and no
+// race, the timeout is that of its one attempt, which needs no timer of its own.
+func (d *Dialer) dialLiteral(ctx context.Context, network string, addr netip.AddrPort, text string) (net.Conn, error) {
 	v, err := d.judge(ctx, "", []netip.AddrPort{addr})
 	if err != nil {
 		return nil, err
 	}
+	if text[0] == '[' { // the parser accepts only one spelling of the others
+		text = addr.String()
+	}
 	l, err := d.openLink(ctx, v.policy, v.permitted, d.shared.opts.Timeout, func(ctx context.Context) (net.Conn, error) {
-		return d.shared.opts.Connect(ctx, network, addr.String())
+		return d.shared.opts.Connect(ctx, network, text)
 	})
 	return finish(l, v.permitted, withContextError(ctx, err))
 }

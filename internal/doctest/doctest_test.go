@@ -76,9 +76,17 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				glob(t, "examples/go.mod") // skips in a module zip
 				t.Errorf("%s: %v", page, err)
 			} else if link[2] != "" {
-				heading := `(?mi)^#+ ` + strings.ReplaceAll(link[2], "-", `\W+`) + `$`
-				require.True(t, regexp.MustCompile(heading).MatchString(strings.ReplaceAll(read(t, target), "`", "")), "%s: no heading for %s", page, link[0])
+				require.Contains(t, anchors(read(t, target)), link[2], "%s: %s", page, link[0])
 			}
 		}
 	}
+}
+
+// anchors returns the names that GitHub gives to the headings of a page.
+func anchors(page string) (names []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(page, -1) {
+		plain := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(plain, " ", "-"))
+	}
+	return names
 }

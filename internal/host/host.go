@@ -51,23 +51,20 @@ func Parse(s string) (Host, error) {
 		return Host{}, errBrackets
 	case strings.Contains(s, ":"):
 		return parseIPv6(s)
+	case isDigit(s[0]) && isDigit(s[len(s)-1]):
+		if addr, err := netip.ParseAddr(s); err == nil {
+			return Host{Addr: addr}, nil
+		}
 	}
 
-	ascii := isASCII(s)
-	if !ascii {
+	if !isASCII(s) {
 		var err error
 		if s, err = toASCII(s); err != nil {
 			return Host{}, err
 		}
 	}
 	name, rooted := strings.CutSuffix(s, ".")
-	err := checkName(name)
-	if errors.Is(err, ErrNumeric) && ascii {
-		if addr, err := netip.ParseAddr(s); err == nil {
-			return Host{Addr: addr}, nil
-		}
-	}
-	if err != nil {
+	if err := checkName(name); err != nil {
 		return Host{}, err
 	}
 	return Host{Name: strings.ToLower(name), Rooted: rooted}, nil
@@ -89,6 +86,8 @@ func parseIPv6(s string) (Host, error) {
 func Normalize(addr netip.Addr) netip.Addr {
 	return addr.WithZone("").Unmap()
 }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func isASCII(s string) bool {
 	for i := range len(s) {

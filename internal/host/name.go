@@ -90,7 +90,7 @@ func checkName(name string) error {
 
 // isNumber reports whether a label that is not empty is a number in decimal or hex.
 func isNumber(label string) bool {
-	if label[0] < '0' || label[0] > '9' {
+	if !isDigit(label[0]) {
 		return false
 	}
 	if len(label) >= 2 && label[0] == '0' && label[1]|0x20 == 'x' {

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"log"
@@ -41,7 +42,7 @@ type comparison struct {
 
 func main() {
 	only := flag.String("run", "", "measure only the work that matches this `regexp`")
-	rounds := flag.Int("rounds", 101, "turns for each side")
+	rounds := flag.Int("rounds", 51, "turns for each side")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flag.Parse()
 	filter, err := regexp.Compile(*only)
@@ -55,9 +56,11 @@ func main() {
 	}
 
 	fmt.Printf("%s %s/%s, %d CPUs; medians of %d rounds over %d inputs\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds, inputs)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "WORK\tOURS\tALLOCS\tPEER\tTHEIRS\tALLOCS\tRATIO\tTARGET")
-	for _, c := range slices.Concat(decideComparisons(), matchComparisons(), serveComparisons()) {
+	for _, c := range slices.Concat(decideComparisons(), matchComparisons(), serveComparisons(ctx)) {
 		if filter.MatchString(c.work) {
 			c.report(table, *rounds)
 		}

@@ -16,11 +16,13 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-func serveComparisons() []comparison {
+// serveComparisons takes a context that can end, as the context of a reconcile or a request can.
+func serveComparisons(cancelable context.Context) []comparison {
 	return []comparison{
 		{"middleware, permitted", 0, true, middleware(false)},
 		{"middleware, permitted, behind a proxy", 0, true, middleware(true)},
-		{"loopback dial and close", 1.07, false, dial},
+		{"loopback dial and close", 1.07, false, func() (side, []side) { return dial(context.Background()) }},
+		{"loopback dial and close, cancelable", 1.07, false, func() (side, []side) { return dial(cancelable) }},
 	}
 }
 
@@ -66,7 +68,7 @@ func middleware(proxied bool) func() (side, []side) {
 
 // dial connects to listeners of its own on 127.0.0.1. Only the client's dial
 // and close are timed; the kernel completes the handshake without the server.
-func dial() (side, []side) {
+func dial(ctx context.Context) (side, []side) {
 	listeners, addresses := make([]net.Listener, inputs), make([]string, inputs)
 	for i := range listeners {
 		ln, err := net.Listen("tcp", "127.0.0.1:0")
@@ -77,7 +79,7 @@ func dial() (side, []side) {
 		return side{name, func() (total time.Duration) {
 			for i, address := range addresses {
 				start := time.Now()
-				conn, err := dial(context.Background(), "tcp", address)
+				conn, err := dial(ctx, "tcp", address)
 				check(err)
 				conn.Close()
 				total += time.Since(start)
