@@ -1,6 +1,7 @@
 package allowlist
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,6 +48,9 @@ func (l List) MarshalJSON() ([]byte, error) {
 func (l *List) UnmarshalJSON(data []byte) error {
 	if len(data) > 2*MaxBytes { // quotes and escapes take room too
 		return errTooLong
+	}
+	if bytes.HasPrefix(data, []byte("[")) && bytes.Count(data, []byte(",")) >= MaxEntries {
+		return errTooMany // before an array of that size is made
 	}
 	if string(data) == "null" {
 		return nil

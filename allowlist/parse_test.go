@@ -161,12 +161,18 @@ func TestErrorsAreGatheredAndBounded(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	for want, text := range map[string]string{
-		"1,000,000 entries": strings.Repeat("a,", allowlist.MaxEntries+1),
-		"64 MiB":            strings.Repeat(" ", allowlist.MaxBytes+1),
+		"1,000,000 entries":  strings.Repeat("a,", allowlist.MaxEntries+1),
+		"limit of 1,000,000": `[` + strings.Repeat(`"a",`, allowlist.MaxEntries) + `"a"]`,
+		"64 MiB":             strings.Repeat(" ", allowlist.MaxBytes+1),
 	} {
+		parse := func() error { _, err := allowlist.Parse(text); return err }
+		if text[0] == '[' {
+			data := []byte(text)
+			parse = func() error { return new(allowlist.List).UnmarshalJSON(data) }
+		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := allowlist.Parse(text)
+		err := parse()
 		runtime.ReadMemStats(&after)
 		require.ErrorContains(t, err, want)
 		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(1<<20), "memory was spent before the refusal")

@@ -1,6 +1,7 @@
 package policyfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,10 +14,15 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-const maxBytes = allowlist.MaxBytes
+const (
+	maxBytes = allowlist.MaxBytes
+	// maxItems bounds the memory of the YAML reader, which makes a node of each item before any is counted.
+	maxItems = 2 * allowlist.MaxEntries
+)
 
 var (
 	errEmpty    = errors.New("the file has no policy; to refuse everything, write \"posture: AllowlistOnly\"")
+	errTooMany  = errors.New("the file has more than the limit of 2,000,000 lines and commas")
 	errTooLarge = errors.New("the file is larger than the limit of 64 MiB")
 )
 
@@ -52,6 +58,9 @@ func parseFile(path string, data []byte) (netutil.Policy, error) {
 func Parse(data []byte) (netutil.Policy, error) {
 	if len(data) > maxBytes {
 		return netutil.Policy{}, errTooLarge
+	}
+	if bytes.Count(data, []byte(","))+max(bytes.Count(data, []byte("\n")), bytes.Count(data, []byte("\r"))) > maxItems {
+		return netutil.Policy{}, errTooMany
 	}
 	doc := []byte(text.Decode(string(data)))
 	if !json.Valid(doc) {

@@ -90,6 +90,8 @@ func TestBadFiles(t *testing.T) {
 	}
 	_, err := policyfile.Parse(make([]byte, 64<<20+1))
 	require.ErrorContains(t, err, "64 MiB")
+	_, err = policyfile.Parse([]byte("allow:\n" + strings.Repeat("- a\n", 2_000_000)))
+	require.ErrorContains(t, err, "2,000,000")
 }
 
 func FuzzParse(f *testing.F) {
