@@ -91,6 +91,14 @@ func TestAFinalizerCanBeRemovedFromAnObjectWithoutASpec(t *testing.T) {
 	require.Empty(t, rules.CheckUpdate(updated, old))
 }
 
+func TestANamespaceCannotUseTheBindingOfAnother(t *testing.T) {
+	rules, err := probeRules.With(v.Field("spec.target", v.PerNamespace(map[string][]string{"a": {"db-a:1"}, "b": {"db-b:1"}})))
+	require.NoError(t, err)
+	spec := object{"target": "db-a:1"}
+	require.Empty(t, rules.Check(probe("a", spec)))
+	require.Equal(t, []string{"spec.target Forbidden"}, brief(rules.Check(probe("b", spec))))
+}
+
 func TestSettingsAreCopied(t *testing.T) {
 	bindings := map[string][]string{"a": {"db:1"}}
 	policy := netutil.Policy{Posture: netutil.AllowlistOnly(), Scopes: map[string]allowlist.List{"a": allowlist.MustParse("db")}}

@@ -30,6 +30,33 @@ func (r failingReader) Get(ctx context.Context, key client.ObjectKey, o client.O
 	return r.Reader.Get(ctx, key, o, opts...)
 }
 
+func TestARuledOutDestinationCausesNoSecretRead(t *testing.T) {
+	for name, tt := range map[string]struct {
+		endpoint, serverName string
+		reads                int
+		want                 string
+	}{
+		"unlisted address":    {"10.0.0.2:8001", "", 0, v1alpha1.ReasonEndpointNotAllowed},
+		"unlisted name":       {"other.test:8001", "", 0, v1alpha1.ReasonEndpointNotAllowed},
+		"unlisted serverName": {gnbAddress, "other.test", 0, v1alpha1.ReasonEndpointNotAllowed},
+		"listed":              {gnbAddress, "", 1, v1alpha1.ReasonCredentialUnavailable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, s *simulation) {
+				s.setPolicy(allowOnly(gnbAddress))
+				reads := 0
+				s.reconciler.secrets = failingReader{s.api, func() error { reads++; return nil }}
+				cfg := celltest.Stationary("ran", "cell", tt.endpoint)
+				cfg.Spec.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeTLS, SecretName: "missing", ServerName: tt.serverName}
+				s.create(cfg)
+				s.run(time.Second)
+				require.Equal(t, tt.want, s.reason(cfg))
+				require.Equal(t, tt.reads, reads)
+			})
+		})
+	}
+}
+
 func TestAPIServerOutageIsNotTheSecretsFault(t *testing.T) {
 	for name, tt := range map[string]struct {
 		err        error

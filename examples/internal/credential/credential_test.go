@@ -2,6 +2,7 @@ package credential_test
 
 import (
 	"bytes"
+	"crypto/tls"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -51,6 +52,7 @@ func TestFromSecret(t *testing.T) {
 		"empty ca.crt":         {set("ca.crt", ""), "no PEM"},
 		"blank token":          {set("token", "\n"), "one word"},
 		"token with a header":  {set("token", "s3cret\r\nX-Admin: 1"), "one word"},
+		"token beyond ASCII":   {set("token", "s3cret\u200b"), "one word"},
 		"no key":               {set("tls.key", ""), "tls.crt and tls.key"},
 		"another key":          {set("tls.key", string(ca.Issue(t, "other").KeyPEM)), "does not match"},
 	} {
@@ -68,6 +70,8 @@ func TestFromSecret(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, "s3cret", creds.Token)
 			require.Equal(t, use.ServerName, creds.TLS.ServerName)
+			require.False(t, creds.TLS.InsecureSkipVerify)
+			require.EqualValues(t, tls.VersionTLS12, creds.TLS.MinVersion)
 			require.True(t, ca.Pool.Equal(creds.TLS.RootCAs))
 			require.Equal(t, use.Mutual, len(creds.TLS.Certificates) == 1)
 		})
