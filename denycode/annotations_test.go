@@ -155,7 +155,7 @@ func TestOriginOfAnAnnotationsRule(t *testing.T) {
 	rules, err := denycode.AnnotationReader{Defaults: keys{denyDefault: "10.0.0.1"}}.Rules(keys{whiteKey: "10.0.0.0/8"})
 	require.NoError(t, err)
 	for client, want := range (keys{"10.0.0.1": "default " + denyDefault, "10.0.0.2": whiteKey, "::1": whiteKey}) {
-		rule, _ := rules.Match(netip.MustParseAddr(client))
+		rule, _ := rules.Lookup(netip.MustParseAddr(client))
 		require.Equal(t, want, rule.Origin())
 	}
 }

@@ -93,7 +93,7 @@ func (f *Filter) Handler(next http.Handler) http.Handler {
 		client, header, err := f.finder.find(r)
 		status := rules.Status(client)
 		if f.observe != nil {
-			rule, _ := rules.Match(client)
+			rule, _ := rules.Lookup(client)
 			f.observe(r, Verdict{Status: status, Client: client, Header: header, Rule: rule, Err: err})
 		}
 		switch status {

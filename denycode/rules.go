@@ -94,8 +94,8 @@ func (r Rules) Status(client netip.Addr) int {
 	return 0
 }
 
-// Match returns the first rule that matches client, if there is one.
-func (r Rules) Match(client netip.Addr) (Rule, bool) {
+// Lookup returns the first rule that matches client, if there is one.
+func (r Rules) Lookup(client netip.Addr) (Rule, bool) {
 	set := r.orRefuseAll()
 	if i := set.index.Lookup(client); i != addrmap.None {
 		return set.rules[i], true

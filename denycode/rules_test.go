@@ -65,12 +65,12 @@ func TestZeroValuesRefuse(t *testing.T) {
 func TestMatch(t *testing.T) {
 	rules := denycode.MustParseRules("# office\nallow 10.1.2.3/8;\n\ndeny 192.0.2.1/32 code=511;")
 
-	rule, ok := rules.Match(netip.MustParseAddr("192.0.2.1"))
+	rule, ok := rules.Lookup(netip.MustParseAddr("192.0.2.1"))
 	require.True(t, ok)
 	require.Equal(t, "deny 192.0.2.1 code=511;", rule.String())
 	require.Equal(t, "line 4", rule.Origin())
 
-	rule, ok = rules.Match(netip.MustParseAddr("192.0.2.2"))
+	rule, ok = rules.Lookup(netip.MustParseAddr("192.0.2.2"))
 	require.False(t, ok)
 	require.Empty(t, rule.String()+rule.Origin())
 }
@@ -163,7 +163,7 @@ func TestStatusAgreesWithAScan(t *testing.T) {
 		rules := denycode.MustParseRules(slow.String())
 		for _, client := range slow.edges() {
 			line, status := slow.match(client)
-			rule, ok := rules.Match(client)
+			rule, ok := rules.Lookup(client)
 			if rules.Status(client) != status || ok != (line > 0) || ok && rule.Origin() != fmt.Sprint("line ", line) {
 				t.Fatalf("%v: got %d by %q, want %d by line %d of\n%s", client, rules.Status(client), rule.Origin(), status, line, slow)
 			}

@@ -2,6 +2,8 @@ package netutil_test
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -30,13 +32,12 @@ func Example() {
 		log.Fatal(err)
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", endpoint) // the tenant's "host:port"
-	if errors.Is(err, netutil.ErrDenied) {
-		fmt.Println("refused, and no connection was made")
+	if err != nil {
+		fmt.Println("refused:", errors.Is(err, netutil.ErrDenied)) // if so, no connection was made
+		return
 	}
-	if err == nil {
-		conn.Close()
-	}
-	// Output: refused, and no connection was made
+	defer conn.Close()
+	// Output: refused: true
 }
 
 func ExampleClassify() {
@@ -156,6 +157,94 @@ func ExampleDialer_SetCandidate() {
 	// Output:
 	// the candidate would have refused old.example:443 at 8.8.8.8: the name is not listed on this port
 	// [8.8.8.8:443] <nil>
+}
+
+func ExampleDialer_SetPolicy() {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	endpoint := server.Listener.Addr().String()
+
+	dialer, err := netutil.NewDialer(netutil.Policy{Allow: allowlist.MustParse(endpoint)}, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	conn, err := dialer.DialContext(context.Background(), "tcp", endpoint)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer conn.Close()
+
+	if err := dialer.SetPolicy(netutil.Policy{Posture: netutil.PublicOnly()}); err != nil {
+		log.Fatal(err)
+	}
+	_, err = conn.Write([]byte("too late"))
+	fmt.Println(errors.Is(err, netutil.ErrDenied))
+	// Output: true
+}
+
+func ExampleDialer_DialAddrs() {
+	var dns netutiltest.Resolver
+	dns.Set("gnb.ran.svc", "169.254.169.254", "10.20.0.7")
+	var network netutiltest.Network // records, and sends nothing
+	dialer, err := netutil.NewDialer(
+		netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse("gnb.ran.svc")},
+		&netutil.Options{Resolver: &dns, Connect: network.Connect})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	// Resolve first when you need the addresses before connecting.
+	ctx := context.Background()
+	addrs, err := dialer.Resolve(ctx, "tcp", "gnb.ran.svc:8001")
+	if err != nil {
+		log.Fatal(err)
+	}
+	if conn, err := dialer.DialAddrs(ctx, "tcp", "gnb.ran.svc", addrs); err == nil {
+		conn.Close()
+	}
+	fmt.Println(len(dns.Lookups()), network.Attempts())
+	// Output: 1 [10.20.0.7:8001]
+}
+
+func ExampleDialer_TLSDialFunc() {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	endpoint := server.Listener.Addr().String()
+	roots := x509.NewCertPool()
+	roots.AddCert(server.Certificate())
+
+	dialer, err := netutil.NewDialer(netutil.Policy{Allow: allowlist.MustParse(endpoint)}, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	dial := dialer.TLSDialFunc(&tls.Config{RootCAs: roots})
+	conn, err := dial(context.Background(), "tcp", endpoint)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Printf("%T\n", conn)
+	// Output: *tls.Conn
+}
+
+func ExampleProxy() {
+	var network netutiltest.Network // records, and sends nothing
+	dialer, err := netutil.NewDialer(netutil.Policy{Posture: netutil.PublicOnly()}, &netutil.Options{
+		Proxy:   &netutil.Proxy{URL: "http://10.0.0.9:3128"},
+		Connect: network.Connect,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, target := range []string{"8.8.8.8:443", "10.0.0.9:3128"} {
+		_, err := dialer.DialContext(context.Background(), "tcp", target)
+		fmt.Println(target, "refused:", errors.Is(err, netutil.ErrDenied))
+	}
+	fmt.Println(network.Attempts())
+	// Output:
+	// 8.8.8.8:443 refused: false
+	// 10.0.0.9:3128 refused: true
+	// [10.0.0.9:3128]
 }
 
 func ExampleSafeText() {

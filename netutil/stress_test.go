@@ -59,7 +59,7 @@ func TestStress(t *testing.T) {
 		},
 	})
 
-	goroutines, descriptors, heap := goleak.IgnoreCurrent(), countDescriptors(), liveHeap()
+	goroutines, descriptors, heap := goleak.IgnoreCurrent(), countDescriptors(t), liveHeap()
 	var started atomic.Int64
 	var running sync.WaitGroup
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
@@ -97,7 +97,9 @@ func TestStress(t *testing.T) {
 					t.Error(err)
 				default:
 					connected.Add(1)
-					runtime.Gosched() // let a change of policy find it open
+					if r.IntN(50) == 0 {
+						time.Sleep(10 * time.Millisecond) // let a change of policy find it open
+					}
 					start := phase.Load()
 					open := conn.SetDeadline(time.Time{}) == nil
 					switch to := conn.RemoteAddr().String(); {
@@ -123,14 +125,18 @@ func TestStress(t *testing.T) {
 	for _, outcome := range []*atomic.Int64{&connected, &refused, &canceled, &sometimes.accepted} {
 		require.Positive(t, outcome.Load())
 	}
-	eventually(t, func() bool { return d.Tracked() == 0 && countDescriptors() <= descriptors })
+	require.True(t, revoked.Load() > 0 || testing.Short(), "no change of policy found a connection open")
+	eventually(t, func() bool { return d.Tracked() == 0 && countDescriptors(t) <= descriptors })
 	goleak.VerifyNone(t, goroutines)
 	// One leaked link for each connection would be over 10 MB.
 	require.Less(t, liveHeap()-heap, int64(4<<20))
 }
 
-func countDescriptors() int {
-	entries, _ := os.ReadDir("/dev/fd")
+func countDescriptors(t *testing.T) int {
+	entries, err := os.ReadDir("/dev/fd")
+	if err != nil {
+		t.Error(err)
+	}
 	return len(entries)
 }
 

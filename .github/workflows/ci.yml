@@ -18,7 +18,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v5
         with:
-          go-version: "1.26"
+          go-version: "1.26.8" # the generated list of time zones follows the release
           cache: false
       # As root, for the test that builds network namespaces.
       - run: |
