@@ -1,8 +1,6 @@
 SHELL := bash
 MODULES := . internal/interop examples
 FUZZTIME ?= 30s
-# This one test runs without -race, which makes its many runs of the CEL interpreter too slow.
-CEL_TEST := TestEveryRuleAgreesWithItsCEL
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 # $(call each,COMMAND) runs COMMAND in every module, and fails if it failed in any.
@@ -19,8 +17,7 @@ demo: ## push to a simulated gNB, and watch four other targets be refused; needs
 
 test: ## install kube-apiserver, etcd and nginx into .tools, and test every module with -race
 	@hack/setup.sh servers
-	@. .tools/servers.env; $(call each,go test -race -timeout 40m -skip $(CEL_TEST) ./...)
-	cd internal/interop && go test -timeout 40m -run $(CEL_TEST) ./admission
+	@. .tools/servers.env; $(call each,go test -race -timeout 40m ./...)
 
 build: ## build static binaries of the controller and the simulator into bin
 	cd examples && CGO_ENABLED=0 go build -o ../bin/ ./ntn-controller ./gnb-sim
