@@ -2,6 +2,8 @@ SHELL := bash
 MODULES := . internal/interop examples
 FUZZTIME ?= 30s
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# The linter caches findings with their absolute paths, so checkouts must not share a cache.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 # $(call each,COMMAND) runs COMMAND in every module, and fails if it failed in any.
 each = failed=0; for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || failed=1; done; exit $$failed
