@@ -35,8 +35,8 @@ var (
 	errIPv6     = errors.New("the host has a colon but is not an IPv6 address")
 	errBrackets = errors.New("brackets belong only around an IPv6 address that has a port")
 
-	// ErrNumeric reports a name whose last label is a number, which C resolvers read as an address.
-	ErrNumeric = errors.New("the host ends in a number but is not an IPv4 address; write four decimal numbers from 0 to 255 without leading zeros")
+	// errNumeric reports a name whose last label is a number, which C resolvers read as an address.
+	errNumeric = errors.New("the host ends in a number but is not an IPv4 address; write four decimal numbers from 0 to 255 without leading zeros")
 )
 
 // Parse reads an IPv4 address in dotted decimal, an IPv6 address without

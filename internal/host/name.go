@@ -67,7 +67,7 @@ func checkName(name string) error {
 		return errNameLength
 	}
 	for i := range len(name) {
-		if c := name[i]; byteKinds[c] == 0 {
+		if c := name[i]; !inLabel[c] && c != '.' {
 			return fmt.Errorf("the host has the character %q; a name has only letters, digits, '-', '_' and '.'", c)
 		}
 	}
@@ -83,7 +83,7 @@ func checkName(name string) error {
 		}
 	}
 	if isNumber(last) {
-		return ErrNumeric
+		return errNumeric
 	}
 	return nil
 }
@@ -99,23 +99,12 @@ func isNumber(label string) bool {
 	return strings.TrimLeft(label, "0123456789") == ""
 }
 
-// Kinds of byte in a name. Zero is a byte that no name has.
-const (
-	kindPlain = 1 << iota
-	kindUpper
-	kindHyphen
-	kindDot
-)
-
-var byteKinds = func() (kinds [256]uint8) {
-	for _, c := range "abcdefghijklmnopqrstuvwxyz0123456789_" {
-		kinds[c] = kindPlain
+// inLabel says which bytes a label may have.
+var inLabel = func() (table [256]bool) {
+	for _, c := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-" {
+		table[c] = true
 	}
-	for c := 'A'; c <= 'Z'; c++ {
-		kinds[c] = kindUpper
-	}
-	kinds['-'], kinds['.'] = kindHyphen, kindDot
-	return kinds
+	return table
 }()
 
 // IsName reports whether s is an ASCII name that Parse accepts. It is the fast
@@ -127,9 +116,9 @@ func IsName(s string) bool {
 	}
 	start := 0
 	for i := 0; i < len(s); i++ {
-		switch kind := byteKinds[s[i]]; {
-		case kind&(kindPlain|kindUpper|kindHyphen) != 0:
-		case kind == 0 || !isLabel(s[start:i]):
+		switch c := s[i]; {
+		case inLabel[c]:
+		case c != '.' || !isLabel(s[start:i]):
 			return false
 		default:
 			start = i + 1
