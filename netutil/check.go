@@ -25,7 +25,7 @@ func (s ScopedPolicy) Check(address string) error {
 	if err != nil {
 		return err
 	}
-	return s.refusal(s.screen(t), nil)
+	return s.refusal(s.screen(t), t.Rooted, nil)
 }
 
 // CheckURL is [Policy.CheckURL] for the scope.
@@ -34,7 +34,7 @@ func (s ScopedPolicy) CheckURL(url string) error {
 	if err != nil {
 		return invalidTarget(err)
 	}
-	return s.refusal(s.screen(t), nil)
+	return s.refusal(s.screen(t), t.Rooted, nil)
 }
 
 // screen judges a target as far as is possible without a lookup.

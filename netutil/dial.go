@@ -52,34 +52,34 @@ func (d *Dialer) DialAddrs(ctx context.Context, network, host string, addrs []ne
 	if err := d.usable(network); err != nil {
 		return nil, err
 	}
-	name, err := nameOf(host)
+	h, err := parseOptionalHost(host)
 	if err != nil {
 		return nil, err
 	}
 	if addrs = distinct(network, addrs); len(addrs) == 0 {
-		return nil, &DeniedError{Decision: Decision{Host: name, Scope: d.scope}, advice: "no address was given for network " + network}
+		return nil, &DeniedError{Decision: Decision{Host: h.Name, Scope: d.scope}, advice: "no address was given for network " + network}
 	}
 	ctx, use := d.takeUse(ctx)
 	ctx, cancel := d.withTimeout(ctx)
 	defer cancel()
 
-	v, err := d.judge(ctx, name, addrs)
+	v, err := d.judge(ctx, h, addrs)
 	if err != nil {
 		return nil, err
 	}
 	return d.connect(ctx, network, use, v)
 }
 
-// nameOf returns the canonical name of a host, or "" if it is empty or an address.
-func nameOf(s string) (string, error) {
+// parseOptionalHost reads a host, and gives the zero Host for "".
+func parseOptionalHost(s string) (host.Host, error) {
 	if s == "" {
-		return "", nil
+		return host.Host{}, nil
 	}
 	h, err := host.Parse(s)
 	if err != nil {
-		return "", invalidText(s, err)
+		return host.Host{}, invalidText(s, err)
 	}
-	return h.Name, nil
+	return h, nil
 }
 
 // takeUse returns what the connection is for, and a context without that mark,
@@ -94,7 +94,7 @@ func (d *Dialer) takeUse(ctx context.Context) (context.Context, route.Use) {
 // dialLiteral connects directly to addr, parsed from text. With no lookup and no
 // race, the timeout is that of its one attempt, which needs no timer of its own.
 func (d *Dialer) dialLiteral(ctx context.Context, network string, addr netip.AddrPort, text string) (net.Conn, error) {
-	v, err := d.judge(ctx, "", []netip.AddrPort{addr})
+	v, err := d.judge(ctx, host.Host{}, []netip.AddrPort{addr})
 	if err != nil {
 		return nil, err
 	}

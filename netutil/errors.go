@@ -52,8 +52,9 @@ func (e *DeniedError) Is(target error) bool { return target == ErrDenied }
 // Unwrap returns the error of [Options.Restrict], if that refused.
 func (e *DeniedError) Unwrap() error { return e.cause }
 
-// refusal returns the error for d, or nil if d permits.
-func (s *ScopedPolicy) refusal(d Decision, cause error) error {
+// refusal returns the error for d, or nil if d permits. rooted says that the
+// name was written with a trailing dot.
+func (s *ScopedPolicy) refusal(d Decision, rooted bool, cause error) error {
 	if d.Allowed {
 		return nil
 	}
@@ -63,14 +64,15 @@ func (s *ScopedPolicy) refusal(d Decision, cause error) error {
 	case ReasonDenyListed:
 		e.advice = "Deny always wins, so only removing or narrowing that entry can permit it"
 	default:
-		e.Suggestion, e.advice = s.suggest(&d)
+		e.Suggestion, e.advice = s.suggest(&d, rooted)
 	}
 	return e
 }
 
 // suggest finds the narrowest entries that would permit d. It prefers the name,
-// which outlives an address.
-func (s *ScopedPolicy) suggest(d *Decision) (entries, advice string) {
+// which outlives an address. The name keeps its trailing dot, or listing it
+// would send its lookup through the search list.
+func (s *ScopedPolicy) suggest(d *Decision, rooted bool) (entries, advice string) {
 	p, port := s.policy, d.Addr.Port()
 	allow := func(entries ...string) (string, string) {
 		list := strings.Join(entries, ",")
@@ -78,13 +80,14 @@ func (s *ScopedPolicy) suggest(d *Decision) (entries, advice string) {
 	}
 	_, listed := p.listedName(s.grant, d.Host, port)
 	canList := d.Host != "" && !listed
+	name := host.Target{Host: host.Host{Name: d.Host, Rooted: rooted}, Port: port}.String()
 
 	if !d.Addr.IsValid() {
 		switch {
 		case canList && p.nameReachesAny(d.Host, port):
-			return allow(d.hostPort())
+			return allow(name)
 		case canList && p.Posture.ListedNamesOnly:
-			return "", fmt.Sprintf("to permit it, allow %q and the addresses that it resolves to", d.hostPort())
+			return "", fmt.Sprintf("to permit it, allow %q and the addresses that it resolves to", name)
 		}
 		return "", "to permit it, allow the addresses that it resolves to, and see that Deny does not cover them"
 	}
@@ -95,13 +98,13 @@ func (s *ScopedPolicy) suggest(d *Decision) (entries, advice string) {
 	}
 	switch {
 	case canList && p.nameReaches(d.Host, addr, d.Class):
-		entries, advice = allow(d.hostPort())
+		entries, advice = allow(name)
 		if !p.Posture.ListedNamesOnly {
 			advice += " or " + strconv.Quote(addr.String())
 		}
 		return entries, advice
 	case canList && p.Posture.ListedNamesOnly:
-		return allow(d.hostPort(), addr.String())
+		return allow(name, addr.String())
 	}
 	return allow(addr.String())
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -34,6 +35,25 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		require.ErrorContains(t, err, c.cause)
 		require.Equal(t, c.suggestion, denied.Suggestion)
 		require.ErrorContains(t, err, c.suggestion)
+	}
+}
+
+func TestASuggestionKeepsTheTrailingDot(t *testing.T) {
+	closed := newLab(t, policy(t, `posture: AllowlistOnly`))
+	public := newLab(t, policy(t, `posture: PublicOnly`))
+	public.dns.Set("db.svc", "10.0.0.1")
+	p := closed.Policy()
+	_, givenErr := public.DialAddrs(t.Context(), "tcp", "db.svc.", []netip.AddrPort{addrPort("10.0.0.1:80")})
+	for name, err := range map[string]error{
+		"Check":             p.Check("DB.svc.:80"),
+		"CheckURL":          p.CheckURL("http://db.svc./"),
+		"before the lookup": dialErr(t, closed.Dialer, "db.svc.:80"),
+		"after the lookup":  dialErr(t, public.Dialer, "db.svc.:80"),
+		"DialAddrs":         givenErr,
+	} {
+		denied, ok := errors.AsType[*netutil.DeniedError](err)
+		require.True(t, ok, "%s: %v", name, err)
+		require.Equal(t, "db.svc.:80", denied.Suggestion, name)
 	}
 }
 

@@ -87,7 +87,7 @@ func inFamily(network string, addr netip.Addr) bool {
 func (d *Dialer) check(ctx context.Context, t host.Target) error {
 	s := d.current()
 	decision := s.screen(t)
-	err := s.refusal(decision, nil)
+	err := s.refusal(decision, t.Rooted, nil)
 	if err == nil && t.Name == "" {
 		decision, err = d.answer(&s, questionOf(&decision)) // an address is final, so Restrict has its say
 	}
@@ -100,7 +100,7 @@ func (d *Dialer) check(ctx context.Context, t host.Target) error {
 // resolve checks a target, looks it up once, and judges every answer.
 func (d *Dialer) resolve(ctx context.Context, network string, t host.Target) (verdicts, error) {
 	if t.Name == "" {
-		return d.judge(ctx, "", []netip.AddrPort{netip.AddrPortFrom(t.Addr, t.Port)})
+		return d.judge(ctx, host.Host{}, []netip.AddrPort{netip.AddrPortFrom(t.Addr, t.Port)})
 	}
 	if err := d.check(ctx, t); err != nil {
 		return verdicts{}, err
@@ -121,7 +121,7 @@ func (d *Dialer) resolve(ctx context.Context, network string, t host.Target) (ve
 		}
 		return verdicts{}, &failure.Error{Kind: kind, Err: err}
 	}
-	return d.judge(ctx, t.Name, addrs)
+	return d.judge(ctx, t.Host, addrs)
 }
 
 // lookup returns at least one address of a name, or an error.
@@ -165,6 +165,7 @@ func distinct(network string, addrs []netip.AddrPort) []netip.AddrPort {
 // A question is something to ask of a policy, which can be asked again of another.
 type question struct {
 	name       string
+	rooted     bool // name was written with a trailing dot
 	addr       netip.AddrPort
 	unresolved bool // a proxy resolves the name, so addr has only the port
 }
@@ -178,7 +179,7 @@ func (q question) ask(s *ScopedPolicy) Decision {
 
 // questionOf returns the question that a permit answered.
 func questionOf(permit *Decision) question {
-	return question{permit.Host, permit.Addr, permit.Reason == ReasonUnresolved}
+	return question{name: permit.Host, addr: permit.Addr, unresolved: permit.Reason == ReasonUnresolved}
 }
 
 // answer asks the policy, and then Options.Restrict. The error is the refusal.
@@ -190,15 +191,16 @@ func (d *Dialer) answer(s *ScopedPolicy, q question) (Decision, error) {
 			decision = Decision{Reason: ReasonRestricted, Class: decision.Class, Host: decision.Host, Addr: decision.Addr, Scope: decision.Scope}
 		}
 	}
-	return decision, s.refusal(decision, cause)
+	return decision, s.refusal(decision, q.rooted, cause)
 }
 
-// judge decides on addrs, of which there is at least one. With none permitted, it is an error.
-func (d *Dialer) judge(ctx context.Context, name string, addrs []netip.AddrPort) (verdicts, error) {
+// judge decides on the addresses of h, of which there is at least one; h has no
+// name if they were given literally. With none permitted, it is an error.
+func (d *Dialer) judge(ctx context.Context, h host.Host, addrs []netip.AddrPort) (verdicts, error) {
 	s := d.current()
 	v := verdicts{policy: s.policy}
 	for _, addr := range addrs {
-		d.record(ctx, &v, &s, question{name: name, addr: addr})
+		d.record(ctx, &v, &s, question{name: h.Name, rooted: h.Rooted, addr: addr})
 	}
 	return v, v.err()
 }
@@ -207,7 +209,7 @@ func (d *Dialer) judge(ctx context.Context, name string, addrs []netip.AddrPort)
 func (d *Dialer) judgeName(ctx context.Context, t host.Target) (verdicts, error) {
 	s := d.current()
 	v := verdicts{policy: s.policy}
-	d.record(ctx, &v, &s, question{t.Name, netip.AddrPortFrom(netip.Addr{}, t.Port), true})
+	d.record(ctx, &v, &s, question{name: t.Name, rooted: t.Rooted, addr: netip.AddrPortFrom(netip.Addr{}, t.Port), unresolved: true})
 	return v, v.err()
 }
 
