@@ -65,6 +65,9 @@ func checkEndpoint(ctx context.Context, d *netutil.Dialer, rawURL string) (endpo
 
 // open returns the WebSocket and the Dialer's connection beneath it.
 func (e endpoint) open(ctx context.Context, d *netutil.Dialer, opts *Options) (*websocket.Conn, net.Conn, error) {
+	if err := opts.checkHeader(); err != nil {
+		return nil, nil, err
+	}
 	creds, err := opts.credentials(ctx, e.secure())
 	if err != nil {
 		return nil, nil, err

@@ -131,6 +131,25 @@ func TestACredentialFailureCausesNoLookup(t *testing.T) {
 	require.Empty(t, l.dns.Lookups())
 }
 
+func TestAMalformedHeaderCausesNoLookup(t *testing.T) {
+	l := newLab(t)
+	for cause, opts := range map[string]*wsdial.Options{
+		"a name in Header":     {Header: http.Header{"X-Key: hunter2": {""}}},
+		`the value of "X-Key"`: {Header: http.Header{"X-Key": {"a", "hunter2\n"}}},
+		"Subprotocols[1]":      {Subprotocols: []string{"ntn", "hunter2\r\n"}},
+		"Subprotocols[0]":      {Subprotocols: []string{""}},
+	} {
+		_, dialErr := wsdial.Dial(t.Context(), l.dialer, "ws://gnb.svc", opts)
+		_, exchangeErr := wsdial.Exchange(t.Context(), l.dialer, "ws://gnb.svc", nil, opts)
+		for _, err := range []error{dialErr, exchangeErr} {
+			require.Equal(t, "header", kindOf(err), cause)
+			require.ErrorContains(t, err, cause)
+			require.NotContains(t, err.Error(), "hunter2")
+		}
+	}
+	require.Empty(t, l.dns.Lookups())
+}
+
 func TestTLS(t *testing.T) {
 	l, ca := newLab(t), testcert.NewCA(t)
 	mutual := ca.ServerConfig(t, "gnb.svc")

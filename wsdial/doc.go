@@ -11,6 +11,7 @@
 //
 //	netutil.ErrInvalidTarget  the URL is malformed, or not ws or wss
 //	netutil.ErrDenied         the policy refuses the destination
+//	ErrInvalidHeader          Options.Header or Options.Subprotocols is malformed
 //	ErrCredentials            the credentials are missing or unusable
 //	ErrUnreachable            lookup, connection, TLS or timeout; or status 5xx, 408, 429
 //	*HandshakeError           any other answer than an upgrade

@@ -15,6 +15,10 @@ var (
 	// credentials that cannot be used. There was no lookup and no connection.
 	ErrCredentials = failure.ErrCredentials
 
+	// ErrInvalidHeader matches an [Options.Header] or [Options.Subprotocols] that
+	// HTTP cannot carry. There was no credential read, no lookup and no connection.
+	ErrInvalidHeader = errors.New("invalid handshake header")
+
 	// ErrUnreachable matches a failure that may pass, before any message was sent:
 	// of the lookup, the connection or TLS, a timeout, or the status 5xx, 408 or 429.
 	ErrUnreachable = errors.New("unreachable")

@@ -88,7 +88,7 @@ var misbehaviors = map[string]struct {
 func kindOf(err error) string {
 	var kinds []string
 	for kind, sentinel := range map[string]error{
-		"invalid": netutil.ErrInvalidTarget, "denied": netutil.ErrDenied, "credentials": wsdial.ErrCredentials,
+		"invalid": netutil.ErrInvalidTarget, "denied": netutil.ErrDenied, "header": wsdial.ErrInvalidHeader, "credentials": wsdial.ErrCredentials,
 		"unreachable": wsdial.ErrUnreachable, "too large": wsdial.ErrMessageTooLarge, "unanswered": wsdial.ErrUnanswered,
 	} {
 		if errors.Is(err, sentinel) {

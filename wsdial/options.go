@@ -5,12 +5,16 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/dialfence/dialfence/internal/failure"
+	"github.com/dialfence/dialfence/internal/text"
 )
 
 // Credentials are what a client shows to a wss server, and what it trusts.
@@ -65,6 +69,27 @@ func (o *Options) withTimeout(ctx context.Context) (context.Context, context.Can
 		return context.WithCancel(ctx)
 	}
 	return context.WithTimeout(ctx, o.Timeout)
+}
+
+// checkHeader finds what net/http would refuse only after connecting. It quotes
+// no value and no malformed name, either of which may hold a secret.
+func (o *Options) checkHeader() error {
+	for name, values := range o.Header {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return fmt.Errorf("%w: a name in Header is empty, or has a space, a colon or another separator", ErrInvalidHeader)
+		}
+		for _, value := range values {
+			if !httpguts.ValidHeaderFieldValue(value) {
+				return fmt.Errorf("%w: the value of %s has a line end or another control character", ErrInvalidHeader, text.Quote(name))
+			}
+		}
+	}
+	for i, protocol := range o.Subprotocols {
+		if protocol == "" || !httpguts.ValidHeaderFieldValue(protocol) {
+			return fmt.Errorf("%w: Subprotocols[%d] is empty, or has a line end or another control character", ErrInvalidHeader, i)
+		}
+	}
+	return nil
 }
 
 // credentials returns credentials that can be used, or an error that is ErrCredentials.
