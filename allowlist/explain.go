@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/dialfence/dialfence/internal/host"
@@ -45,25 +44,43 @@ func suggest(cause, fix, advice string) error {
 	return &mistake{cause: cause, wording: "write %s", fixes: []string{fix}, advice: advice}
 }
 
-// secrets matches the password and the query of a URL that was pasted into a list.
-var secrets = regexp.MustCompile(`:[^:/]*@|\?.+`)
-
-// redact returns a bad entry as its error may quote it.
+// redact returns a bad entry as its error may quote it: without the password and
+// the query of a URL that was pasted into a list. A password may have any character.
 func redact(s string) string {
-	return secrets.ReplaceAllStringFunc(s[:min(len(s), maxEntryText)], func(secret string) string {
-		if secret[0] == '?' {
-			return "?..."
-		}
-		return ":...@"
-	})
+	scheme, rest, isURL := strings.Cut(s, "://")
+	if scheme += "://"; !isURL {
+		scheme, rest = "", s
+	}
+	colon, query, at := strings.Index(rest, ":"), strings.Index(rest, "?"), strings.LastIndex(rest, "@")
+	switch hasPassword := 0 <= colon && colon < at; {
+	case hasPassword && colon < query && query < at: // either the ? is in the password, or the @ is in the query
+		rest = rest[:colon] + ":..."
+	case hasPassword && (query < 0 || at < query):
+		rest = rest[:colon] + ":..." + rest[at:]
+	}
+	if before, _, ok := strings.Cut(rest, "?"); ok {
+		rest = before + "?..."
+	}
+	return scheme + rest
 }
 
 // explainKeyword refuses the words that other tools give a meaning. As names they would match nothing, silently.
 func explainKeyword(e *entry) error {
-	if !e.wildcard && !e.rooted && (e.name == "all" || e.name == "any" || e.name == "except") {
-		return errors.New("this is not a keyword; write 0.0.0.0/0 and ::/0 for every address and put exceptions in a deny list, or add a port if it is a host's name")
+	if e.wildcard || e.rooted {
+		return nil
 	}
-	return nil
+	var fix string
+	switch e.name {
+	case "all", "any":
+		fix = "write 0.0.0.0/0 and ::/0 for every address"
+	case "allow", "deny", "except", "not":
+		fix = "a list has only entries, so put exceptions in a deny list"
+	case "to":
+		fix = "write a range as in 10.0.0.5-10.0.0.9"
+	default:
+		return nil
+	}
+	return errors.New("this is not a keyword; " + fix + ", or add a port if it is a host's name")
 }
 
 // isMistypedAddr reports a name such as 10.0.0.1O: it starts as an address does, and no top-level domain starts with a digit.
@@ -77,7 +94,8 @@ func isMistypedAddr(name string) bool {
 
 func explainURL(s string) error {
 	var fix string
-	if u, err := url.Parse(s); err == nil {
+	// With the @ after an unescaped / or ?, the "host" is the user and a part of the password.
+	if u, err := url.Parse(s); err == nil && !strings.Contains(u.Path+u.RawQuery, "@") {
 		fix = u.Host
 	}
 	return suggest("an entry is not a URL", fix, "write host or host:port")
@@ -119,7 +137,11 @@ func isPorts(s string) bool {
 
 // octetPattern returns the prefix that a pattern such as 10.0.*.* or 10.0.0.x stands for.
 func octetPattern(s string) (netip.Prefix, bool) {
-	isAny := func(octet string) bool { return octet == "*" || octet == "x" || octet == "X" }
+	isAny := func(octet string) bool {
+		// With fewer than four labels, xxx is more likely the top-level domain.
+		return octet == "*" || strings.EqualFold(octet, "x") ||
+			(strings.EqualFold(octet, "xx") || strings.EqualFold(octet, "xxx")) && strings.Count(s, ".") == 3
+	}
 	if !isAny(s[strings.LastIndexByte(s, '.')+1:]) {
 		return netip.Prefix{}, false
 	}

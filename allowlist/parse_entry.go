@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
+	"unicode/utf8"
 
 	"go4.org/netipx"
 
@@ -109,7 +110,12 @@ func parseHosts(s string) (entry, error) {
 	case isMistypedAddr(h.Name):
 		return entry{}, errors.New("this is neither an address nor a name; write four numbers from 0 to 255, and separate entries with commas")
 	case h.Name != "":
-		return entry{name: h.Name, wildcard: wildcard, rooted: h.Rooted}, nil
+		e := entry{name: h.Name, wildcard: wildcard, rooted: h.Rooted}
+		if strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
+			// Its ASCII form, which String writes, may read as a pattern, a range or ports.
+			return parseHosts(string(e.appendName(nil)))
+		}
+		return e, nil
 	case wildcard:
 		return entry{}, errors.New("a wildcard is for names; for addresses write a prefix such as 10.0.0.0/24")
 	}

@@ -18,6 +18,7 @@ var canonical = map[string]string{
 	"*.bücher.example":              "*.xn--bcher-kva.example",
 	"a.example,a.example.":          "a.example.",
 	"10.0.0.1-gw.example":           "10.0.0.1-gw.example",
+	"deny:80 to. 69.xxx":            "69.xxx,deny:80,to.",
 	"1-2.example":                   "1-2.example",
 	"[::1]":                         "::1",
 	"[0::1]:8001-8001":              "[::1]:8001",
@@ -92,6 +93,15 @@ var badEntries = map[string]string{
 	"10.0.0.1-10.0.0.9x": "neither an address nor a name",
 	"ALL":                "not a keyword",
 	"except":             "not a keyword",
+	"allow":              "put exceptions in a deny list",
+	"Deny":               "put exceptions in a deny list",
+	"not":                "put exceptions in a deny list",
+	"to":                 "write a range",
+	"1.ｘ":                "write 1.0.0.0/8",
+	"１.２-３":              "four decimal numbers",
+	"８０-９０":              "own entry",
+	"192.168.1.xxx":      "write 192.168.1.0/24",
+	"10.0.XX.XX":         "write 10.0.0.0/16",
 	"10.0.0.1”":          "U+201D",
 	"*.*.example.com":    "write *.example.com",
 	"*.10.0.0.1":         "prefix",
@@ -147,6 +157,14 @@ func TestBadEntries(t *testing.T) {
 func TestAPastedURLIsQuotedWithoutItsSecrets(t *testing.T) {
 	_, err := allowlist.Parse("https://user:hunter2@host/path?token=hunter2")
 	require.EqualError(t, err, `allowlist: line 1: "https://user:...@host/path?...": an entry is not a URL; write host`)
+
+	for _, url := range []string{
+		"https://u:77/77@h/", "https://u:77?77@h/?77", "https://u:77:77@77@h/", "https://u:77@77/77@h", "u:77/77@h", "https://h/?77:77@77", "https://h:1/?a@77",
+	} {
+		_, err := allowlist.Parse(url)
+		require.Error(t, err)
+		require.NotContains(t, err.Error(), "77", url)
+	}
 }
 
 func TestErrorsAreGatheredAndBounded(t *testing.T) {
