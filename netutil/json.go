@@ -46,8 +46,15 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 			next.NamesWithin = new(allowlist.List)
 			return next.NamesWithin.UnmarshalJSON(data)
 		},
-		"unlistedPorts": func(data []byte) error { return decodeItems(data, (*portsValue)(&next.UnlistedPorts).Set) },
-		"nat64":         func(data []byte) error { return decodeItems(data, (*prefixesValue)(&next.NAT64).Set) },
+		"unlistedPorts": func(data []byte) error {
+			err := decodeItems(data, (*portsValue)(&next.UnlistedPorts).Set)
+			if err == nil && len(next.UnlistedPorts) == 0 {
+				// Nor may deleting the last port open them all.
+				err = errors.New("there is no port; remove the key for every port, or choose a posture without unlisted destinations for none")
+			}
+			return err
+		},
+		"nat64": func(data []byte) error { return decodeItems(data, (*prefixesValue)(&next.NAT64).Set) },
 		"scopes": func(data []byte) error {
 			return decodeObject(data, func(name string, data []byte) error {
 				var grant allowlist.List

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -16,17 +17,24 @@ import (
 const maxDepth = 8
 
 const (
-	quoteHint  = "quote an entry that starts with * or [ or ends in a colon"
+	quoteHint  = "quote an entry that starts with *, [ or a colon, or ends in a colon"
 	noNegation = "there is no negation, so put exceptions under deny"
 )
 
-// negatedItem matches "- ! entry". YAML drops that mark without a trace.
-var negatedItem = regexp.MustCompile(`(?m)^[ \t]*-[ \t]+![ \t]`)
+// negation matches the start of a line up to the mark in "! entry", outside a
+// comment. YAML drops that mark without a trace.
+var negation = regexp.MustCompile(`^([^#]*[ \t\[,])?!(\s|$)`)
+
+// topKeys are the keys of a policy. Indented by mistake, one would name a scope.
+var topKeys = []string{"posture", "allow", "deny", "namesWithin", "unlistedPorts", "nat64", "scopes"}
 
 // yamlToJSON converts the one document of s, and returns nothing if it has none.
 func yamlToJSON(s string) ([]byte, error) {
-	if at := negatedItem.FindStringIndex(s); at != nil {
-		return nil, fmt.Errorf("line %d: %s", 1+strings.Count(s[:at[0]], "\n"), noNegation)
+	number := 0
+	for line := range strings.Lines(s) {
+		if number++; strings.Contains(line, "!") && negation.MatchString(line) {
+			return nil, fmt.Errorf("line %d: %s", number, noNegation)
+		}
 	}
 	var out bytes.Buffer
 	for dec := yaml.NewDecoder(strings.NewReader(s)); ; {
@@ -87,8 +95,8 @@ func writeMapping(out *bytes.Buffer, n *yaml.Node, depth int) error {
 		if key.Kind != yaml.ScalarNode || key.ShortTag() == "!!merge" {
 			return fmt.Errorf("line %d: a key must be plain text", key.Line)
 		}
-		if depth > 0 && key.Value == "deny" && key.Style == 0 {
-			return fmt.Errorf("line %d: deny is indented, and under scopes it would be a grant; move it to the left, or quote it if it names a scope", key.Line)
+		if depth > 0 && key.Style == 0 && slices.Contains(topKeys, key.Value) {
+			return fmt.Errorf("line %d: %s is indented, and under scopes it would be a grant; move it to the left, or quote it if it names a scope", key.Line, key.Value)
 		}
 		if i > 0 {
 			out.WriteByte(',')
