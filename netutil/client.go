@@ -39,8 +39,8 @@ var ErrResponseTooLarge = errors.New("response body too large")
 // It speaks HTTP/1.1 and HTTP/2, to http and https URLs only. Every redirect is
 // judged like the first request. One from https to http is [ErrRedirect]. Once a
 // redirect leaves the first host and port, only headers that cannot be
-// credentials, such as Accept and Range, are sent, and no cookie, even from a
-// Jar. A 307 or 308 does send the body again.
+// credentials, such as Accept and Range, are sent: no cookie, even from a
+// Jar, and no client certificate. A 307 or 308 does send the body again.
 //
 // net/http wraps every error in a *url.Error that quotes the URL with its
 // query. Where a query may be secret, log the error inside it.
@@ -55,7 +55,7 @@ func (d *Dialer) Client(opts *ClientOptions) *http.Client {
 	transport.TLSHandshakeTimeout = cmp.Or(transport.TLSHandshakeTimeout, tlsHandshakeTimeout)
 	transport.MaxResponseHeaderBytes = cmp.Or(transport.MaxResponseHeaderBytes, 1<<20)
 	return &http.Client{
-		Transport:     &clientTransport{transport, cmp.Or(o.MaxResponseBytes, 16<<20)},
+		Transport:     &clientTransport{transport, d.anonymous(transport), cmp.Or(o.MaxResponseBytes, 16<<20)},
 		Timeout:       max(cmp.Or(o.Timeout, 30*time.Second), 0),
 		CheckRedirect: limitRedirects(cmp.Or(o.MaxRedirects, 10)),
 	}
@@ -64,18 +64,26 @@ func (d *Dialer) Client(opts *ClientOptions) *http.Client {
 // clientTransport holds the client's rules, so that they outlive a caller's own CheckRedirect.
 type clientTransport struct {
 	transport *http.Transport
+	anonymous *http.Transport // for a redirect to another host or port
 	maxBody   int64
 }
 
-func (c *clientTransport) CloseIdleConnections() { c.transport.CloseIdleConnections() }
+func (c *clientTransport) CloseIdleConnections() {
+	c.transport.CloseIdleConnections()
+	c.anonymous.CloseIdleConnections()
+}
 
 func (c *clientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	out, err := vetRequest(req)
+	moved, err := vetRequest(req)
 	if err != nil {
 		closeBody(req)
 		return nil, err
 	}
-	resp, err := c.transport.RoundTrip(out)
+	transport, out := c.transport, req
+	if moved {
+		transport, out = c.anonymous, withoutCredentials(req)
+	}
+	resp, err := transport.RoundTrip(out)
 	if err != nil {
 		return nil, err
 	}
@@ -89,9 +97,10 @@ func (c *clientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 var errScheme = errors.New("the URL's scheme must be http or https")
 
-// vetRequest returns the request to send in place of req.
-func vetRequest(req *http.Request) (*http.Request, error) {
-	err := errScheme
+// vetRequest refuses a request that must not be sent, and reports whether
+// redirects have taken it away from its first host and port.
+func vetRequest(req *http.Request) (moved bool, err error) {
+	err = errScheme
 	if req.URL != nil && (req.URL.Scheme == "http" || req.URL.Scheme == "https") {
 		_, err = host.URLTarget(req.URL)
 	}
@@ -99,9 +108,9 @@ func vetRequest(req *http.Request) (*http.Request, error) {
 	case err == nil:
 		return vetRedirect(req)
 	case req.Response != nil:
-		return nil, fmt.Errorf("%w: %w", ErrRedirect, invalidTarget(err))
+		return false, fmt.Errorf("%w: %w", ErrRedirect, invalidTarget(err))
 	}
-	return nil, invalidTarget(err)
+	return false, invalidTarget(err)
 }
 
 // A boundedBody fails, instead of ending, when more than limit bytes arrive.

@@ -3,6 +3,7 @@ package netutil_test
 import (
 	"compress/gzip"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log"
@@ -37,6 +38,7 @@ func newSite(t *testing.T, p netutil.Policy, configure ...func(*netutil.Options)
 	}
 	for _, port := range []string{"80", "8080", "443"} {
 		server := &http.Server{Handler: siteHandler(), TLSConfig: s.ca.ServerConfig(t, names...), ErrorLog: log.New(io.Discard, "", 0)}
+		server.TLSConfig.ClientAuth = tls.RequestClientCert
 		server.ConnState = func(_ net.Conn, state http.ConnState) {
 			s.conns.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1, http.StateHijacked: -1}[state])
 		}
@@ -57,6 +59,7 @@ func siteHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto) })
 	mux.HandleFunc("/peer", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RemoteAddr) })
+	mux.HandleFunc("/certificates", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto, " ", len(r.TLS.PeerCertificates)) })
 	mux.HandleFunc("/huge-header", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X", strings.Repeat("x", 2<<20)) })
 	mux.HandleFunc("/headers", func(w http.ResponseWriter, r *http.Request) { _ = r.Header.Write(w) })
 	mux.HandleFunc("/stall", func(w http.ResponseWriter, r *http.Request) {
@@ -193,6 +196,23 @@ func TestCredentialsStayWithTheirHostAndPort(t *testing.T) {
 	}
 	require.Contains(t, mustGet(t, c, "http://u:p@a.test/to?/headers"), "Authorization")
 	require.NotContains(t, mustGet(t, c, "http://u:p@a.test/to?//a.test:8080/headers"), "Authorization")
+}
+
+func TestAClientCertificateStaysWithItsHost(t *testing.T) {
+	s := newSite(t, allowOnly("*.test"))
+	cert := s.ca.Issue(t, "operator").TLS
+	fixed, hooked := s.ca.ClientConfig(), s.ca.ClientConfig()
+	fixed.Certificates, fixed.ClientSessionCache = []tls.Certificate{cert}, tls.NewLRUClientSessionCache(0)
+	hooked.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &cert, nil }
+	for _, config := range []*tls.Config{fixed, hooked} {
+		c := s.Client(&netutil.ClientOptions{Transport: &http.Transport{TLSClientConfig: config}})
+		// The first request leaves a pooled connection and a session, each with the certificate.
+		require.Equal(t, "HTTP/2.0 1", mustGet(t, c, "https://b.test/certificates"))
+		require.Equal(t, "HTTP/2.0 0", mustGet(t, c, "https://a.test/to?https://b.test/certificates"))
+		require.Equal(t, "HTTP/2.0 1", mustGet(t, c, "https://a.test/to?/certificates"))
+		c.CloseIdleConnections()
+		eventually(t, func() bool { return s.conns.Load() == 0 })
+	}
 }
 
 func TestClientBoundsTheBody(t *testing.T) {

@@ -35,19 +35,20 @@ var portableHeaders = []string{
 	"Pragma", "Range", "User-Agent",
 }
 
-// vetRedirect returns the request to send in place of req, which may follow redirects.
-func vetRedirect(req *http.Request) (*http.Request, error) {
-	moved := false
+// vetRedirect is vetRequest for the redirects, if any, that led to req.
+func vetRedirect(req *http.Request) (moved bool, err error) {
 	for hop := req; hop.Response != nil && hop.Response.Request != nil; hop = hop.Response.Request {
 		from := hop.Response.Request.URL
 		if from.Scheme == "https" && hop.URL.Scheme != "https" {
-			return nil, fmt.Errorf("%w: it leads from https to http", ErrRedirect)
+			return false, fmt.Errorf("%w: it leads from https to http", ErrRedirect)
 		}
 		moved = moved || !sameEndpoint(from, hop.URL)
 	}
-	if !moved {
-		return req, nil
-	}
+	return moved, nil
+}
+
+// withoutCredentials returns a copy of req with only the portable headers.
+func withoutCredentials(req *http.Request) *http.Request {
 	out := req.Clone(req.Context())
 	clear(out.Header)
 	for _, name := range portableHeaders {
@@ -55,7 +56,19 @@ func vetRedirect(req *http.Request) (*http.Request, error) {
 			out.Header[name] = values
 		}
 	}
-	return out, nil
+	return out
+}
+
+// anonymous returns a transport like t that shows no client certificate, which may be t itself.
+func (d *Dialer) anonymous(t *http.Transport) *http.Transport {
+	if c := t.TLSClientConfig; c == nil || len(c.Certificates) == 0 && c.GetClientCertificate == nil {
+		return t
+	}
+	anonymous := d.Transport(t)
+	c := anonymous.TLSClientConfig
+	c.Certificates, c.GetClientCertificate = nil, nil
+	c.ClientSessionCache = nil // a resumed session keeps the identity of the first
+	return anonymous
 }
 
 // sameEndpoint reports whether two URLs have the same host and port. A trailing
