@@ -58,6 +58,10 @@ func TestResolver(t *testing.T) {
 	dns.Set("Both.svc.", "10.0.0.1", "fd00::1")
 	dns.Rebind("flip.svc", "8.8.8.8", "10.0.0.1")
 	dns.Fail("broken.svc", errors.New("timeout"))
+	var unicode netutiltest.Resolver
+	unicode.Set("Bücher.example", "10.0.0.1")
+	_, err := unicode.LookupNetIP(t.Context(), "ip", "xn--bcher-kva.example")
+	require.NoError(t, err, "the Dialer asks for this form")
 
 	require.Equal(t, "[10.0.0.1 fd00::1] <nil>", lookup("ip", "both.svc"))
 	require.Equal(t, "[fd00::1] <nil>", lookup("ip6", "BOTH.svc."))

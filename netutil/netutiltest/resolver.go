@@ -5,14 +5,15 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
+
+	"github.com/dialfence/dialfence/internal/host"
 )
 
 // A Resolver is a netutil.Resolver with scripted answers. The zero Resolver
 // knows no name. It is safe for concurrent use.
 //
-// Names compare without case and without a trailing dot.
+// Names compare without case and without a trailing dot, and a Unicode name is its xn-- form.
 type Resolver struct {
 	mu      sync.Mutex
 	scripts map[string][]answer // the last answer of a script repeats
@@ -91,7 +92,12 @@ func (r *Resolver) script(name string, answers ...answer) {
 	r.scripts[key(name)] = answers
 }
 
-func key(name string) string { return strings.ToLower(strings.TrimSuffix(name, ".")) }
+func key(name string) string {
+	if h, err := host.Parse(name); err == nil {
+		return h.String()
+	}
+	return name
+}
 
 func parseAddrs(texts []string) []netip.Addr {
 	addrs := make([]netip.Addr, len(texts))
