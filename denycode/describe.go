@@ -71,9 +71,14 @@ func Describe(err error) Outcome {
 }
 
 // malformed reports whether the tenant's own target is malformed, and not one
-// that a server redirected to, or that the source of the credentials tried to reach.
+// that a server redirected to, or that the source of the credentials or a Restrict hook was given.
 func malformed(err error) bool {
-	credentials, ok := errors.AsType[*failure.CredentialsError](err)
 	return errors.Is(err, netutil.ErrInvalidTarget) && !errors.Is(err, netutil.ErrRedirect) &&
-		(!ok || !errors.Is(credentials, netutil.ErrInvalidTarget))
+		!malformedWithin[*failure.CredentialsError](err) && !malformedWithin[*netutil.DeniedError](err)
+}
+
+// malformedWithin reports whether err has an E that wraps a hook's ErrInvalidTarget.
+func malformedWithin[E error](err error) bool {
+	wrapper, ok := errors.AsType[E](err)
+	return ok && errors.Is(wrapper, netutil.ErrInvalidTarget)
 }

@@ -143,6 +143,14 @@ func TestEveryCredentialFailureLooksTheSame(t *testing.T) {
 	}
 }
 
+func TestARestrictHooksErrorIsARefusal(t *testing.T) {
+	d, err := netutil.NewDialer(netutil.Policy{Posture: netutil.PublicOnly()}, &netutil.Options{
+		Restrict: func(netutil.Decision) error { return netutil.ErrInvalidTarget },
+	})
+	require.NoError(t, err)
+	require.Equal(t, denycode.ReasonDestinationNotAllowed, denycode.Describe(d.Check(t.Context(), "8.8.8.8:443")).Reason)
+}
+
 func ExampleDescribe() {
 	policy := netutil.Policy{Posture: netutil.PublicOnly()}
 	err := policy.Check("10.96.0.1:443")
