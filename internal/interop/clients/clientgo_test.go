@@ -26,6 +26,7 @@ func TestClientGo(t *testing.T) {
 	connect := func(host string) *kubernetes.Clientset {
 		cfg := rest.CopyConfig(env.Config)
 		cfg.Host = host
+		cfg.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: unlisted.address()}) // as a kubeconfig's proxy-url sets it
 
 		cfg.Dial = dialer.DialContext
 		cfg.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } // a nil Proxy means the environment's

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net/http"
+	"net/url"
 	"testing"
 
 	gorilla "github.com/gorilla/websocket"
@@ -85,6 +86,9 @@ func TestPrometheusWithOAuth2(t *testing.T) {
 	dialer := guard(t, listed.address()+","+issuer.address(), nil)
 	newClient := func(tokenHost string) *http.Client {
 		cfg := config.HTTPClientConfig{OAuth2: &config.OAuth2{ClientID: "id", ClientSecret: "secret", TokenURL: "http://" + tokenHost}}
+		// Left in place, this permitted "proxy" would answer for any target.
+		cfg.ProxyURL.URL = &url.URL{Scheme: "http", Host: listed.address()}
+		cfg.OAuth2.ProxyURL.URL = &url.URL{Scheme: "http", Host: issuer.address()}
 
 		// A tenant's proxy would carry requests around the guard.
 		cfg.ProxyConfig = config.ProxyConfig{}
