@@ -21,6 +21,7 @@ var errScoped = errors.New("netutil: a scope's Dialer cannot change the policy, 
 // pooled, and the dials to them have been ended. Those dials, and any Read or
 // Write on those connections, fail with [ErrDenied]. Other connections are
 // untouched. They are judged by the address that they have; nothing is resolved again.
+// A dial that is still resolving is judged by p when its lookup ends.
 func (d *Dialer) SetPolicy(p Policy) error {
 	return d.change(func(*Policy) *Policy { return p.clone() })
 }
@@ -46,8 +47,8 @@ func (d *Dialer) SetScope(name string, grant allowlist.List) error {
 // outcome, causes no lookup and is not shown to [Options.Restrict]. nil ends the
 // trial, and an error keeps the old candidate.
 func (d *Dialer) SetCandidate(p *Policy) error {
-	if d.scope != "" {
-		return errScoped
+	if err := d.changeable(); err != nil {
+		return err
 	}
 	if p != nil {
 		if err := p.Validate(); err != nil {
@@ -59,9 +60,19 @@ func (d *Dialer) SetCandidate(p *Policy) error {
 	return nil
 }
 
-func (d *Dialer) change(next func(old *Policy) *Policy) error {
-	if d.scope != "" {
+func (d *Dialer) changeable() error {
+	switch {
+	case d.shared == nil:
+		return errNoDialer
+	case d.scope != "":
 		return errScoped
+	}
+	return nil
+}
+
+func (d *Dialer) change(next func(old *Policy) *Policy) error {
+	if err := d.changeable(); err != nil {
+		return err
 	}
 	revoked, err := d.enforce(next)
 	// Outside the lock, so that an observer may change the policy in its turn.
@@ -82,7 +93,7 @@ func (d *Dialer) enforce(next func(old *Policy) *Policy) ([]revocation, error) {
 	var revoked []revocation
 	var attempts []<-chan struct{}
 	for _, l := range d.shared.install(policy) {
-		r, refused := d.Scope(l.permits[0].Scope).rejudge(policy, l.permits)
+		r, refused := d.Scope(l.scope).rejudge(policy, l.permits)
 		if !refused {
 			continue
 		}
@@ -115,10 +126,10 @@ type revocation struct {
 }
 
 // rejudge reports the first of permits that policy refuses.
-func (d *Dialer) rejudge(policy *Policy, permits []Decision) (r revocation, refused bool) {
+func (d *Dialer) rejudge(policy *Policy, permits []permit) (r revocation, refused bool) {
 	s := policy.Scope(d.scope)
 	for i := range permits {
-		q := questionOf(&permits[i])
+		q := permits[i].question
 		if decision, err := d.answer(&s, q); err != nil {
 			decision.Revoked = true
 			return revocation{d, q, decision, err}, true

@@ -5,10 +5,15 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
+	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+	"unsafe"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 
@@ -94,6 +99,45 @@ func TestAnAddressWaitingForItsTurnIsJudgedAgain(t *testing.T) {
 		mustDial(t, l.Dialer, "gnb.svc:1")
 		require.Equal(t, []string{"10.0.0.1:1", "10.0.0.3:1"}, l.net.Attempts())
 	})
+}
+
+func TestADialThatWasResolvingMeetsTheNewPolicy(t *testing.T) {
+	for _, answers := range [][]string{nil, {"10.0.0.1"}} {
+		var l *lab
+		l = newLab(t, allowOnly("gnb.svc"), func(o *netutil.Options) {
+			o.Resolver = hookedResolver{o.Resolver, func() { require.NoError(t, l.SetPolicy(netutil.Policy{})) }}
+		})
+		l.dns.Set("gnb.svc", answers...)
+		require.ErrorIs(t, dialErr(t, l.Dialer, "gnb.svc:1"), netutil.ErrDenied)
+		require.Empty(t, l.net.Attempts())
+	}
+}
+
+type hookedResolver struct {
+	netutil.Resolver
+	before func()
+}
+
+func (r hookedResolver) LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error) {
+	r.before()
+	return r.Resolver.LookupNetIP(ctx, network, host)
+}
+
+func TestAnOpenConnectionKeepsNoOldListInMemory(t *testing.T) {
+	l := newLab(t, netutil.Policy{}, func(o *netutil.Options) { o.Observe = nil })
+	l.dns.Set("gnb.svc", "10.0.0.1")
+	l.echo(t, "10.0.0.1:1")
+	// A list's names point into its text, so the text lives as long as the list.
+	text := strings.Repeat(" ", 1024) + "gnb.svc"
+	alive := weak.Make(unsafe.StringData(text))
+	require.NoError(t, l.SetPolicy(allowOnly(text)))
+	conn := mustDial(t, l.Dialer, "gnb.svc:1")
+	runtime.GC()
+	require.NotNil(t, alive.Value())
+
+	require.NoError(t, l.SetPolicy(allowOnly("gnb.svc")))
+	eventually(t, func() bool { runtime.GC(); return alive.Value() == nil })
+	require.NoError(t, ping(conn))
 }
 
 func TestScopes(t *testing.T) {

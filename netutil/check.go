@@ -49,7 +49,7 @@ func (s *ScopedPolicy) screen(t host.Target) Decision {
 // would be. Address entries count only if byAddress is set, which is for when
 // the answers will be seen.
 func (s *ScopedPolicy) decideName(name string, port uint16, byAddress bool) Decision {
-	p := s.policy
+	p := s.rules()
 	d := Decision{Host: name, Addr: netip.AddrPortFrom(netip.Addr{}, port), Scope: s.name}
 	named, ok := p.screenName(&d, s.grant)
 	if !ok {

@@ -33,7 +33,7 @@ func (p *Policy) Decide(host string, addr netip.AddrPort) (d Decision) {
 // Decide is [Policy.Decide] for the scope.
 func (s ScopedPolicy) Decide(host string, addr netip.AddrPort) (d Decision) {
 	d.Scope = s.name
-	s.policy.decide(&d, s.grant, host, addr)
+	s.rules().decide(&d, s.grant, host, addr)
 	return
 }
 

@@ -116,9 +116,6 @@ func (d Decision) LogValue() slog.Value {
 	return slog.GroupValue(attrs...)
 }
 
-// disclosable reports whether a tenant may learn how this permitted destination behaves.
-func (d *Decision) disclosable() bool { return d.Listed || d.Class == Public }
-
 func (d *Decision) hostPort() string {
 	return net.JoinHostPort(text.Safe(d.Host, host.MaxName+1), strconv.Itoa(int(d.Addr.Port())))
 }
@@ -126,6 +123,8 @@ func (d *Decision) hostPort() string {
 func (d *Decision) destination() string {
 	var s string
 	switch {
+	case d.Addr == netip.AddrPort{}:
+		s = text.Quote(d.Host)
 	case d.Host == "":
 		s = d.Addr.String()
 	case d.Addr.IsValid():
@@ -164,6 +163,9 @@ func (d *Decision) cause() string {
 		return "the posture reaches " + d.Class.String() + " addresses"
 	case ReasonUnresolved:
 		return "the name is not ruled out; its addresses were not seen"
+	}
+	if !d.Addr.IsValid() {
+		return "there is no address"
 	}
 	return "an unspecified address, port 0 or a malformed host is never permitted"
 }

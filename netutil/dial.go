@@ -57,7 +57,9 @@ func (d *Dialer) DialAddrs(ctx context.Context, network, host string, addrs []ne
 		return nil, err
 	}
 	if addrs = distinct(network, addrs); len(addrs) == 0 {
-		return nil, &DeniedError{Decision: Decision{Host: h.Name, Scope: d.scope}, advice: "no address was given for network " + network}
+		refusal := Decision{Host: h.Name, Scope: d.scope}
+		d.observe(ctx, refusal, func(*ScopedPolicy) Decision { return refusal })
+		return nil, &DeniedError{Decision: refusal, advice: "give one that network " + network + " can reach"}
 	}
 	ctx, use := d.takeUse(ctx)
 	ctx, cancel := d.withTimeout(ctx)
@@ -94,6 +96,13 @@ func (d *Dialer) takeUse(ctx context.Context) (context.Context, route.Use) {
 // dialLiteral connects directly to addr, parsed from text. With no lookup and no
 // race, the timeout is that of its one attempt, which needs no timer of its own.
 func (d *Dialer) dialLiteral(ctx context.Context, network string, addr netip.AddrPort, text string) (net.Conn, error) {
+	timeout := d.shared.opts.Timeout
+	if !d.shared.sharedTimer {
+		var cancel context.CancelFunc
+		ctx, cancel = d.withTimeout(ctx)
+		defer cancel()
+		timeout = 0
+	}
 	v, err := d.judge(ctx, host.Host{}, []netip.AddrPort{addr})
 	if err != nil {
 		return nil, err
@@ -101,7 +110,7 @@ func (d *Dialer) dialLiteral(ctx context.Context, network string, addr netip.Add
 	if text[0] == '[' { // the parser accepts only one spelling of the others
 		text = addr.String()
 	}
-	l, err := d.openLink(ctx, v.policy, v.permitted, d.shared.opts.Timeout, func(ctx context.Context) (net.Conn, error) {
+	l, err := d.openLink(ctx, v.policy, v.permitted, timeout, func(ctx context.Context) (net.Conn, error) {
 		return d.shared.opts.Connect(ctx, network, text)
 	})
 	return finish(l, v.permitted, withContextError(ctx, err))
@@ -109,13 +118,13 @@ func (d *Dialer) dialLiteral(ctx context.Context, network string, addr netip.Add
 
 // connect races the permitted addresses, each through its proxy if it has one.
 func (d *Dialer) connect(ctx context.Context, network string, use route.Use, v verdicts) (net.Conn, error) {
-	permits := interleave(v.permitted, func(d Decision) bool { return d.Addr.Addr().Is4() })
+	permits := interleave(v.permitted, func(p permit) bool { return p.addr.Addr().Is4() })
 	l, tried, err := race(ctx, len(permits), func(ctx context.Context, i int) (*link, error) {
 		return d.openLink(ctx, v.policy, permits[i:i+1], 0, func(ctx context.Context) (net.Conn, error) {
 			if proxy := d.shared.proxies.chooseFor(network, use, &permits[i]); proxy != nil {
-				return d.tunnel(ctx, proxy, permits[i].Addr.String())
+				return d.tunnel(ctx, proxy, permits[i].addr.String())
 			}
-			return d.shared.opts.Connect(ctx, network, permits[i].Addr.String())
+			return d.shared.opts.Connect(ctx, network, permits[i].addr.String())
 		})
 	})
 	return finish(l, permits[:max(tried, 1)], err)
@@ -137,7 +146,7 @@ func (d *Dialer) dialByName(ctx context.Context, network string, t host.Target, 
 		return nil, v.refusal // the proxy might pick the refused answer
 	}
 	for i := range v.permitted {
-		if addr := v.permitted[i].Addr.Addr(); !via.reaches(addr) {
+		if addr := v.permitted[i].addr.Addr(); !via.reaches(addr) {
 			return finish(nil, v.permitted, fmt.Errorf("%s is at %s, which would be another machine at the proxy; add it to NO_PROXY", t, addr))
 		}
 	}
@@ -153,8 +162,8 @@ func (d *Dialer) dialByName(ctx context.Context, network string, t host.Target, 
 }
 
 // finish records on a connection or an error whether a tenant may learn about the addresses tried.
-func finish(l *link, tried []Decision, err error) (net.Conn, error) {
-	disclosable := !slices.ContainsFunc(tried, func(d Decision) bool { return !d.disclosable() })
+func finish(l *link, tried []permit, err error) (net.Conn, error) {
+	disclosable := !slices.ContainsFunc(tried, func(p permit) bool { return !p.disclosable })
 	if err != nil {
 		return nil, &failure.Error{Kind: failure.Unreachable.If(disclosable), Err: err}
 	}

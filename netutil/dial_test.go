@@ -33,7 +33,28 @@ func TestRefusedTargetsCauseNoLookupAndNoConnection(t *testing.T) {
 func TestADialerNotMadeByNewDialerRefuses(t *testing.T) {
 	for _, d := range []*netutil.Dialer{nil, {}} {
 		require.ErrorContains(t, dialErr(t, d, "127.0.0.1:0"), "NewDialer")
+		require.ErrorContains(t, d.CheckURL(t.Context(), "http://a.test"), "NewDialer")
 	}
+	var d netutil.Dialer
+	require.ErrorContains(t, d.SetPolicy(netutil.Policy{}), "NewDialer")
+	require.ErrorContains(t, d.SetCandidate(nil), "NewDialer")
+	require.Zero(t, d.Policy())
+	_, err := d.Transport(nil).DialContext(t.Context(), "tcp", "127.0.0.1:0")
+	require.ErrorContains(t, err, "NewDialer")
+
+	var s netutil.ScopedPolicy
+	require.False(t, s.Decide("", addrPort("8.8.8.8:443")).Allowed)
+	require.ErrorIs(t, s.Check("8.8.8.8:443"), netutil.ErrDenied)
+	require.ErrorIs(t, s.CheckURL("https://a.test"), netutil.ErrDenied)
+}
+
+func TestCheckURLSeesTheScope(t *testing.T) {
+	l := newLab(t, policy(t, `posture: AllowlistOnly, scopes: {a: "gnb.svc:443"}`))
+	require.NoError(t, l.Scope("a").CheckURL(t.Context(), "wss://gnb.svc/x"))
+	require.ErrorIs(t, l.Scope("a").CheckURL(t.Context(), "ws://gnb.svc/x"), netutil.ErrDenied)
+	require.ErrorIs(t, l.Scope("b").CheckURL(t.Context(), "wss://gnb.svc/x"), netutil.ErrDenied)
+	require.ErrorIs(t, l.Scope("a").CheckURL(t.Context(), "wss://u@gnb.svc/x"), netutil.ErrInvalidTarget)
+	require.Len(t, l.observed(), 2)
 }
 
 func TestRefusedAnswersAreSkipped(t *testing.T) {
@@ -77,8 +98,11 @@ func TestDialAddrs(t *testing.T) {
 		_, err = l.DialAddrs(t.Context(), "tcp", host, addrs)
 		require.ErrorIs(t, err, want, host)
 	}
+	before := len(l.observed())
 	_, err = l.DialAddrs(t.Context(), "tcp", "gnb.svc", nil)
 	require.ErrorIs(t, err, netutil.ErrDenied)
+	require.ErrorContains(t, err, `"gnb.svc": there is no address`)
+	require.Len(t, l.observed(), before+1)
 	_, err = l.DialAddrs(t.Context(), "unix", "gnb.svc", addrs)
 	require.ErrorIs(t, err, netutil.ErrInvalidTarget)
 

@@ -61,6 +61,9 @@ type Dialer struct {
 type shared struct {
 	opts    Options  // with the defaults filled in
 	proxies *proxies // nil without a proxy
+	// sharedTimer lets the timer of links end the dials of an address. It is off
+	// for the caller's own Connect, which may go by its context's deadline.
+	sharedTimer bool
 
 	// What these point to never changes.
 	policy, candidate atomic.Pointer[Policy]
@@ -84,7 +87,7 @@ func NewDialer(p Policy, opts *Options) (*Dialer, error) {
 		s.opts.Resolver = net.DefaultResolver
 	}
 	if s.opts.Connect == nil {
-		s.opts.Connect = new(net.Dialer).DialContext
+		s.opts.Connect, s.sharedTimer = new(net.Dialer).DialContext, true
 	}
 	if s.opts.Timeout == 0 {
 		s.opts.Timeout = defaultDialTimeout
@@ -107,7 +110,12 @@ func NewDialer(p Policy, opts *Options) (*Dialer, error) {
 func (d *Dialer) Scope(name string) *Dialer { return &Dialer{shared: d.shared, scope: name} }
 
 // Policy returns a copy of the policy in force, with all its scopes.
-func (d *Dialer) Policy() Policy { return *d.shared.policy.Load().clone() }
+func (d *Dialer) Policy() Policy {
+	if d.shared == nil {
+		return Policy{}
+	}
+	return *d.shared.policy.Load().clone()
+}
 
 // current returns the policy in force, as d's scope sees it.
 func (d *Dialer) current() ScopedPolicy { return d.shared.policy.Load().Scope(d.scope) }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/text"
 )
@@ -73,7 +74,7 @@ func (s *ScopedPolicy) refusal(d Decision, rooted bool, cause error) error {
 // which outlives an address. The name keeps its trailing dot, or listing it
 // would send its lookup through the search list.
 func (s *ScopedPolicy) suggest(d *Decision, rooted bool) (entries, advice string) {
-	p, port := s.policy, d.Addr.Port()
+	p, port := s.rules(), d.Addr.Port()
 	allow := func(entries ...string) (string, string) {
 		list := strings.Join(entries, ",")
 		return list, "to permit it, allow " + strconv.Quote(list)
@@ -81,9 +82,17 @@ func (s *ScopedPolicy) suggest(d *Decision, rooted bool) (entries, advice string
 	_, listed := p.listedName(s.grant, d.Host, port)
 	canList := d.Host != "" && !listed
 	name := host.Target{Host: host.Host{Name: d.Host, Rooted: rooted}, Port: port}.String()
+	if canList && !isEntry(name) {
+		if p.Posture.ListedNamesOnly {
+			return "", "a list takes this name for a mistyped address, so allow the address and dial that"
+		}
+		canList = false
+	}
 
 	if !d.Addr.IsValid() {
 		switch {
+		case listed && p.NamesWithin == nil && p.Posture.Named == 0:
+			return "", "listing a name opens nothing while Posture.Named is empty, so choose a posture or allow the addresses that it resolves to"
 		case canList && p.nameReachesAny(d.Host, port):
 			return allow(name)
 		case canList && p.Posture.ListedNamesOnly:
@@ -107,6 +116,12 @@ func (s *ScopedPolicy) suggest(d *Decision, rooted bool) (entries, advice string
 		return allow(name, addr.String())
 	}
 	return allow(addr.String())
+}
+
+// isEntry reports whether a list accepts "name:port". It refuses a few that can be dialed, such as 10.0.0.x:80.
+func isEntry(target string) bool {
+	_, err := allowlist.Parse(target)
+	return err == nil
 }
 
 func invalidTarget(cause error) error { return fmt.Errorf("%w: %w", ErrInvalidTarget, cause) }

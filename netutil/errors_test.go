@@ -24,6 +24,9 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		{`posture: AllowlistOnly, allow: "gnb.svc:8001"`, "GNB.svc:22", "", "not listed on this port", "gnb.svc:22"},
 		{`posture: AllowlistOnly, allow: gnb.svc, namesWithin: 10.1.0.0/16`, "gnb.svc:1", "10.2.0.1", "outside NamesWithin", "10.2.0.1:1"},
 		{`posture: {listedNamesOnly: true}`, "gnb.svc:1", "", `allow "gnb.svc:1" and the addresses`, ""},
+		{`allow: gnb.svc`, "gnb.svc:1", "", "while Posture.Named is empty", ""},
+		{`posture: AllowlistOnly`, "10.0.0.x:1", "", "mistyped address", ""},
+		{`posture: PublicOnly`, "1.2.3.4a:1", "10.0.0.1", "is Private", "10.0.0.1:1"},
 	} {
 		l := newLab(t, policy(t, c.policy))
 		name, _, _ := strings.Cut(c.target, ":")

@@ -6,3 +6,6 @@ func (d *Dialer) Tracked() int {
 	defer d.shared.links.mu.Unlock()
 	return len(d.shared.links.links)
 }
+
+// ShareTimer times the dials of an address as they are timed with the default Connect.
+func (d *Dialer) ShareTimer() { d.shared.sharedTimer = true }

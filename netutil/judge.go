@@ -23,6 +23,18 @@ func (d *Dialer) Check(ctx context.Context, address string) error {
 	return d.check(ctx, t)
 }
 
+// CheckURL is [Dialer.Check] for a URL, which it reads as [Policy.CheckURL] does.
+func (d *Dialer) CheckURL(ctx context.Context, url string) error {
+	if err := d.usable("tcp"); err != nil {
+		return err
+	}
+	_, t, err := host.ParseURL(url)
+	if err != nil {
+		return invalidTarget(err)
+	}
+	return d.check(ctx, t)
+}
+
 // Resolve takes the steps of [Dialer.DialContext] up to connecting, and returns
 // the permitted addresses in the resolver's order. With none, it is an error.
 func (d *Dialer) Resolve(ctx context.Context, network, address string) ([]netip.AddrPort, error) {
@@ -38,7 +50,7 @@ func (d *Dialer) Resolve(ctx context.Context, network, address string) ([]netip.
 	}
 	addrs := make([]netip.AddrPort, len(v.permitted))
 	for i := range addrs {
-		addrs[i] = v.permitted[i].Addr
+		addrs[i] = v.permitted[i].addr
 	}
 	return addrs, nil
 }
@@ -46,7 +58,7 @@ func (d *Dialer) Resolve(ctx context.Context, network, address string) ([]netip.
 // verdicts is what one policy said about the addresses of one dial.
 type verdicts struct {
 	policy    *Policy
-	permitted []Decision
+	permitted []permit
 	refusal   error // for the first refused address, or nil
 }
 
@@ -89,7 +101,7 @@ func (d *Dialer) check(ctx context.Context, t host.Target) error {
 	decision := s.screen(t)
 	err := s.refusal(decision, t.Rooted, nil)
 	if err == nil && t.Name == "" {
-		decision, err = d.answer(&s, questionOf(&decision)) // an address is final, so Restrict has its say
+		decision, err = d.answer(&s, question{addr: decision.Addr}) // an address is final, so Restrict has its say
 	}
 	if err != nil {
 		d.observe(ctx, decision, func(c *ScopedPolicy) Decision { return c.screen(t) })
@@ -115,6 +127,10 @@ func (d *Dialer) resolve(ctx context.Context, network string, t host.Target) (ve
 	}
 	addrs, err := d.lookup(ctx, network, t)
 	if err != nil {
+		// The policy may have changed during the lookup.
+		if refusal := d.check(ctx, t); refusal != nil {
+			return verdicts{}, refusal
+		}
 		kind := failure.AsRefusal
 		if listed || s.policy.Posture.Unlisted == everyClass {
 			kind = failure.Unreachable.If(listed)
@@ -177,9 +193,12 @@ func (q question) ask(s *ScopedPolicy) Decision {
 	return s.Decide(q.name, q.addr)
 }
 
-// questionOf returns the question that a permit answered.
-func questionOf(permit *Decision) question {
-	return question{name: permit.Host, addr: permit.Addr, unresolved: permit.Reason == ReasonUnresolved}
+// A permit is a question that a policy answered with yes. It does not hold the
+// Decision, whose Entry would keep that policy's whole list in memory for as
+// long as the connection is open.
+type permit struct {
+	question
+	disclosable bool // a tenant may learn how the destination behaves
 }
 
 // answer asks the policy, and then Options.Restrict. The error is the refusal.
@@ -217,7 +236,7 @@ func (d *Dialer) record(ctx context.Context, v *verdicts, s *ScopedPolicy, q que
 	decision, err := d.answer(s, q)
 	d.observe(ctx, decision, q.ask)
 	if err == nil {
-		v.permitted = append(v.permitted, decision)
+		v.permitted = append(v.permitted, permit{q, decision.Listed || decision.Class == Public})
 	} else if v.refusal == nil {
 		v.refusal = err
 	}

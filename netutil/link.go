@@ -17,7 +17,8 @@ import (
 // the permits that it rests on.
 type link struct {
 	set      *linkSet
-	permits  []Decision
+	scope    string
+	permits  []permit
 	cancel   context.CancelCauseFunc // ends the attempt
 	deadline time.Time               // of the attempt; zero if its context has the timeout
 
@@ -46,13 +47,13 @@ var (
 // openLink runs connect under permits that policy gave. If the policy changes
 // and refuses one of them, the attempt or the connection ends. A timeout, if
 // positive, is Options.Timeout.
-func (d *Dialer) openLink(ctx context.Context, policy *Policy, permits []Decision, timeout time.Duration, connect func(context.Context) (net.Conn, error)) (*link, error) {
+func (d *Dialer) openLink(ctx context.Context, policy *Policy, permits []permit, timeout time.Duration, connect func(context.Context) (net.Conn, error)) (*link, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	attemptCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	l := &link{set: &d.shared.links, permits: permits, cancel: cancel}
+	l := &link{set: &d.shared.links, scope: d.scope, permits: permits, cancel: cancel}
 	if timeout > 0 {
 		l.deadline = time.Now().Add(timeout)
 	}
@@ -68,7 +69,7 @@ func (d *Dialer) openLink(ctx context.Context, policy *Policy, permits []Decisio
 	if conn == nil && err == nil {
 		err = errNoConn
 	} else if err != nil && errors.Is(context.Cause(attemptCtx), errExpired) {
-		err = fmt.Errorf("dial %s: %w", permits[0].Addr, errExpired)
+		err = fmt.Errorf("dial %s: %w", permits[0].addr, errExpired)
 	}
 	if err = l.settle(conn, err); err != nil {
 		return nil, err

@@ -83,7 +83,7 @@ func (p *Policy) clone() *Policy {
 }
 
 // A ScopedPolicy is a [Policy] as one scope sees it, with that scope's grant
-// added to Allow. Make one with [Policy.Scope].
+// added to Allow. Make one with [Policy.Scope]. The zero ScopedPolicy refuses everything.
 type ScopedPolicy struct {
 	policy *Policy
 	name   string
@@ -97,6 +97,16 @@ func (p *Policy) Scope(name string) ScopedPolicy {
 	}
 	return ScopedPolicy{p, name, p.Scopes[name]}
 }
+
+// rules returns the policy, which the zero ScopedPolicy does not have.
+func (s *ScopedPolicy) rules() *Policy {
+	if s.policy == nil {
+		return &zeroPolicy
+	}
+	return s.policy
+}
+
+var zeroPolicy Policy
 
 // listedName returns the entry of Allow or of a scope's grant that lists a name.
 func (p *Policy) listedName(grant allowlist.List, name string, port uint16) (allowlist.Entry, bool) {

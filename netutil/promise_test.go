@@ -190,6 +190,7 @@ func FuzzPromise(f *testing.F) {
 	f.Add(uint64(1), "10.0.0.0/8", "10.0.0.1", "[::ffff:10.0.0.1]:80", []byte{})
 	f.Add(uint64(2), "*.example, ::/0", "bücher.example", "BÜCHER.example:443", netip.MustParseAddr("64:ff9b::a9fe:a9fe").AsSlice())
 	f.Add(uint64(3), "localhost", "", "127.1:80", netip.MustParseAddr("::ffff:127.0.0.1").AsSlice())
+	f.Add(uint64(3), "localhost", "", "127.x:80", []byte{})
 	f.Fuzz(func(t *testing.T, seed uint64, allow, deny, address string, raw []byte) {
 		r := rand.New(rand.NewPCG(seed, 5))
 		p := randomPolicy(r)

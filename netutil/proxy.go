@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -118,6 +119,9 @@ type proxyServer struct {
 	mode   ProxyMode
 }
 
+// trailingDot matches the dot at the end of a name in NO_PROXY. Targets are matched without theirs.
+var trailingDot = regexp.MustCompile(`\.((?::\d+)?\s*(?:,|$))`)
+
 func newProxies(p *Proxy) (*proxies, error) {
 	config := &httpproxy.Config{HTTPProxy: p.URL, HTTPSProxy: p.URL}
 	streamSource, plainSource := "Proxy.URL", "Proxy.URL"
@@ -131,7 +135,7 @@ func newProxies(p *Proxy) (*proxies, error) {
 	}
 
 	// httpproxy would drop a bad URL silently, so it only gets to read NO_PROXY.
-	bypass := httpproxy.Config{HTTPProxy: "http://proxy.invalid", NoProxy: config.NoProxy + "," + p.NoProxy}
+	bypass := httpproxy.Config{HTTPProxy: "http://proxy.invalid", NoProxy: trailingDot.ReplaceAllString(config.NoProxy+","+p.NoProxy, "$1")}
 	ps := &proxies{proxied: bypass.ProxyFunc()}
 	var err error
 	if ps.stream, err = p.server(config.HTTPSProxy); err != nil {
@@ -193,11 +197,11 @@ func (ps *proxies) choose(network string, use route.Use, t host.Target) *proxySe
 }
 
 // chooseFor is choose for an address that was judged, where NO_PROXY may match the name or the address.
-func (ps *proxies) chooseFor(network string, use route.Use, permit *Decision) *proxyServer {
-	addr := host.Target{Host: host.Host{Addr: permit.Addr.Addr()}, Port: permit.Addr.Port()}
+func (ps *proxies) chooseFor(network string, use route.Use, p *permit) *proxyServer {
+	addr := host.Target{Host: host.Host{Addr: p.addr.Addr()}, Port: p.addr.Port()}
 	target := addr
-	if permit.Host != "" {
-		target.Host = host.Host{Name: permit.Host}
+	if p.name != "" {
+		target.Host = host.Host{Name: p.name}
 	}
 	via := ps.choose(network, use, target)
 	if via == nil || !via.reaches(addr.Addr) || !addr.Addr.IsLoopback() && ps.choose(network, use, addr) == nil {

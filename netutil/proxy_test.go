@@ -83,6 +83,17 @@ func TestTheEnvironmentCountsOnlyIfAsked(t *testing.T) {
 	require.Equal(t, []string{"10.9.9.8:80", proxyAddr, "10.0.0.1:80", "10.0.0.1:443"}, s.net.Attempts())
 }
 
+func TestNoProxyIgnoresTrailingDots(t *testing.T) {
+	for _, noProxy := range []string{"a.test", "a.test.", "b.test., A.test. ,c.test", "a.test.:1", ".test."} {
+		for _, target := range []string{"a.test:1", "a.test.:1"} {
+			l := newLab(t, allowOnly("a.test"), withProxy(netutil.Proxy{URL: proxyAddr, NoProxy: noProxy}))
+			l.dns.Set("a.test", "10.0.0.1")
+			require.Error(t, dialErr(t, l.Dialer, target))
+			require.Equal(t, []string{"10.0.0.1:1"}, l.net.Attempts(), "%s with %s", target, noProxy)
+		}
+	}
+}
+
 func TestTheProxyIsAskedForTheJudgedAddress(t *testing.T) {
 	l := newLab(t, policy(t, `posture: PublicOnly, allow: 127.0.0.1`), withProxy(netutil.Proxy{URL: "u:p%40ss@proxy.corp:3128"}))
 	l.dns.Set("proxy.corp", "10.9.9.9")
@@ -165,6 +176,35 @@ func TestPlainHTTPIsForwardedInTheWeakerModes(t *testing.T) {
 			"GET http://a.example/a%2Fb?c=d Basic dTpw", "GET http://xn--fa-hia.example:8080/ Basic dTpw", "GET http://a.example/ Basic dTpw",
 		}, asked())
 	}
+}
+
+func TestAForwardedRequestKeepsAnOpaquePath(t *testing.T) {
+	l := newLab(t, allowOnly("a.example"), withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxyResolves}))
+	asked := l.proxy(t, proxyAddr, forwarded)
+	for i, opaque := range []string{"/bucket/a%2Fb", "//a.example/bucket/a%2Fb", "//b.example/bucket/a%2Fb"} {
+		req, err := http.NewRequest(http.MethodDelete, "http://a.example?c=d", nil)
+		require.NoError(t, err)
+		req.URL.Opaque = opaque
+		resp, err := l.Client(nil).Do(req)
+		require.NoError(t, err)
+		resp.Body.Close()
+		require.Equal(t, "DELETE http://a.example/bucket/a%2Fb?c=d", asked()[i], opaque)
+	}
+}
+
+func TestAProxysRefusalOutranksItsOtherFailures(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLab(t, allowOnly("a.example"), withProxy(netutil.Proxy{URL: proxyAddr}))
+		l.dns.Set("a.example", "2606:4700::1", "8.8.8.8", "2606:4700::2")
+		serve(t, l.net.Listen(proxyAddr), func(conn net.Conn) {
+			if req, err := http.ReadRequest(bufio.NewReader(conn)); err == nil && req.Host == "8.8.8.8:443" {
+				fmt.Fprint(conn, "HTTP/1.1 403 No\r\n\r\n")
+			} else {
+				fmt.Fprint(conn, "HTTP/1.1 503 No route\r\n\r\n")
+			}
+		})
+		require.ErrorContains(t, dialErr(t, l.Dialer, "a.example:443"), "403")
+	})
 }
 
 func TestProxyRefusals(t *testing.T) {

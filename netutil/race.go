@@ -85,7 +85,7 @@ func race[C io.Closer](ctx context.Context, n int, attempt func(ctx context.Cont
 			if r.err == nil {
 				return r.conn, started, nil
 			}
-			if failed++; err == nil || errors.Is(r.err, ErrDenied) { // a revocation says the most
+			if failed++; err == nil || weight(r.err) > weight(err) {
 				err = r.err
 			}
 		case <-timer.C:
@@ -97,6 +97,17 @@ func race[C io.Closer](ctx context.Context, n int, attempt func(ctx context.Cont
 		}
 	}
 	return winner, started, withContextError(ctx, fmt.Errorf("tried %d addresses: %w", started, err))
+}
+
+// weight says how much a failed attempt tells the admin. A race reports the first of the weightiest.
+func weight(err error) int {
+	if errors.Is(err, ErrDenied) { // a revocation
+		return 2
+	}
+	if refusal, ok := errors.AsType[*ProxyError](err); ok && refusal.StatusCode/100 == 4 {
+		return 1
+	}
+	return 0
 }
 
 // stagger returns the head start for an attempt when left addresses, its own included, remain.

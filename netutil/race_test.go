@@ -65,9 +65,12 @@ func TestLosersAreClosed(t *testing.T) {
 }
 
 func TestCancellationAndTimeout(t *testing.T) {
-	for _, target := range []string{"10.0.0.1:1", "gnb.svc:1"} {
+	for target, sharedTimer := range map[string]bool{"10.0.0.1:1": false, "10.0.0.2:1": true, "gnb.svc:1": false} {
 		synctest.Test(t, func(t *testing.T) {
-			l := newLab(t, allowOnly("gnb.svc 10.0.0.1"))
+			l := newLab(t, allowOnly("gnb.svc 10.0.0.0/8"))
+			if sharedTimer {
+				l.ShareTimer()
+			}
 			l.dns.Set("gnb.svc", "10.0.0.1", "10.0.0.2")
 			l.silent(t, "10.0.0.1:1")
 			l.silent(t, "10.0.0.2:1")
@@ -96,6 +99,7 @@ func TestCancellationAndTimeout(t *testing.T) {
 func TestEachLiteralDialGetsTheWholeTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLab(t, allowOnly("10.0.0.0/8"))
+		l.ShareTimer()
 		l.echo(t, "10.0.0.1:1")
 		l.silent(t, "10.0.0.2:1")
 		open := mustDial(t, l.Dialer, "10.0.0.1:1")
@@ -113,5 +117,23 @@ func TestEachLiteralDialGetsTheWholeTimeout(t *testing.T) {
 		}
 		dials.Wait()
 		require.NoError(t, ping(open), "the timeout is for the dial, not the connection")
+	})
+}
+
+func TestConnectSeesTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var left []time.Duration
+		l := newLab(t, allowOnly("gnb.svc 10.0.0.1"), func(o *netutil.Options) {
+			o.Connect = func(ctx context.Context, _, _ string) (net.Conn, error) {
+				deadline, _ := ctx.Deadline()
+				left = append(left, time.Until(deadline))
+				return nil, net.ErrClosed
+			}
+		})
+		l.dns.Set("gnb.svc", "10.0.0.1")
+		for _, target := range []string{"gnb.svc:1", "10.0.0.1:1"} {
+			require.ErrorIs(t, dialErr(t, l.Dialer, target), net.ErrClosed)
+		}
+		require.Equal(t, []time.Duration{30 * time.Second, 30 * time.Second}, left)
 	})
 }

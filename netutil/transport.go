@@ -1,6 +1,7 @@
 package netutil
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -51,7 +52,7 @@ func (d *Dialer) Transport(base *http.Transport) *http.Transport {
 	}
 	clear(t.TLSNextProto) // an empty map keeps HTTP/2 off
 
-	if d.shared.proxies != nil {
+	if d.shared != nil && d.shared.proxies != nil {
 		t.RegisterProtocol("http", &plainHTTP{t, d.shared.proxies})
 	}
 	return t
@@ -91,7 +92,7 @@ func (p *plainHTTP) RoundTrip(req *http.Request) (*http.Response, error) {
 		// Dial and request line get the same canonical host, so the proxy reads what was judged.
 		u.Host = t.String()
 		t.Rooted = false
-		u.Opaque = "//" + strings.TrimSuffix(t.String(), ":80") + "/" + strings.TrimPrefix(u.EscapedPath(), "/")
+		u.Opaque = "//" + strings.TrimSuffix(t.String(), ":80") + "/" + relativePath(req.URL)
 		if out.Host == "" {
 			out.Host = req.URL.Host
 		}
@@ -110,6 +111,15 @@ func (p *plainHTTP) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp.Request = req
 	return resp, nil
+}
+
+// relativePath returns the path that net/http would send for u, without its first slash.
+func relativePath(u *url.URL) string {
+	if rest, ok := strings.CutPrefix(u.Opaque, "//"); ok {
+		_, path, _ := strings.Cut(rest, "/")
+		return path
+	}
+	return strings.TrimPrefix(cmp.Or(u.Opaque, u.EscapedPath()), "/")
 }
 
 // refusedByProxy tells a forwarding proxy's refusal from the target's answer. A
