@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -82,8 +83,12 @@ func (e *AnnotationError) Error() string {
 // maxKey is the longest key that Kubernetes accepts.
 const maxKey = 253 + 1 + 63
 
-// Rules reads annotations as [FromAnnotations] describes.
+// Rules reads annotations as [FromAnnotations] describes. A Prefix that no
+// annotation can have is an error too, since it would permit everyone.
 func (a AnnotationReader) Rules(annotations map[string]string) (Rules, error) {
+	if prefix := strings.TrimSuffix(a.keyPrefix(), "/"); !host.IsName(prefix) || strings.HasSuffix(prefix, ".") {
+		return Rules{}, fmt.Errorf("%s is not the prefix of an annotation; write a DNS name such as %s", text.Quote(a.Prefix), DefaultPrefix)
+	}
 	r := reading{prefix: a.keyPrefix(), annotations: annotations, defaults: a.Defaults}
 	deniedStatus, outsideStatus := r.code(denyCode), r.code(allowCode)
 	if denied, ok := r.find(denyRanges); ok {
@@ -130,12 +135,18 @@ func (r *reading) find(s setting) (value, bool) {
 	if present {
 		return value{key: key, text: given}, true
 	}
+	v := r.findDefault(s)
+	return v, v.isDefault
+}
+
+// findDefault returns the default of a setting, or the zero value.
+func (r *reading) findDefault(s setting) value {
 	for _, key := range []string{s.name, s.alias} {
 		if key != "" && strings.TrimFunc(r.defaults[key], isCommaOrSpace) != "" {
-			return value{key, r.defaults[key], true}, true
+			return value{key, r.defaults[key], true}
 		}
 	}
-	return value{}, false
+	return value{}
 }
 
 func isCommaOrSpace(r rune) bool { return r == ',' || unicode.IsSpace(r) }

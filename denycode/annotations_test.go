@@ -217,3 +217,11 @@ func FuzzFromAnnotations(f *testing.F) {
 		requireRoundTrip(t, rules)
 	})
 }
+
+func TestAnImpossiblePrefixRefusesEveryone(t *testing.T) {
+	for _, prefix := range []string{"a b", " example.com", "example.com/a", "example.com.", "/"} {
+		rules, err := denycode.AnnotationReader{Prefix: prefix}.Rules(nil)
+		require.ErrorContains(t, err, "not the prefix of an annotation", prefix)
+		require.Zero(t, rules)
+	}
+}

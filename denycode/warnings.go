@@ -11,7 +11,7 @@ import (
 //
 //   - a known name under another prefix, such as the old "ingress.kubernetes.io/";
 //   - a misspelt name, or one such as "blacklist-source-range";
-//   - a whitelist annotation that differs from the allowlist one that overrides it;
+//   - a whitelist annotation or default that differs from the allowlist one that overrides it;
 //   - an empty whitelist annotation, such as a template leaves, with no list in its place;
 //   - a code without its list;
 //   - the default "block-cidrs", which ingress-nginx enforces and this package does not.
@@ -25,6 +25,9 @@ func (a AnnotationReader) Warnings(annotations map[string]string) []*AnnotationE
 		key, alias := r.prefix+s.name, r.prefix+s.alias
 		if annotations[key] != "" && annotations[alias] != "" && annotations[key] != annotations[alias] {
 			warnings = append(warnings, value{key: alias}.fault("", "has no effect, because "+key+" is set; merge the two"))
+		}
+		if v, other := r.findDefault(s), a.Defaults[s.alias]; v.key == s.name && other != "" && other != v.text {
+			warnings = append(warnings, value{key: s.alias, isDefault: true}.fault("", "has no effect, because "+s.name+" is set; merge the two"))
 		}
 	}
 	for _, pair := range []struct{ code, ranges setting }{{allowCode, allowRanges}, {denyCode, denyRanges}} {
@@ -101,17 +104,29 @@ func meantName(key, prefix string) (string, bool) {
 	if !strings.HasPrefix(key, prefix) || slices.Contains(otherLists, name) {
 		return "", false
 	}
-	for _, known := range []string{allowRanges.name, allowRanges.alias, denyRanges.name} {
-		list, _, _ := strings.Cut(known, "-")
-		switch {
-		case !strings.Contains(name, list):
-		case strings.Contains(name, "code") || strings.Contains(name, "status"):
-			return known + "-deny-code", true
-		default:
-			return known, true
-		}
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 	}
-	return "", false
+	list, _, isRange := strings.Cut(name, "source-range")
+	var known string
+	switch {
+	case has("allowlist"):
+		known = allowRanges.name
+	case has("whitelist"):
+		known = allowRanges.alias
+	case has("denylist"):
+		known = denyRanges.name
+	case !isRange:
+		return "", false
+	case strings.HasPrefix(list, "den") || strings.HasPrefix(list, "bl"): // deny, denied, block, black
+		known = denyRanges.name
+	default:
+		known = allowRanges.name
+	}
+	if has("code", "status") {
+		known += "-deny-code"
+	}
+	return known, true
 }
 
 // editDistance counts the bytes to insert, delete or replace to turn a into b.

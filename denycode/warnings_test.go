@@ -25,6 +25,11 @@ func TestWarningForANearMiss(t *testing.T) {
 		prefix + "ip-whitelist":                              whiteKey,
 		prefix + "allowlist-source-range-denycode":           allowCodeKey,
 		prefix + "whitelist-source-range-code":               whiteCodeKey,
+		prefix + "allowed-source-ranges":                     allowKey,
+		prefix + "source-range":                              allowKey,
+		prefix + "source-range-deny-code":                    allowCodeKey,
+		prefix + "deny-source-range":                         denyKey,
+		prefix + "blocked-source-ranges":                     denyKey,
 		prefix + "denylist-status":                           denyCodeKey,
 	}) {
 		warnings := denycode.AnnotationReader{}.Warnings(keys{key: "10.0.0.0/8"})
@@ -67,6 +72,9 @@ func TestOtherWarnings(t *testing.T) {
 		},
 		"annotation " + whiteKey + ": is empty, so it restricts nobody; list addresses or remove it": {
 			annotations: keys{whiteKey: "", denyKey: "10.0.0.1"},
+		},
+		"default whitelist-source-range: has no effect, because allowlist-source-range is set; merge the two": {
+			reader: denycode.AnnotationReader{Defaults: keys{"allowlist-source-range": "10.0.0.1", whiteDefault: "10.0.0.2"}},
 		},
 		"default block-cidrs: is not read; add its addresses to each denylist-source-range": {
 			reader: denycode.AnnotationReader{Defaults: keys{"block-cidrs": "10.0.0.1"}},
