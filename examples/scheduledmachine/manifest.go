@@ -6,13 +6,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dialfence/dialfence/examples/internal/manifest"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -76,54 +76,13 @@ func withoutPath(err error) error {
 }
 
 func parseObjects(content string) (objects []object, err error) {
-	documents, parseErr := parseDocuments(content)
+	documents, parseErr := manifest.Documents(content)
 	for _, document := range documents {
 		if objects, err = collect(objects, document, nil); err != nil {
 			return objects, err
 		}
 	}
-	if parseErr != nil {
-		parseErr = fmt.Errorf("%w%s", parseErr, hint(content))
-	}
 	return objects, parseErr
-}
-
-// hint names what, in text that does not parse, is likely to have come from pasting.
-func hint(content string) string {
-	for _, slip := range [][2]string{
-		{"(?m)^```", "a Markdown fence"},
-		{`(?m)(^ *|:)\x{a0}`, "a no-break space"},
-		{`(?m)^[ \t]*//`, "a // comment"},
-		{`(?m)\A[^{\[](?s:.*?)^ *\t`, "a tab in its indentation"},
-	} {
-		if at := regexp.MustCompile(slip[0]).FindStringIndex(content); at != nil {
-			return fmt.Sprintf(" (line %d has %s)", 1+strings.Count(content[:at[1]], "\n"), slip[1])
-		}
-	}
-	return ""
-}
-
-func parseDocuments(content string) ([]*yaml.Node, error) {
-	var jsonErr error
-	if start := strings.TrimSpace(content); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
-		documents, err := parseJSON(content)
-		if jsonErr = err; err == nil {
-			return documents, nil
-		}
-	}
-	var documents []*yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(content)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return documents, nil
-		case err != nil && jsonErr != nil && len(documents) == 0:
-			return nil, jsonErr
-		case err != nil:
-			return documents, err
-		}
-		documents = append(documents, document.Content...)
-	}
 }
 
 // collect appends the objects of a document. An item of a list such as

@@ -1,13 +1,15 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/dialfence/dialfence/examples/internal/manifest"
+	"github.com/dialfence/dialfence/internal/text"
 )
 
 // An object is the part of an Ingress or a ConfigMap that holds source ranges.
@@ -26,18 +28,16 @@ func (o object) id() string {
 // readObject returns the one object of a kind in a manifest. If name is not
 // empty, it chooses by name or by namespace/name.
 func readObject(path, kind, name string) (object, error) {
-	text, err := readFile(path)
+	content, err := readFile(path)
 	if err != nil {
 		return object{}, err
 	}
-	var objects []object
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); err == nil; {
-		var document yaml.Node
-		if err = decoder.Decode(&document); err == nil {
-			objects, err = collect(objects, document.Content[0], kind)
-		}
+	documents, err := manifest.Documents(text.Decode(content))
+	if err != nil {
+		return object{}, inFile(path, err)
 	}
-	if !errors.Is(err, io.EOF) {
+	objects, err := collect(documents, kind, "")
+	if err != nil {
 		return object{}, inFile(path, err)
 	}
 
@@ -59,31 +59,32 @@ func readObject(path, kind, name string) (object, error) {
 	return object{}, fmt.Errorf("%s: --ingress-name must choose exactly one of %q", path, ids)
 }
 
-// collect appends a document of the kind, or such items of the List that
-// `kubectl get` prints.
-func collect(objects []object, document *yaml.Node, kind string) ([]object, error) {
-	if document.Kind != yaml.MappingNode {
-		return objects, nil
-	}
-	var head struct {
-		Kind  string
-		Items yaml.Node
-	}
-	err := document.Decode(&head)
-	if err != nil {
-		return nil, err
-	}
-	switch head.Kind {
-	case kind:
-		var o object
-		err = document.Decode(&o)
-		objects = append(objects, o)
-	case "List", kind + "List":
-		for _, item := range head.Items.Content {
-			if objects, err = collect(objects, item, kind); err != nil {
-				break
-			}
+// collect returns the documents of the kind, and such items of the lists that
+// `kubectl get` prints. implied is the kind of a document that names none.
+func collect(documents []*yaml.Node, kind, implied string) (objects []object, err error) {
+	for _, document := range documents {
+		if document.Kind != yaml.MappingNode {
+			continue
 		}
+		var head struct {
+			Kind  string
+			Items yaml.Node
+		}
+		if err := document.Decode(&head); err != nil {
+			return nil, err
+		}
+		var found []object
+		switch cmp.Or(head.Kind, implied) {
+		case kind:
+			found = make([]object, 1)
+			err = document.Decode(&found[0])
+		case "List", kind + "List":
+			found, err = collect(head.Items.Content, kind, strings.TrimSuffix(head.Kind, "List"))
+		}
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
 	}
-	return objects, err
+	return objects, nil
 }

@@ -18,6 +18,10 @@ metadata:
     nginx.ingress.kubernetes.io/allowlist-source-range-deny-code: "511"
 `
 
+const metadataJSON = `"metadata": {"name": "shop", "namespace": "web", "annotations": {
+	"nginx.ingress.kubernetes.io/allowlist-source-range": "10.0.0.0/8,192.0.2.7",
+	"nginx.ingress.kubernetes.io/allowlist-source-range-deny-code": "511"}}`
+
 var otherIngress = strings.NewReplacer("shop", "blog", "10.0.0.0", "11.0.0.0").Replace(ingress)
 
 func TestManifestsAsPeopleSaveThem(t *testing.T) {
@@ -29,9 +33,10 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 		"literal block":   strings.ReplaceAll(ingress, ">", "|"),
 		"other documents": "---\n# nothing\n---\nkind: Widget\ndata: [1]\nitems: 2\n---\n" + otherIngress + "---\n" + ingress + "---\n",
 		"List":            "kind: List\nitems:\n- " + strings.ReplaceAll(ingress, "\n", "\n  "),
-		"JSON": `{"kind": "Ingress", "metadata": {"name": "shop", "namespace": "web", "annotations": {
-			"nginx.ingress.kubernetes.io/allowlist-source-range": "10.0.0.0/8,192.0.2.7",
-			"nginx.ingress.kubernetes.io/allowlist-source-range-deny-code": "511"}}}`,
+		"JSON":            `{"kind": "Ingress", ` + metadataJSON + `}`,
+		"JSON escapes":    `{"kind": "Ingress", "spec": "\ud83d\ude00", ` + strings.ReplaceAll(metadataJSON, "/", `\/`) + `}`,
+		"a JSON stream":   `{"kind": "Service"} {"kind": "Ingress", ` + metadataJSON + `}`,
+		"a typed List":    `{"kind": "IngressList", "items": [{` + metadataJSON + `}]}`,
 	} {
 		_, stdout, stderr := command(t, "--print=rules", "--ingress-name=web/shop", "--ingress", writeTemp(t, text))
 		require.Empty(t, stderr, name)
