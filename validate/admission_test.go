@@ -31,12 +31,12 @@ func TestAdmissionRefusesWhatCouldNotWork(t *testing.T) {
 		want   string
 		fields []v.Declaration
 	}{
-		{"give spec.a a Length or MaxItems", one(v.Each(v.Host()))},
-		{"give spec.a a Length or MaxItems", one(v.Unique())},
-		{"give spec.a a Length or MaxItems", one(v.NotReserved("a", "b"))},
-		{"lower the Length or MaxItems of spec.a", one(v.MaxItems(1<<30), v.Labels())},
-		{"lower the Length or MaxItems of spec.a", one(v.MaxItems(1<<31-1), v.Unique())},
-		{"lower the Length or MaxItems of spec.a", one(v.Length(1, 1<<20), v.URL("https"))},
+		{"give spec.a a MaxItems", one(v.Each(v.Host()))},
+		{"give spec.a a MaxItems", one(v.Unique())},
+		{"give spec.a a Length", one(v.NotReserved("a", "b"))},
+		{"lower the MaxItems of spec.a", one(v.MaxItems(1<<30), v.Labels())},
+		{"lower the MaxItems of spec.a", one(v.MaxItems(1<<31-1), v.Unique())},
+		{"lower the Length of spec.a", one(v.Length(1, 1<<20), v.URL("https"))},
 		{"the rules together", many},
 		{"too large for CEL", one(v.Enum(names...))},
 		{"too large for CEL", one(v.PerNamespace(map[string][]string{"a": names}))},

@@ -38,7 +38,7 @@ func (r *Resource) cost(c *check, expr string) (int, error) {
 		cost = c.cost(size)
 	}
 	if cost += visitCost * len(c.at); cost > maxExpressionCost {
-		return 0, tooCostly(c, c.at, bounded)
+		return 0, tooCostly(c, c.at, c.shape&aString != 0, bounded)
 	}
 
 	for i := len(c.at) - 1; i >= 0; i-- {
@@ -51,17 +51,21 @@ func (r *Resource) cost(c *check, expr string) (int, error) {
 			cost += count // to look for the item in the old list
 		}
 		if !bounded || count > maxExpressionCost/cost {
-			return 0, tooCostly(c, c.at[:i], bounded)
+			return 0, tooCostly(c, c.at[:i], false, bounded)
 		}
 		cost *= count
 	}
 	return cost, nil
 }
 
-func tooCostly(c *check, culprit path, bounded bool) error {
-	fix := "give %s a Length or MaxItems"
+func tooCostly(c *check, culprit path, isText, bounded bool) error {
+	bound := "MaxItems"
+	if isText {
+		bound = "Length"
+	}
+	fix := "give %s a " + bound
 	if bounded {
-		fix = "lower the Length or MaxItems of %s"
+		fix = "lower the " + bound + " of %s"
 	}
 	return fmt.Errorf("%s: checking %q could exceed the API server's CEL cost limit; "+fix, c.at, c.doc, culprit)
 }

@@ -40,6 +40,9 @@ func (r *Resource) CheckCoverage(crd []byte) error {
 				faults = append(faults, "is not declared; say with Status how the controller treats it")
 			}
 		case r.waiver(p) != nil:
+			if r.waiver(p).status == statusPassThrough && isLeaf(node) && r.flowsTo(p) == "" {
+				faults = append(faults, noFlow)
+			}
 		default:
 			faults = slices.Concat(r.gaps(p, node), plan.drift(p, node), r.hiddenUniqueness(p, node), r.refusedDefault(p, node))
 		}
@@ -95,13 +98,15 @@ func (r *Resource) guards(p path, node schemaNode) bool {
 	})
 }
 
+const noFlow = "does not say where it flows; add FlowsTo"
+
 func (r *Resource) gaps(p path, node schemaNode) []string {
 	switch {
 	case !isLeaf(node):
 	case !r.guards(p, node):
 		return []string{"has no rule; give it one, or say why not with PassThrough or Unchecked"}
 	case r.flowsTo(p) == "":
-		return []string{"does not say where it flows; add FlowsTo"}
+		return []string{noFlow}
 	}
 	return nil
 }
@@ -119,6 +124,11 @@ func (p *crdPlan) drift(at path, node schemaNode) []string {
 			faults = append(faults, fmt.Sprintf("the CRD has %s: %s%s", keyword, clip(fmt.Sprint(value)), fix))
 		}
 	}
+	for _, junction := range []string{"allOf", "anyOf", "oneOf", "not"} {
+		if constrains(node[junction]) {
+			faults = append(faults, "the CRD has bounds under "+junction+fix)
+		}
+	}
 	// The formats that are not text come from Go types, which cannot hold anything else.
 	if format, _ := node["format"].(string); node.shape() == aString && node.isText() && format != "" && format != "password" {
 		faults = append(faults, fmt.Sprintf("the CRD has format: %s%s", clip(format), fix))
@@ -134,6 +144,21 @@ func (p *crdPlan) drift(at path, node schemaNode) []string {
 		}
 	}
 	return faults
+}
+
+// constrains reports whether the value of allOf or its like says more than the
+// types of an integer or a string, which controller-gen writes unasked.
+func constrains(schemas any) bool {
+	if list, isList := schemas.([]any); isList {
+		return slices.ContainsFunc(list, constrains)
+	}
+	schema, _ := schemas.(map[string]any)
+	for keyword, value := range schema {
+		if keyword != "type" && (keyword != "anyOf" || constrains(value)) {
+			return true
+		}
+	}
+	return false
 }
 
 // hiddenUniqueness reports a list whose type has the API server refuse repeats that no [Unique] does.
@@ -158,7 +183,7 @@ func (r *Resource) refusedDefault(p path, node schemaNode) []string {
 	}
 	var checks []check
 	for _, c := range r.checks {
-		if slices.Equal(c.at, p) && !c.notInCRD {
+		if slices.Equal(c.at, p) && (c.foreign || !c.notInCRD) {
 			c.at = nil
 			checks = append(checks, c)
 		}

@@ -21,15 +21,16 @@ func TestCoverage(t *testing.T) {
 		rule   v.Rule
 		want   string
 	}{
-		"a rule":                {text, v.Host(), ""},
-		"a reason":              {pair, v.Unchecked("only logged"), ""},
-		"a pass-through":        {open, v.PassThrough("the provider checks it"), ""},
-		"a function":            {open, v.Custom("must be small", func(object) bool { return true }, nil), ""},
-		"a declared set":        {set, v.All(v.Unique(), v.Each(v.Host())), ""},
-		"declared keys":         {keyed, v.All(v.Unique("b"), v.Each(v.At("b", v.Host()), v.At("c", v.Host()))), ""},
-		"a time":                {`{type: string, format: date-time}`, v.Timestamp(), ""},
-		"immutability":          {`{type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}`, v.Host(), ""},
-		"taints without a time": {`{type: array, items: {type: object, properties: {key: ` + text + `, value: ` + text + `, effect: ` + text + `}}}`, v.Taints(), ""},
+		"a rule":                 {text, v.Host(), ""},
+		"a reason":               {pair, v.Unchecked("only logged"), ""},
+		"a pass-through":         {open, v.PassThrough("the provider checks it"), ""},
+		"a function":             {open, v.Custom("must be small", func(object) bool { return true }, nil), ""},
+		"a declared set":         {set, v.All(v.Unique(), v.Each(v.Host())), ""},
+		"declared keys":          {keyed, v.All(v.Unique("b"), v.Each(v.At("b", v.Host()), v.At("c", v.Host()))), ""},
+		"an integer or a string": {`{x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}`, v.PortOrName(), ""},
+		"a time":                 {`{type: string, format: date-time}`, v.Timestamp(), ""},
+		"immutability":           {`{type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}`, v.Host(), ""},
+		"taints without a time":  {`{type: array, items: {type: object, properties: {key: ` + text + `, value: ` + text + `, effect: ` + text + `}}}`, v.Taints(), ""},
 
 		"nothing":               {text, v.Rule{}, "spec.a: has no rule"},
 		"a rule on the list":    {`{type: array, items: ` + text + `}`, v.MaxItems(1), "spec.a[]: has no rule"},
@@ -39,6 +40,7 @@ func TestCoverage(t *testing.T) {
 		"a misspelt choice":     {pair, v.ExactlyOneOf("b", "d"), "spec.a.d: is declared, but"},
 		"a misspelt key":        {`{type: array, items: ` + pair + `}`, v.Unique("d"), "spec.a[].d: is declared, but"},
 		"a marker's bound":      {`{type: string, maxLength: 5}`, v.Length(0, 9), "spec.a: the CRD has maxLength: 5"},
+		"two markers' bounds":   {`{type: string, allOf: [{maxLength: 3}, {pattern: a}]}`, v.Host(), "spec.a: the CRD has bounds under allOf"},
 		"a marker's format":     {`{type: string, format: ipv4}`, v.IP(), "spec.a: the CRD has format: ipv4"},
 		"a marker's set":        {set, v.Each(v.Host()), "spec.a: the CRD refuses repeats"},
 		"a marker's keys":       {keyed, v.Unique("b", "c"), "spec.a: the CRD refuses repeats"},
@@ -67,4 +69,10 @@ func TestCoverageBeyondRules(t *testing.T) {
 	require.EqualError(t, err, `data: has no rule; give it one, or say why not with PassThrough or Unchecked
 spec.a: does not say where it flows; add FlowsTo
 status.b: is not declared; say with Status how the controller treats it`)
+}
+
+func TestAPassThroughSaysWhereItFlows(t *testing.T) {
+	crd := specWith("a: {type: string}")
+	require.EqualError(t, v.MustDeclare(probeKind, v.Field("spec.a", v.PassThrough("it is checked there"))).CheckCoverage(crd), "spec.a: does not say where it flows; add FlowsTo")
+	require.NoError(t, v.MustDeclare(probeKind, v.Field("spec.a", v.Unchecked("nothing reads it"))).CheckCoverage(crd))
 }

@@ -3,6 +3,7 @@ package validate
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,7 +19,8 @@ import (
 // administrator's settings, and the API server refuses CEL whose cost it cannot
 // estimate. Such rules are left to the admission policy, and the page says which.
 //
-// A declared field that the CRD lacks, or has with another type, is an error.
+// A declared field that the CRD lacks, or has with another type, is an error. So
+// is a bound of the CRD that a rule would loosen.
 func (r *Resource) PatchCRD(crd []byte) ([]byte, error) {
 	document, root, err := r.readCRD(crd)
 	if err != nil {
@@ -27,8 +29,13 @@ func (r *Resource) PatchCRD(crd []byte) ([]byte, error) {
 	if err := errors.Join(r.misfits(root)...); err != nil {
 		return nil, err
 	}
-	for _, addition := range r.planCRD(root).additions {
-		addition.apply(root.find(addition.at))
+	var errs []error
+	additions := r.planCRD(root).additions
+	for _, at := range slices.Sorted(maps.Keys(additions)) {
+		errs = append(errs, additions[at].apply(root.find(additions[at].at)))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
 	}
 	return yaml.Marshal(document)
 }
@@ -48,8 +55,13 @@ type addition struct {
 	validations []any
 }
 
-func (a *addition) apply(node schemaNode) {
-	for keyword, value := range a.keywords {
+func (a *addition) apply(node schemaNode) error {
+	for _, keyword := range slices.Sorted(maps.Keys(a.keywords)) {
+		value := a.keywords[keyword]
+		if has, ok := node[keyword]; ok && loosens(keyword, has, value) {
+			return fmt.Errorf("%s: the CRD has %s: %s, which the rules would replace with %s; declare the tighter one, and remove the marker",
+				a.at, keyword, clip(fmt.Sprint(has)), clip(fmt.Sprint(value)))
+		}
 		node[keyword] = value
 	}
 	for key, items := range map[string][]any{"required": a.required, validationsKey: a.validations} {
@@ -59,6 +71,27 @@ func (a *addition) apply(node schemaNode) {
 			}
 		}
 	}
+	return nil
+}
+
+// loosens reports whether a keyword may accept more with the value next than with has.
+func loosens(keyword string, has, next any) bool {
+	number := func(v any) float64 {
+		whole, _ := v.(int64)
+		fraction, _ := v.(float64)
+		return float64(whole) + fraction
+	}
+	switch keyword[:3] {
+	case "min":
+		return number(next) < number(has)
+	case "max":
+		return number(next) > number(has)
+	}
+	if values, isEnum := has.([]any); isEnum {
+		more, _ := next.([]any)
+		return slices.ContainsFunc(more, func(v any) bool { return !contains(values, v) })
+	}
+	return !equal(has, next)
 }
 
 func contains(list []any, v any) bool {

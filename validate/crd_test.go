@@ -47,6 +47,38 @@ func TestPatchCRD(t *testing.T) {
 	require.Equal(t, string(patched), string(again))
 }
 
+func TestPatchCRDLoosensNothing(t *testing.T) {
+	for _, c := range []struct {
+		schema string
+		rule   v.Rule
+		want   string
+	}{
+		{`{type: string, maxLength: 100}`, v.URL("https"), "spec.a: the CRD has maxLength: 100, which the rules would replace with 2048"},
+		{`{type: integer, minimum: 1024}`, v.Port(), "minimum: 1024"},
+		{`{type: integer, maximum: 9.5}`, v.Range(0, 10), "maximum: 9.5"},
+		{`{type: string, pattern: "^8"}`, v.Port(), "pattern: ^8"},
+		{`{type: string, enum: [a, b]}`, v.Enum("a", "c"), "enum: [a b]"},
+		{`{type: string, enum: [c, a, b]}`, v.Enum("a", "c"), ""},
+		{`{type: integer, minimum: 0, maximum: 65535}`, v.Port(), ""},
+	} {
+		_, err := v.MustDeclare(probeKind, v.Field("spec.a", c.rule)).PatchCRD(specWith("a: " + c.schema))
+		if c.want == "" {
+			require.NoError(t, err, c.schema)
+		} else {
+			require.ErrorContains(t, err, c.want)
+		}
+	}
+}
+
+func TestCustomCELIsInTheCRDOnlyIfAsked(t *testing.T) {
+	for _, asked := range []bool{false, true} {
+		rule := v.Custom("must be odd", func(n int) bool { return n%2 != 0 }, &v.CEL{Expression: "self % 2 != 0", InCRD: asked})
+		patched, err := v.MustDeclare(probeKind, v.Field("spec.a", rule)).PatchCRD(specWith("a: {type: integer}"))
+		require.NoError(t, err)
+		require.Equal(t, asked, strings.Contains(string(patched), "self % 2"))
+	}
+}
+
 func TestCELThatCouldFailIsLeftToThePolicy(t *testing.T) {
 	choice := v.ExactlyOneOf("b", "c")
 	for schema, rule := range map[string]v.Rule{

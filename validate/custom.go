@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -14,17 +15,30 @@ type CEL struct {
 	// Expression is true of a valid value, which it calls self. It must be true
 	// whenever the Go function is. Test a field with has(), unless it is [Required].
 	// Its cost is taken to be that of an expression without loops.
+	//
+	// In the admission policy self is plain JSON, whatever the schema says: a time
+	// is a string, and 1.0 is an integer. Convert with timestamp() and double().
 	Expression string
+
+	// InCRD adds Expression to the CRD too. Set it only if the expression gives an
+	// answer for every value that may be stored: the API server refuses any update,
+	// even of the finalizers, to an object on which a CRD's expression ends in an
+	// error, as duration(self) does on "1d". It also refuses a CRD with an
+	// expression whose cost it cannot estimate, such as one on the parts of url(self).
+	InCRD bool
 
 	// Looser says why Expression accepts values that the function refuses. The
 	// page shows it. Leave it empty if the two agree.
 	Looser string
 }
 
-// Custom makes a rule of a Go function. The value is decoded from JSON into a
-// T, which may be the field's own Go type. message says what is wrong and how
-// to fix it, as in "must not be all zero". With a nil cel the rule holds at run
-// time only, and the page says so.
+// Custom makes a rule of a Go function. The value is decoded into a T as
+// Kubernetes decodes it, minding the case of keys; T may be the field's own Go
+// type. message says what is wrong and how to fix it, as in "must not be all
+// zero". With a nil cel the rule holds at run time only, and the page says so.
+//
+// valid is not called with a value that a built-in rule refuses. The fields and
+// items inside the value may still be invalid or missing.
 func Custom[T any](message string, valid func(T) bool, cel *CEL) Rule {
 	err := checkProse(message)
 	if valid == nil {
@@ -40,7 +54,7 @@ func Custom[T any](message string, valid func(T) bool, cel *CEL) Rule {
 	c.test = func(v any, s site) field.ErrorList {
 		var value T
 		data, err := json.Marshal(v)
-		if err != nil || json.Unmarshal(data, &value) != nil {
+		if err != nil || utiljson.Unmarshal(data, &value) != nil {
 			// The decoder's error is left out, since it may quote all of the value.
 			return field.ErrorList{field.TypeInvalid(s.path, shown(v), "has a value of the wrong type or form, and "+message)}
 		}
@@ -57,7 +71,7 @@ func Custom[T any](message string, valid func(T) bool, cel *CEL) Rule {
 	}
 
 	expr := strings.TrimSpace(cel.Expression)
-	if c.gap = cel.Looser; c.shape != aString {
+	if c.gap, c.notInCRD = cel.Looser, !cel.InCRD; c.shape != aString {
 		c.cost = flatCost(10 * len(expr))
 	}
 	c.cel = func(_ *celEnv, v string) string {

@@ -4,6 +4,7 @@
 //
 //	var Rules = validate.MustDeclare(
 //		validate.Kind{Group: "example.com", Version: "v1", Kind: "Probe", Plural: "probes"},
+//		validate.Field("spec", validate.Required()),
 //		validate.Field("spec.target", validate.Required(), validate.HostPort()).FlowsTo("the Dialer"),
 //		validate.Field("spec.timeout", validate.Duration(time.Minute)).FlowsTo("a deadline"),
 //		validate.Status("status.conditions", "written, never read", validate.RiskLow),

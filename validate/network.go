@@ -65,8 +65,8 @@ func discreet(c check) check {
 	c.secret = true
 	c.test = func(v any, s site) field.ErrorList {
 		errs := test(v, s)
-		for _, err := range errs {
-			if strings.ContainsAny(v.(string), secretMarks) {
+		if text, _ := v.(string); strings.ContainsAny(text, secretMarks) {
+			for _, err := range errs {
 				err.BadValue = field.OmitValueType{}
 			}
 		}

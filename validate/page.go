@@ -34,8 +34,12 @@ var statusMeanings = [][2]string{
 // field its treatment and the risk of a forged value; and the counts.
 //
 // crd, patched or not, supplies the defaults and any field that is not declared.
-// It is nil for a built-in kind.
+// It is nil for a built-in kind. The page describes the admission policy, so
+// rules that are too large for one are an error, as in [Resource.Admission].
 func (r *Resource) Page(crd []byte) ([]byte, error) {
+	if err := new(policyWriter{resource: r}).write(); err != nil && !errors.Is(err, errNoValidation) {
+		return nil, err
+	}
 	p := page{Resource: r, holds: make([]bool, len(r.checks))}
 	if crd != nil {
 		var err error

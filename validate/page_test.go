@@ -35,3 +35,12 @@ func TestPage(t *testing.T) {
 	require.Contains(t, string(page), "| `status.phase` | written, never read | low |")
 	require.Contains(t, string(page), "host:port | none | all | all | the Dialer | enforced |")
 }
+
+func TestThePageClaimsNoPolicyThatCannotExist(t *testing.T) {
+	_, err := v.MustDeclare(probeKind, v.Field("spec.hosts", v.Each(v.Host()))).Page(nil)
+	require.ErrorContains(t, err, "give spec.hosts a MaxItems")
+
+	page, err := v.MustDeclare(probeKind, v.Field("spec.a", v.Custom("must be set", func(bool) bool { return true }, nil))).Page(nil)
+	require.NoError(t, err)
+	require.Contains(t, string(page), "| runtime only | 1 |")
+}

@@ -48,7 +48,7 @@ var fieldName = lazyRegexp(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
 func checkFieldName(name string) error {
 	if !fieldName().MatchString(name) {
-		return fmt.Errorf("%s is not a field name; write it as it appears in JSON", text.Quote(name))
+		return fmt.Errorf("%s is not a field name; write it as it appears in JSON, and if that is more than letters, digits, _ and -, or starts with a digit, give the object around it a Custom rule", text.Quote(name))
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ type policyWriter struct {
 	cost        int
 }
 
+var errNoValidation = errors.New("no rule can be checked at admission")
+
 func (w *policyWriter) write() error {
 	var errs []error
 	for i := range w.resource.checks {
@@ -33,7 +35,7 @@ func (w *policyWriter) write() error {
 	case err != nil:
 		return err
 	case len(w.validations) == 0:
-		return errors.New("no rule can be checked at admission")
+		return errNoValidation
 	case w.cost > maxTotalCost:
 		return errors.New("the rules together could exceed the API server's CEL cost limit; lower the largest Length and MaxItems")
 	}
@@ -62,7 +64,7 @@ func (w *policyWriter) add(c *check) error {
 		message = failure(c, quote(describe(fields)), "x")
 	} else {
 		var subject, place string
-		values, subject, place = w.elements(c, fields, rest[0], changed)
+		values, subject, place = w.elements(c, fields, rest, changed)
 		body := descend(subject, rest[1:], leaf)
 		v.Expression = values + ".all(x, " + body + ")"
 		values += ".filter(x, !(" + body + "))"
@@ -144,8 +146,8 @@ func (w *policyWriter) changed(c *check, fields path) string {
 // elements returns the list of the items, or of the keys, that need checking in
 // a changed collection. For an element x it also returns the value to check and
 // the text of its path.
-func (w *policyWriter) elements(c *check, fields path, step, changed string) (list, subject, place string) {
-	collection, name := changed+"[0]", fields.String()
+func (w *policyWriter) elements(c *check, fields, rest path, changed string) (list, subject, place string) {
+	step, collection, name := rest[0], changed+"[0]", fields.String()
 	filtered := func(suffix, filter string) string {
 		return w.variable(name+suffix, "size("+changed+") == 0 ? [] : "+collection+filter)
 	}
@@ -162,8 +164,13 @@ func (w *policyWriter) elements(c *check, fields path, step, changed string) (li
 	if step == eachValue {
 		subject = collection + "[x]"
 	}
-	list = filtered("_new", fmt.Sprintf(".filter(k, %s[k] != null && %[1]s[k] != %s[?k].orValue(dyn(null)))", collection, optional("dyn(oldObject)", fields...)))
-	return list, subject, quote(name+"[") + " + " + celShow("x") + " + ']'"
+	entry, oldEntry := collection+"[k]", optional("dyn(oldObject)", fields...)+"[?k]"
+	differs := fmt.Sprintf("%s != null && %[1]s != %s.orValue(dyn(null))", entry, oldEntry)
+	if inner, _ := rest[1:].cut(); len(inner) > 0 {
+		// Lists are compared at a flat cost, however long the strings in them.
+		differs += fmt.Sprintf(" && [%s.orValue(dyn(null))] != [%s.orValue(dyn(null))]", optional(entry, inner...), optional(oldEntry, inner...))
+	}
+	return filtered("_new", ".filter(k, "+differs+")"), subject, quote(name+"[") + " + " + celShow("x") + " + ']'"
 }
 
 // descend returns the condition that leaf holds of all values at rest within v.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -173,15 +175,17 @@ func (d *Declaration) check() error {
 
 // Check returns every error of obj, which is typed or unstructured. A typed
 // object is judged as it would be sent, so an empty field with omitempty is
-// missing. Defaults are not applied: the API server has done that.
+// missing. Defaults are not applied: the API server has done that. An object
+// that says it is of another kind gives an internal error.
 func (r *Resource) Check(obj runtime.Object) field.ErrorList {
 	return r.CheckUpdate(obj, nil)
 }
 
 // CheckUpdate is [Resource.Check] for an update from old, which may be nil. A
 // value that has not changed is not refused again, so an object from before a
-// rule can still lose its finalizer. Neither is a map entry that has not
-// changed, nor an item that the old list had.
+// rule can still lose its finalizer. Neither is a map entry or a field of
+// one that has not changed, nor an item that the old list had. An item that has
+// changed is new, with all its fields.
 //
 // As in the API server, a changed object must have its [Required] fields, and
 // all items of a changed list must be within their lengths, ranges and enums.
@@ -202,6 +206,12 @@ func (r *Resource) CheckUpdate(obj, old runtime.Object) field.ErrorList {
 func (r *Resource) content(obj runtime.Object) (any, error) {
 	if isNil(obj) {
 		return nil, nil
+	}
+	if kind := obj.GetObjectKind().GroupVersionKind().Kind; kind != "" && kind != r.kind.Kind {
+		return nil, fmt.Errorf("the object is a %s, but the rules are for a %s", text.Quote(kind), r.kind.Kind)
+	}
+	if _, isObject := obj.(metav1.Object); !isObject && meta.IsListType(obj) {
+		return nil, errors.New("the object is a list; check each of its items")
 	}
 	whole, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
@@ -47,6 +48,14 @@ func TestTypedObjects(t *testing.T) {
 	require.Equal(t, []string{"Node InternalError"}, brief(rules.Check((*corev1.Node)(nil))))
 }
 
+func TestAnotherKindIsAnError(t *testing.T) {
+	secret := probe("a", nil)
+	secret.SetKind("Secret")
+	for _, obj := range []runtime.Object{secret, &unstructured.UnstructuredList{}, &corev1.NodeList{}} {
+		require.Equal(t, []string{"Probe InternalError"}, brief(probeRules.Check(obj)), "%T", obj)
+	}
+}
+
 func TestUpdates(t *testing.T) {
 	rules := v.MustDeclare(probeKind,
 		v.Field("spec.host", v.Host()),
@@ -54,6 +63,7 @@ func TestUpdates(t *testing.T) {
 		v.Field("spec.labels", v.Labels("k8s.io/")),
 		v.Field("spec.taints", v.Taints("k8s.io/")),
 		v.Field("spec.ref.name", v.Required()),
+		v.Field("spec.pools{}.host", v.Host()),
 		v.Field("spec.ranges", v.SourceRanges(denycode.AnnotationReader{Prefix: "x.io"})),
 	)
 	taint := func(effect string) object { return object{"key": "k8s.io/a", "effect": effect} }
@@ -61,18 +71,20 @@ func TestUpdates(t *testing.T) {
 		old, updated object
 		want         []string
 	}{
-		"another field changes":   {object{"host": "127.1"}, object{"host": "127.1", "hours": list{"9"}}, nil},
-		"a bad value changes":     {object{"host": "127.1"}, object{"host": "127.2"}, []string{"spec.host Invalid"}},
-		"a wrong type stays":      {object{"host": 1, "hours": "9", "ref": 1}, object{"host": 1, "hours": "9", "ref": 1, "x": 1}, nil},
-		"an old item moves":       {object{"hours": list{"24"}}, object{"hours": list{"9", "24", "25"}}, []string{"spec.hours[2] Invalid"}},
-		"a long item stays":       {object{"hours": list{"1,2,3,4"}}, object{"hours": list{"1,2,3,4"}, "x": 1}, nil},
-		"its list changes":        {object{"hours": list{"1,2,3,4"}}, object{"hours": list{"1,2,3,4", "5"}}, []string{"spec.hours[0] TooLong"}},
-		"an old key is reused":    {object{"taints": list{taint("NoSchedule")}}, object{"taints": list{taint("NoSchedule"), taint("NoExecute")}}, []string{"spec.taints[1].key Invalid"}},
-		"an old entry stays":      {object{"labels": object{"k8s.io/a": "b"}}, object{"labels": object{"k8s.io/a": "b", "c": "d"}}, nil},
-		"an old entry changes":    {object{"labels": object{"k8s.io/a": "b"}}, object{"labels": object{"k8s.io/a": "c"}}, []string{"spec.labels[k8s.io/a] Invalid"}},
-		"a field is still absent": {object{"ref": object{}}, object{"ref": object{}, "x": 1}, nil},
-		"its object changes":      {object{"ref": object{}}, object{"ref": object{"x": 1}}, []string{"spec.ref.name Required"}},
-		"a field is removed":      {object{"ref": object{"name": "a"}}, object{"ref": object{}}, []string{"spec.ref.name Required"}},
+		"another field changes":          {object{"host": "127.1"}, object{"host": "127.1", "hours": list{"9"}}, nil},
+		"a bad value changes":            {object{"host": "127.1"}, object{"host": "127.2"}, []string{"spec.host Invalid"}},
+		"a wrong type stays":             {object{"host": 1, "hours": "9", "ref": 1}, object{"host": 1, "hours": "9", "ref": 1, "x": 1}, nil},
+		"an old item moves":              {object{"hours": list{"24"}}, object{"hours": list{"9", "24", "25"}}, []string{"spec.hours[2] Invalid"}},
+		"a long item stays":              {object{"hours": list{"1,2,3,4"}}, object{"hours": list{"1,2,3,4"}, "x": 1}, nil},
+		"its list changes":               {object{"hours": list{"1,2,3,4"}}, object{"hours": list{"1,2,3,4", "5"}}, []string{"spec.hours[0] TooLong"}},
+		"an old key is reused":           {object{"taints": list{taint("NoSchedule")}}, object{"taints": list{taint("NoSchedule"), taint("NoExecute")}}, []string{"spec.taints[1].key Invalid"}},
+		"an old entry stays":             {object{"labels": object{"k8s.io/a": "b"}}, object{"labels": object{"k8s.io/a": "b", "c": "d"}}, nil},
+		"an old entry changes":           {object{"labels": object{"k8s.io/a": "b"}}, object{"labels": object{"k8s.io/a": "c"}}, []string{"spec.labels[k8s.io/a] Invalid"}},
+		"an entry's other field changes": {object{"pools": object{"a": object{"host": "127.1"}}}, object{"pools": object{"a": object{"host": "127.1", "size": 1}}}, nil},
+		"an entry is renamed":            {object{"pools": object{"a": object{"host": "127.1"}}}, object{"pools": object{"b": object{"host": "127.1"}}}, []string{"spec.pools[b].host Invalid"}},
+		"a field is still absent":        {object{"ref": object{}}, object{"ref": object{}, "x": 1}, nil},
+		"its object changes":             {object{"ref": object{}}, object{"ref": object{"x": 1}}, []string{"spec.ref.name Required"}},
+		"a field is removed":             {object{"ref": object{"name": "a"}}, object{"ref": object{}}, []string{"spec.ref.name Required"}},
 		"another annotation changes": {object{"ranges": object{"x.io/denylist-source-range": "x"}},
 			object{"ranges": object{"x.io/denylist-source-range": "x", "x.io/allowlist-source-range": "::1"}}, nil},
 	} {

@@ -46,11 +46,11 @@ type check struct {
 	members   []string // the only members of an object that it reads, if set
 	demands   string   // the member whose presence it asks for, if any
 	refers    []string // members that the CRD must have
-	notInCRD  bool     // the API server cannot estimate the cost of cel, or it holds an admin's settings
+	notInCRD  bool     // the API server cannot estimate the cost of cel, it may end in an error, or it holds an admin's settings
 	optional  bool     // the CRD need not have the field
 	secret    bool     // the value may hold a password, so no message quotes it
 	unique    bool     // it is never taken for a repeat of another check
-	foreign   bool     // cel is the caller's own
+	foreign   bool     // test and cel are the caller's own
 	noRepeats bool     // it asks that items differ, in the members that refers names
 	distinct  string   // what tells it from another check with the same words
 }
@@ -155,7 +155,7 @@ func (r Rule) Check(at *field.Path, value any) field.ErrorList {
 }
 
 // settle drops the checks that are there twice, and the default limits that a
-// declared one replaces.
+// declared one replaces. If one check takes a value for secret, all do.
 func settle(checks []check) []check {
 	var out []check
 	for _, c := range checks {
@@ -165,6 +165,9 @@ func settle(checks []check) []check {
 		}
 		if c.fallback && slices.ContainsFunc(checks, replaces) || slices.ContainsFunc(out, repeats) {
 			continue
+		}
+		if !c.secret && slices.ContainsFunc(checks, func(o check) bool { return o.secret && slices.Equal(o.at, c.at) }) {
+			c = discreet(c)
 		}
 		out = append(out, c)
 	}

@@ -152,10 +152,33 @@ func TestMessagesAreBoundedAndKeepSecrets(t *testing.T) {
 	}
 
 	for _, value := range []string{"https://user:hunter2@a", "ftp://a?token=hunter2", "user:hunter2@a:80", "https://a/ #hunter2", "https://a?hunter2"} {
-		errs := v.All(v.HostPort(), v.Host(), v.URLPermittedBy(netutil.Policy{})).Check(root, value)
-		require.NotEmpty(t, errs)
-		require.NotContains(t, fmt.Sprint(errs), "hunter2")
+		for _, rule := range []v.Rule{
+			v.All(v.HostPort(), v.Host(), v.URLPermittedBy(netutil.Policy{})),
+			v.All(v.Pattern("a", "a"), v.Enum("a"), v.URL("https")),
+			v.All(v.URL("https"), v.Custom("must be ours", func(string) bool { return false }, nil)),
+		} {
+			errs := rule.Check(root, value)
+			require.NotEmpty(t, errs)
+			require.NotContains(t, fmt.Sprint(errs), "hunter2")
+		}
 	}
+}
+
+func TestACustomFunctionSeesWhatTheControllerWill(t *testing.T) {
+	type config struct {
+		ServerName string `json:"serverName"`
+	}
+	rule := v.Custom("must be ours", func(c config) bool { return c.ServerName == "ours" }, nil)
+	require.Empty(t, rule.Check(root, object{"serverName": "ours", "servername": "theirs"}))
+	require.NotEmpty(t, rule.Check(root, object{"serverName": "theirs", "servername": "ours"}))
+}
+
+func TestACustomFunctionSeesNoRefusedValue(t *testing.T) {
+	var seen []string
+	custom := v.Custom("must be ours", func(s string) bool { seen = append(seen, s); return false }, nil)
+	errs := v.Each(custom, v.URL("https"), v.Length(1, 12)).Check(root, list{"https://a b/", "https://a/", "https://a/too-long"})
+	require.Equal(t, []string{"https://a/"}, seen)
+	require.ElementsMatch(t, []string{"f[0] Invalid", "f[1] Invalid", "f[2] TooLong"}, brief(errs))
 }
 
 func TestLengthReplacesADefaultLimit(t *testing.T) {

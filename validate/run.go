@@ -13,13 +13,17 @@ import (
 // policy.go says the same in CEL.
 func run(checks []check, v, old any, s site) field.ErrorList {
 	found := make([]field.ErrorList, len(checks))
-	for i := range checks {
-		w := walk{check: &checks[i], namespace: s.namespace}
-		w.visit(checks[i].at, v, old, s.path)
-		found[i] = w.errs
+	refused := map[place]bool{}
+	for _, foreign := range []bool{false, true} {
+		for i := range checks {
+			if checks[i].foreign == foreign {
+				w := walk{check: &checks[i], namespace: s.namespace, refused: refused}
+				w.visit(checks[i].at, v, old, s.path)
+				found[i] = w.errs
+			}
+		}
 	}
 
-	type place struct{ declared, actual string } // a key and its value differ only in the first
 	settled := map[place]*field.Error{}
 	for i, errs := range slices.Backward(found) {
 		for _, err := range errs {
@@ -42,10 +46,14 @@ func run(checks []check, v, old any, s site) field.ErrorList {
 	return all
 }
 
+// A place is a value's path as declared and as it is. A key and its value differ only in the first.
+type place struct{ declared, actual string }
+
 // A walk applies one check to the values on its path.
 type walk struct {
 	*check
 	namespace string
+	refused   map[place]bool // by a built-in check; the caller's function need not expect such a value
 	errs      field.ErrorList
 }
 
@@ -54,9 +62,7 @@ func (w *walk) visit(rest path, v, old any, at *field.Path) {
 		return
 	}
 	if len(rest) == 0 {
-		if w.expect(w.shape, v, at) {
-			w.errs = append(w.errs, w.test(v, site{at, w.namespace})...)
-		}
+		w.judge(v, at)
 		return
 	}
 
@@ -74,6 +80,19 @@ func (w *walk) visit(rest path, v, old any, at *field.Path) {
 		w.visitEntries(rest, v.(map[string]any), old, at)
 	default:
 		w.visit(rest[1:], member(v, rest[0]), member(old, rest[0]), at.Child(rest[0]))
+	}
+}
+
+func (w *walk) judge(v any, at *field.Path) {
+	if w.foreign && len(w.refused) > 0 && w.refused[place{w.at.String(), at.String()}] {
+		return
+	}
+	before := len(w.errs)
+	if w.expect(w.shape, v, at) {
+		w.errs = append(w.errs, w.test(v, site{at, w.namespace})...)
+	}
+	if !w.foreign && len(w.errs) > before {
+		w.refused[place{w.at.String(), at.String()}] = true
 	}
 }
 
@@ -99,11 +118,13 @@ func (w *walk) visitItems(rest path, items []any, old any, at *field.Path) {
 	}
 }
 
-// visitEntries skips the entries that the old map had with the same value.
+// visitEntries skips the entries that the old map had with the same value, or
+// with the same value in the field that rest leads to.
 func (w *walk) visitEntries(rest path, entries map[string]any, old any, at *field.Path) {
+	inner, _ := rest[1:].cut()
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		v := entries[key]
-		if equal(v, member(old, key)) {
+		v, before := entries[key], member(old, key)
+		if part := member(v, inner...); equal(v, before) || part != nil && equal(part, member(before, inner...)) {
 			continue
 		}
 		if rest[0] == eachKey {

@@ -64,6 +64,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"one in JSON":        {strings.Replace(object, `"priority"`, `"priority": 999, "priority"`, 1), exitInvalid, "duplicate key"},
 		"missing dashes":     {bad + other, exitInvalid, "put --- between two objects"},
 		"a bare number":      {edit(`"9-17"`, "9"), exitInvalid, "put it in quotes"},
+		"a number as a kind": {edit("kind: RemoteMachine", "kind: 5"), exitInvalid, "spec.infrastructureSpec.kind: Invalid value: 5"},
 		"a bare no":          {edit("workers", "no"), exitInvalid, "spec.clusterName: Invalid value: false"},
 		"an empty item":      {edit("[blender]", "[null]"), exitInvalid, "spec.killIfCommands[0]: Required"},
 

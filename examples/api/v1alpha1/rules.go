@@ -20,15 +20,15 @@ var (
 
 	offCentre = validate.Custom("must not have posX, posY and posZ all 0",
 		func(e EphemerisECEF) bool { return e.PosX != 0 || e.PosY != 0 || e.PosZ != 0 },
-		&validate.CEL{Expression: "self.posX != 0 || self.posY != 0 || self.posZ != 0"})
+		&validate.CEL{InCRD: true, Expression: "self.posX != 0 || self.posY != 0 || self.posZ != 0"})
 
 	epochIfMoving = validate.Custom("must have an epoch, unless it is an ephemerisECEF with no velocity",
 		func(n NTN) bool { return n.Epoch != "" || n.Stationary() },
-		&validate.CEL{Expression: "has(self.epoch) || has(self.ephemerisECEF) && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ == 0"})
+		&validate.CEL{InCRD: true, Expression: "has(self.epoch) || has(self.ephemerisECEF) && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ == 0"})
 
 	secretIfMutual = validate.Custom("must have a secretName for mode mtls",
 		func(t TLS) bool { return t.Mode != ModeMTLS || t.SecretName != "" },
-		&validate.CEL{Expression: "self.mode != 'mtls' || has(self.secretName)"})
+		&validate.CEL{InCRD: true, Expression: "self.mode != 'mtls' || has(self.secretName)"})
 )
 
 // Rules is the one declaration of what an NTNCellConfig must be. The controller's

@@ -53,6 +53,7 @@ spec:
                       rule: size(self) <= 317 && (self.matches('^(bootstrap\\.cluster\\.x-k8s\\.io/|k0smotron\\.io/)[a-z]([-a-z0-9]{0,61}[a-z0-9])?$'))
                   kind:
                     description: The kind of the object.
+                    maxLength: 63
                     minLength: 1
                     type: string
                   spec:
@@ -95,6 +96,7 @@ spec:
                       rule: size(self) <= 317 && (self.matches('^(infrastructure\\.cluster\\.x-k8s\\.io/|k0smotron\\.io/)[a-z]([-a-z0-9]{0,61}[a-z0-9])?$'))
                   kind:
                     description: The kind of the object.
+                    maxLength: 63
                     minLength: 1
                     type: string
                   spec:

@@ -141,6 +141,11 @@ spec:
     - expression: variables.spec_bootstrapSpec_kind.all(x, !(x in [dyn(''), dyn([])]))
       message: 'spec.bootstrapSpec.kind: must not be empty'
       reason: Invalid
+    - expression: variables.spec_bootstrapSpec_kind.all(x, size(x) >= 1 && size(x) <= 63)
+      message: 'spec.bootstrapSpec.kind: must have 1 to 63 characters'
+      messageExpression: |-
+        variables.spec_bootstrapSpec_kind[?0].optMap(x, 'spec.bootstrapSpec.kind' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 63 characters').orValue('')
+      reason: Invalid
     - expression: variables.spec.all(x, x.?infrastructureSpec.orValue(dyn(null)) != null)
       message: 'spec: must have the field infrastructureSpec'
       reason: Invalid
@@ -168,6 +173,11 @@ spec:
       reason: Invalid
     - expression: variables.spec_infrastructureSpec_kind.all(x, !(x in [dyn(''), dyn([])]))
       message: 'spec.infrastructureSpec.kind: must not be empty'
+      reason: Invalid
+    - expression: variables.spec_infrastructureSpec_kind.all(x, size(x) >= 1 && size(x) <= 63)
+      message: 'spec.infrastructureSpec.kind: must have 1 to 63 characters'
+      messageExpression: |-
+        variables.spec_infrastructureSpec_kind[?0].optMap(x, 'spec.infrastructureSpec.kind' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 63 characters').orValue('')
       reason: Invalid
     - expression: variables.spec_machineTemplate_labels.all(x, size(x) <= 256)
       message: 'spec.machineTemplate.labels: must have at most 256 items'

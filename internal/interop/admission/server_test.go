@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -156,6 +157,7 @@ func (s *server) testAgreement(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			rules, r := declare(t, byPolicy, c), seeded("updates "+c.name)
+			crdRules := declare(t, byCRD, c)
 			layers := map[string]ruleCase{byPolicy.Kind: c, byCRD.Kind: c.asInCRD(t)}
 			eventually(t, "the policy is active", func() bool {
 				err := s.dryRun(t, object(byPolicy, "team-a", c.name, pick(r, invalid[c.name]...)))
@@ -169,7 +171,7 @@ func (s *server) testAgreement(t *testing.T) {
 				c.requireAgreement(t, rules, obj, nil, s.dryRun(t, obj))
 				if i%5 == 0 {
 					obj.SetKind(byCRD.Kind)
-					layers[byCRD.Kind].requireAgreement(t, rules, obj, nil, s.dryRun(t, obj))
+					layers[byCRD.Kind].requireAgreement(t, crdRules, obj, nil, s.dryRun(t, obj))
 				}
 			}
 
@@ -178,8 +180,9 @@ func (s *server) testAgreement(t *testing.T) {
 				obj.SetFinalizers(nil)
 				require.NoError(t, s.Update(t.Context(), obj.DeepCopy(), client.DryRunAll), "removing the finalizer")
 
-				layer := layers[old.GetKind()]
+				layer, rules := layers[old.GetKind()], rules
 				if old.GetKind() == byCRD.Kind {
+					rules = crdRules
 					layer.looser = func(any) bool { return true } // it spares each old field of a changed map entry or object
 				}
 				for range updatesOfEach {
@@ -204,12 +207,18 @@ func (s *server) testUnjudgeableValues(t *testing.T) {
 		{name: "hosts", rule: validate.All(validate.MaxItems(2), validate.Values(validate.HostPort())), schema: textMap},
 		{name: "pair", schema: `{type: object, properties: {A: ` + inner + `, B: ` + inner + `}}`, rule: validate.All(
 			validate.At("A", validate.Required(), number), validate.At("B", validate.Required(), number),
-			validate.Custom("must be in order", func(p pair) bool { return p.A.N < p.B.N }, &validate.CEL{Expression: "self.A.N < self.B.N // upward"}))},
+			validate.Custom("must be in order", func(p pair) bool { return p.A.N < p.B.N }, &validate.CEL{Expression: "self.A.N < self.B.N // upward", InCRD: true}))},
+		{name: "wait", schema: text, rule: validate.All(validate.Duration(time.Hour), validate.Custom("must be at least 1m",
+			func(s string) bool { d, _ := time.ParseDuration(s); return d >= time.Minute }, &validate.CEL{Expression: "duration(self) >= duration('1m')"}))},
+		{name: "site", schema: text, rule: validate.All(validate.URL("https"), validate.Custom("must not be on port 1",
+			func(s string) bool { u, _ := url.Parse(s); return u.Port() != "1" }, &validate.CEL{Expression: "!url(self).getPort().matches('^1$')"}))},
 	}
 	kind, long, one := kindNamed("Legacy"), strings.Repeat("a", 400_000), map[string]any{"N": int64(1)}
 	crd := s.installCRD(t, kind, bareCRD(kind, cases...))
 	olds := []*unstructured.Unstructured{
 		object(kind, "default", "cron", long),
+		object(kind, "default", "wait", "1d"),
+		object(kind, "default", "site", "https://a b/"),
 		object(kind, "default", "hosts", map[string]any{"a": long}),
 		object(kind, "default", "pair", map[string]any{"A": one}),
 		object(kind, "default", "pair", map[string]any{"A": one, "B": map[string]any{}}),

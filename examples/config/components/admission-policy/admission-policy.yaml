@@ -45,8 +45,9 @@ spec:
   - expression: variables.spec_provider_remoteControl_endpoint.all(x, size(x) <= 260)
     message: 'spec.provider.remoteControl.endpoint: must have at most 260 characters'
     messageExpression: 'variables.spec_provider_remoteControl_endpoint[?0].optMap(x,
-      ''spec.provider.remoteControl.endpoint'' + '': '' + strings.quote(size(x) >
-      64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 260 characters'').orValue('''')'
+      ''spec.provider.remoteControl.endpoint'' + '': '' + (x.matches(''[@?#]'') ?
+      ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' :
+      x)) + '' must have at most 260 characters'').orValue('''')'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_endpoint.all(x, x.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
       && !x.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
@@ -147,8 +148,9 @@ spec:
       <= 254)
     message: 'spec.provider.remoteControl.tls.serverName: must have at most 254 characters'
     messageExpression: 'variables.spec_provider_remoteControl_tls_serverName[?0].optMap(x,
-      ''spec.provider.remoteControl.tls.serverName'' + '': '' + strings.quote(size(x)
-      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 254 characters'').orValue('''')'
+      ''spec.provider.remoteControl.tls.serverName'' + '': '' + (x.matches(''[@?#]'')
+      ? ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...''
+      : x)) + '' must have at most 254 characters'').orValue('''')'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_tls_serverName.all(x, x.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?$')
       && !x.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')

@@ -35,12 +35,12 @@ func Rules(clusters map[string][]string) (*v.Resource, error) {
 
 		v.Field("spec.bootstrapSpec", v.Required()).FlowsTo("an object that the controller creates"),
 		v.Field("spec.bootstrapSpec.apiVersion", v.Required(), v.APIGroups("bootstrap.cluster.x-k8s.io", "k0smotron.io")),
-		v.Field("spec.bootstrapSpec.kind", v.Required()),
+		v.Field("spec.bootstrapSpec.kind", v.Required(), v.Length(1, 63)),
 		v.Field("spec.bootstrapSpec.spec", providerSpec).FlowsTo("the provider's controller"),
 
 		v.Field("spec.infrastructureSpec", v.Required()).FlowsTo("an object that the controller creates"),
 		v.Field("spec.infrastructureSpec.apiVersion", v.Required(), v.APIGroups("infrastructure.cluster.x-k8s.io", "k0smotron.io")),
-		v.Field("spec.infrastructureSpec.kind", v.Required()),
+		v.Field("spec.infrastructureSpec.kind", v.Required(), v.Length(1, 63)),
 		v.Field("spec.infrastructureSpec.spec", providerSpec).FlowsTo("the provider's controller"),
 
 		v.Field("spec.machineTemplate").FlowsTo("the metadata of the Machine"),
