@@ -225,7 +225,7 @@ func port(doc, hint, pattern string, most int, validText func(string) bool) Rule
 			return s.invalid(v, message)
 		},
 		cel: func(_ *celEnv, v string) string {
-			return fmt.Sprintf("type(%s) == string ? %s : %[1]s >= 1 && %[1]s <= 65535", v, bounded(most, pattern)(v))
+			return fmt.Sprintf("type(%s) == string ? %s : %s", v, bounded(most, pattern)(v), celInteger(v, 1, 65535))
 		},
 	})
 }

@@ -43,7 +43,7 @@ spec:
     - expression: variables.spec_killSwitch.all(x, type(x) == bool)
       message: 'spec.killSwitch: must be true or false'
       reason: Invalid
-    - expression: variables.spec_priority.all(x, x >= 0 && x <= 255)
+    - expression: variables.spec_priority.all(x, x >= 0 && x <= 255 && x == int(x))
       message: 'spec.priority: must be an integer from 0 to 255'
       messageExpression: |-
         variables.spec_priority[?0].optMap(x, 'spec.priority' + ': ' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) : string(x)) + ' must be an integer from 0 to 255').orValue('')

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"strings"
@@ -62,6 +63,7 @@ func TestOnARealAPIServer(t *testing.T) {
 
 	t.Run("every rule agrees", s.testAgreement)
 	t.Run("a value that CEL cannot judge holds no finalizer", s.testUnjudgeableValues)
+	t.Run("an almost whole number is no integer", s.testAlmostWholeNumbers)
 	t.Run("the largest objects are within the cost limits", s.testLargestObjects)
 	t.Run("the largest lists fit", s.testLargestLists)
 	t.Run("a binding can warn, in some namespaces, on a built-in kind", s.testWarning)
@@ -245,6 +247,32 @@ func (s *server) testUnjudgeableValues(t *testing.T) {
 	for _, old := range olds {
 		old.SetFinalizers(nil)
 		assert.NoError(t, s.Update(t.Context(), old), old.GetName())
+	}
+}
+
+func (s *server) testAlmostWholeNumbers(t *testing.T) {
+	cases := []ruleCase{
+		{name: "range", rule: validate.Range(0, 9000), schema: integer},
+		{name: "enum", rule: validate.Enum(8001), schema: integer},
+		{name: "port", rule: validate.PortOrName(), schema: `{x-kubernetes-int-or-string: true}`},
+	}
+	kind := kindNamed("Number")
+	rules := declare(t, kind, cases...)
+	patched, err := rules.PatchCRD(bareCRD(kind, cases...))
+	require.NoError(t, err)
+	s.installCRD(t, kind, patched)
+	a, err := rules.Admission(nil)
+	require.NoError(t, err)
+	s.installPolicy(t, a)
+	for _, c := range cases {
+		almost := object(kind, "default", c.name, 8001.000000000001)
+		require.NotEmpty(t, rules.Check(almost))
+		s.awaitRefusal(t, almost, "ValidatingAdmissionPolicy")
+
+		// Python writes a whole float in this way.
+		whole := object(kind, "default", c.name, json.Number("8001.0"))
+		require.Empty(t, rules.Check(whole))
+		require.NoError(t, s.dryRun(t, whole), c.name)
 	}
 }
 

@@ -97,7 +97,7 @@ spec:
     reason: Invalid
   - expression: 'variables.spec_provider_remoteControl_serviceRef_port.all(x, type(x)
       == string ? size(x) <= 63 && x.matches(''^[0-9]*([a-z]([-a-z0-9]*[a-z0-9])?|[0-9]-[-a-z0-9]*[a-z0-9])$'')
-      : x >= 1 && x <= 65535)'
+      : x >= 1 && x <= 65535 && x == int(x))'
     message: 'spec.provider.remoteControl.serviceRef.port: must be a port from 1 to
       65535 or the name of a port; write a number without quotes, and a name in lower
       case'
@@ -194,7 +194,8 @@ spec:
   - expression: variables.spec_cellID_nci.all(x, !(x in [dyn(''), dyn([])]))
     message: 'spec.cellID.nci: must not be empty'
     reason: Invalid
-  - expression: variables.spec_cellID_nci.all(x, x >= 0 && x <= 68719476735)
+  - expression: variables.spec_cellID_nci.all(x, x >= 0 && x <= 68719476735 && x ==
+      int(x))
     message: 'spec.cellID.nci: must be an integer from 0 to 68719476735'
     messageExpression: 'variables.spec_cellID_nci[?0].optMap(x, ''spec.cellID.nci''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
@@ -250,7 +251,7 @@ spec:
     message: 'spec.ntn.ephemerisECEF.posX: must not be empty'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_posX.all(x, x >= -33554432 && x <=
-      33554430)
+      33554430 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.posX: must be an integer from -33554432 to 33554430'
     messageExpression: 'variables.spec_ntn_ephemerisECEF_posX[?0].optMap(x, ''spec.ntn.ephemerisECEF.posX''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
@@ -264,7 +265,7 @@ spec:
     message: 'spec.ntn.ephemerisECEF.posY: must not be empty'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_posY.all(x, x >= -33554432 && x <=
-      33554430)
+      33554430 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.posY: must be an integer from -33554432 to 33554430'
     messageExpression: 'variables.spec_ntn_ephemerisECEF_posY[?0].optMap(x, ''spec.ntn.ephemerisECEF.posY''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
@@ -278,28 +279,28 @@ spec:
     message: 'spec.ntn.ephemerisECEF.posZ: must not be empty'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_posZ.all(x, x >= -33554432 && x <=
-      33554430)
+      33554430 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.posZ: must be an integer from -33554432 to 33554430'
     messageExpression: 'variables.spec_ntn_ephemerisECEF_posZ[?0].optMap(x, ''spec.ntn.ephemerisECEF.posZ''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'').orValue('''')'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_velX.all(x, x >= -131072 && x <=
-      131071)
+      131071 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.velX: must be an integer from -131072 to 131071'
     messageExpression: 'variables.spec_ntn_ephemerisECEF_velX[?0].optMap(x, ''spec.ntn.ephemerisECEF.velX''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_velY.all(x, x >= -131072 && x <=
-      131071)
+      131071 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.velY: must be an integer from -131072 to 131071'
     messageExpression: 'variables.spec_ntn_ephemerisECEF_velY[?0].optMap(x, ''spec.ntn.ephemerisECEF.velY''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_velZ.all(x, x >= -131072 && x <=
-      131071)
+      131071 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.velZ: must be an integer from -131072 to 131071'
     messageExpression: 'variables.spec_ntn_ephemerisECEF_velZ[?0].optMap(x, ''spec.ntn.ephemerisECEF.velZ''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
@@ -314,7 +315,7 @@ spec:
     message: 'spec.ntn.ephemerisOrbital.semiMajorAxis: must not be empty'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital_semiMajorAxis.all(x, x >= 6500000
-      && x <= 42998632)
+      && x <= 42998632 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.semiMajorAxis: must be an integer from 6500000
       to 42998632'
     messageExpression: 'variables.spec_ntn_ephemerisOrbital_semiMajorAxis[?0].optMap(x,
@@ -331,7 +332,7 @@ spec:
     message: 'spec.ntn.ephemerisOrbital.eccentricity: must not be empty'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital_eccentricity.all(x, x >= 0 &&
-      x <= 15005)
+      x <= 15005 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.eccentricity: must be an integer from 0 to
       15005'
     messageExpression: 'variables.spec_ntn_ephemerisOrbital_eccentricity[?0].optMap(x,
@@ -348,7 +349,7 @@ spec:
     message: 'spec.ntn.ephemerisOrbital.inclination: must not be empty'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital_inclination.all(x, x >= 0 && x
-      <= 1800000)
+      <= 1800000 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.inclination: must be an integer from 0 to
       1800000'
     messageExpression: 'variables.spec_ntn_ephemerisOrbital_inclination[?0].optMap(x,
@@ -365,7 +366,7 @@ spec:
     message: 'spec.ntn.ephemerisOrbital.rightAscension: must not be empty'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital_rightAscension.all(x, x >= 0 &&
-      x <= 3600000)
+      x <= 3600000 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.rightAscension: must be an integer from 0
       to 3600000'
     messageExpression: 'variables.spec_ntn_ephemerisOrbital_rightAscension[?0].optMap(x,
@@ -382,7 +383,7 @@ spec:
     message: 'spec.ntn.ephemerisOrbital.argOfPeriapsis: must not be empty'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital_argOfPeriapsis.all(x, x >= 0 &&
-      x <= 3600000)
+      x <= 3600000 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.argOfPeriapsis: must be an integer from 0
       to 3600000'
     messageExpression: 'variables.spec_ntn_ephemerisOrbital_argOfPeriapsis[?0].optMap(x,
@@ -399,7 +400,7 @@ spec:
     message: 'spec.ntn.ephemerisOrbital.meanAnomaly: must not be empty'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital_meanAnomaly.all(x, x >= 0 && x
-      <= 3600000)
+      <= 3600000 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.meanAnomaly: must be an integer from 0 to
       3600000'
     messageExpression: 'variables.spec_ntn_ephemerisOrbital_meanAnomaly[?0].optMap(x,
