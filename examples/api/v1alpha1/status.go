@@ -1,10 +1,6 @@
 package v1alpha1
 
-import (
-	"encoding/json"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // ConditionPushed is the type of the one condition of an NTNCellConfig.
 const ConditionPushed = "EphemerisPushed"
@@ -51,17 +47,4 @@ type Push struct {
 	Generation int64 `json:"generation"`
 	// Time is when it was accepted. It takes effect at its epoch.
 	Time metav1.Time `json:"time"`
-}
-
-// UnmarshalJSON reads a status that cannot be decoded as an empty one. The API
-// server accepts times that metav1.Time refuses, such as 2027-01-01t00:00:00z,
-// and one object that fails to decode would stop the watch for every tenant.
-func (s *Status) UnmarshalJSON(data []byte) error {
-	type plain Status
-	var decoded plain
-	if json.Unmarshal(data, &decoded) != nil {
-		decoded = plain{}
-	}
-	*s = Status(decoded)
-	return nil
 }

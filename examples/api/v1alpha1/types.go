@@ -50,6 +50,10 @@ type Spec struct {
 	// NTN is the satellite's state. Pushing it clears a satellite switch that
 	// the cell was booted with, and moves every cell of the same satellite.
 	NTN NTN `json:"ntn"`
+
+	// Undecodable, if not empty, says which stored value these fields cannot hold.
+	// Such a spec is incomplete: do not act on it, and do not write it back.
+	Undecodable string `json:"-"`
 }
 
 // Provider says how the gNB is reached.

@@ -31,6 +31,7 @@ func TestOnRealAPIServer(t *testing.T) {
 		"status does not push":      testStatusWriteDoesNotPush,
 		"concurrent resources":      testConcurrentResourcesShareOneQueue,
 		"undecodable status":        testUndecodableStatusStopsNobody,
+		"undecodable spec":          testUndecodableSpecStopsNobody,
 		"grants":                    testGrantsArePerNamespace,
 		"serviceRef":                testServiceRef,
 		"serviceRef is refused":     testServiceRefRefusals,
@@ -121,7 +122,12 @@ func testStatusWriteDoesNotPush(t *testing.T, n *tenant) {
 	celltest.Edit(t, n, cfg, func() { cfg.Labels = map[string]string{"a": "b"} })
 	require.NoError(t, n.Status().Patch(t.Context(), cfg, client.RawPatch(types.MergePatchType, []byte(`{"status":null}`))))
 
-	// A reconcile puts the status back, and sends nothing either.
+	// A reconcile that sees this puts the status back, and sends nothing either.
+	celltest.Eventually(t, func(c *assert.CollectT) {
+		var cached v1alpha1.NTNCellConfig
+		require.NoError(c, n.reconciler.client.Get(t.Context(), client.ObjectKeyFromObject(cfg), &cached))
+		require.Equal(c, cfg.ResourceVersion, cached.ResourceVersion)
+	})
 	require.NoError(t, n.reconciler.SetPolicy(unrestricted))
 	n.await(cfg, v1alpha1.ReasonPushed)
 	require.Equal(t, 1, gnb.Stats().Requests)
@@ -159,6 +165,27 @@ func testUndecodableStatusStopsNobody(t *testing.T, n *tenant) {
 	require.NoError(t, n.Status().Patch(t.Context(), cfg, client.RawPatch(types.MergePatchType, []byte(`{"status":{"queuedUntil":[`+odd+`]}}`))))
 	n.start(unrestricted)
 	n.await(cfg, v1alpha1.ReasonPushed)
+}
+
+func testUndecodableSpecStopsNobody(t *testing.T, n *tenant) {
+	n.route(gnbAddress, celltest.GNB(t, gnbsim.Options{}).Addr())
+	odd := map[string]*v1alpha1.NTNCellConfig{}
+	for field, spec := range map[string]string{
+		"spec.cellID.nci":                             `{"cellID":{"nci":6733824.000000001}}`,
+		"spec.ntn.ephemerisECEF.posY":                 `{"ntn":{"ephemerisECEF":{"posY":500200.00000000006}}}`,
+		"spec.provider.remoteControl.serviceRef.port": `{"provider":{"remoteControl":{"endpoint":null,"serviceRef":{"name":"gnb","port":8001.000000000001}}}}`,
+	} {
+		odd[field] = n.cell(gnbAddress)
+		n.create(odd[field])
+		require.NoError(t, n.Patch(t.Context(), odd[field], client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`))))
+	}
+	n.start(unrestricted)
+	n.expect(n.cell(gnbAddress), v1alpha1.ReasonPushed)
+	for field, cfg := range odd {
+		n.await(cfg, v1alpha1.ReasonInvalidSpec)
+		require.Regexp(t, `^`+field+`: must be .*0000[16]; round it`, celltest.Condition(cfg).Message)
+	}
+	require.Len(t, n.dialled(), 1)
 }
 
 func testGrantsArePerNamespace(t *testing.T, n *tenant) {

@@ -54,12 +54,28 @@ func (r *Reconciler) locate(ctx context.Context, cfg *v1alpha1.NTNCellConfig) (d
 	if err != nil {
 		return dest, fmt.Errorf("%w: serverName: %w", netutil.ErrInvalidTarget, err)
 	}
-	if name.String() != dest.serverName && (name.Name == "" || !lists(policy, cfg.Namespace, name.Name, dest.target.Port)) {
+	if name.String() == dest.serverName {
+		return dest, nil
+	}
+	d := decideServerName(policy, cfg.Namespace, name, dest.target.Port)
+	if candidate := r.candidate.Load(); candidate != nil {
+		d.Candidate = new(decideServerName(candidate, cfg.Namespace, name, dest.target.Port))
+	}
+	if r.observe(ctx, d); !d.Allowed {
 		return dest, fmt.Errorf("%w: serverName %s is neither the endpoint's host nor a name that the policy lists on port %d",
 			netutil.ErrDenied, name, dest.target.Port)
 	}
 	dest.serverName = name.String()
 	return dest, nil
+}
+
+// decideServerName judges a server name that is not the endpoint's host.
+func decideServerName(p *netutil.Policy, namespace string, name host.Host, port uint16) netutil.Decision {
+	d := netutil.Decision{Reason: netutil.ReasonNameNotListed, Host: name.String(), Addr: netip.AddrPortFrom(netip.Addr{}, port), Scope: namespace}
+	if name.Name != "" && lists(p, namespace, name.Name, port) {
+		d.Allowed, d.Listed, d.Reason = true, true, netutil.ReasonUnresolved
+	}
+	return d
 }
 
 // lists reports whether the policy lists a name for a namespace, and does not deny it.

@@ -49,9 +49,32 @@ func verdictLabel(d *netutil.Decision) string {
 func (r *Reconciler) observe(ctx context.Context, d netutil.Decision) {
 	r.metrics.decisions.WithLabelValues(verdictLabel(&d), d.Reason.String(), d.Class.String()).Inc()
 	if c := r.candidateOf(ctx, &d); c != nil && c.Allowed != d.Allowed {
-		r.metrics.disagreements.WithLabelValues(verdictLabel(c), c.Reason.String()).Inc()
-		log.FromContext(ctx).Info("The candidate policy disagrees", "inForce", d.String(), "candidate", c.String())
+		r.disagree(ctx, d.String(), c)
 	}
+}
+
+// previewCandidate reports a candidate policy that rules out a destination which
+// is not dialled yet, and so would not be judged before the candidate is in force.
+func (r *Reconciler) previewCandidate(ctx context.Context, namespace string, dest destination) {
+	candidate := r.candidate.Load()
+	if candidate == nil {
+		return
+	}
+	for _, d := range dest.clusterIPs {
+		if c := r.candidateOf(ctx, &d); c != nil && !c.Allowed {
+			r.disagree(ctx, d.String(), c)
+		}
+	}
+	if dest.clusterIPs == nil {
+		if denied, ok := errors.AsType[*netutil.DeniedError](candidate.Scope(namespace).Check(dest.target.String())); ok {
+			r.disagree(ctx, dest.target.String()+" is not ruled out", &denied.Decision)
+		}
+	}
+}
+
+func (r *Reconciler) disagree(ctx context.Context, inForce string, candidate *netutil.Decision) {
+	r.metrics.disagreements.WithLabelValues(verdictLabel(candidate), candidate.Reason.String()).Inc()
+	log.FromContext(ctx).Info("The candidate policy disagrees", "inForce", inForce, "candidate", candidate.String())
 }
 
 // counted counts the attempt that ended in v.

@@ -93,6 +93,7 @@ func (r *Reconciler) decide(ctx context.Context, cfg *v1alpha1.NTNCellConfig, re
 	case past:
 		return stale(), nil
 	case !w.stamped() && w.epoch.Sub(now) > cellqueue.MaxLead:
+		r.previewCandidate(ctx, cfg.Namespace, dest)
 		return tooEarly(w.epoch.Add(-cellqueue.MaxLead).Sub(now)), nil
 	case !due:
 		return rec.last.in(wait), nil
@@ -187,6 +188,10 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, rec 
 	case ocudu.Accepted:
 		place.Settle(cellqueue.Queued, reply.Clock)
 		rec.noteDelivery(reply.Clock, time.Now())
+		if rec.noteLag(reply.Clock, time.Now()) {
+			rec.status.QueuedUntil = notesBefore
+			rec.noteAttempt(w.epoch, limit, time.Now())
+		}
 		log.FromContext(ctx).V(1).Info("Pushed", "plmn", w.PLMN, "nci", w.NCI, "epoch", place.Epoch)
 		if w.stamped() {
 			return r.counted(pushed(r.refresh)), nil

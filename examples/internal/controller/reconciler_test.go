@@ -348,6 +348,29 @@ func TestClockSkew(t *testing.T) {
 	})
 }
 
+func TestRestartsWhileTheClockIsBehind(t *testing.T) {
+	for _, lag := range []time.Duration{3 * time.Second, 15 * time.Second, time.Minute, 290 * time.Second} {
+		for _, editsPerRestart := range []int{1, 4, 10} {
+			t.Run(fmt.Sprint(lag, "/", editsPerRestart), func(t *testing.T) {
+				simulate(t, func(t *testing.T, s *simulation) {
+					s.skew.Store(int64(-lag))
+					cfg := s.create(stationary())
+					for i := range 20 {
+						s.run(time.Second)
+						if s.edit(cfg, nudge); (i+1)%editsPerRestart == 0 {
+							s.restart()
+							s.run(6 * time.Second)
+						}
+					}
+					s.run(15 * time.Minute)
+					require.Equal(t, v1alpha1.ReasonPushed, s.reason(cfg))
+					require.Equal(t, 260.0, s.lastSent().Ephemeris.ECEF.Y)
+				})
+			})
+		}
+	}
+}
+
 func TestPolicyChangeJudgesWithoutPushingAgain(t *testing.T) {
 	simulate(t, func(t *testing.T, s *simulation) {
 		s.dns.Set("gnb.test", "10.0.0.1")

@@ -31,7 +31,8 @@ type record struct {
 	next          time.Time // zero if none is planned
 	judged        bool      // the addresses passed under policyVersion
 
-	ahead time.Duration // how far the gNB's clock is ahead, once it has refused a stamp
+	ahead  time.Duration // how far the gNB's clock is ahead, once it has refused a stamp
+	behind time.Duration // how far it was behind at the last delivery, if by more than cellqueue.Linger
 
 	// What an earlier process may have left in the cell's queue.
 	inherited []time.Time // see Status.QueuedUntil
@@ -68,6 +69,9 @@ func (rec *record) track(generation int64, policyVersion uint64, route string) {
 	newPolicy := rec.policyVersion != policyVersion
 	if rec.generation != generation || moved || newPolicy && !rec.standing() {
 		rec.last = verdict{}
+	}
+	if moved {
+		rec.status.LastPush = nil // it may have gone to another gNB
 	}
 	if rec.generation != generation {
 		rec.ahead = 0
@@ -113,11 +117,19 @@ func (rec *record) remember(v verdict, now time.Time) {
 // the coming attempt included. The ledger never grants more places than its limit,
 // so beyond that the newest note replaces the oldest: attempts that never arrived
 // cannot use up the spare places. A stamped update needs a note only while it
-// could be waiting behind a noted one; record.settled covers it otherwise.
+// could be waiting behind a noted one, or for a clock that is behind;
+// record.settled covers it otherwise.
 func (rec *record) noteAttempt(epoch time.Time, limit int, now time.Time) {
 	rec.status.AttemptedGeneration = rec.generation
 	rec.expireNotes(now)
 	notes := rec.status.QueuedUntil
+	if rec.behind > 0 {
+		if epoch.IsZero() {
+			epoch = now.Add(stampLead)
+		}
+		// A later process would take a note beyond MaxLead for a forgery.
+		epoch = now.Add(min(epoch.Sub(now)+rec.behind, cellqueue.MaxLead))
+	}
 	if epoch.IsZero() && len(notes) == 0 {
 		return
 	}
@@ -142,6 +154,17 @@ func (rec *record) noteDelivery(gnbClock, now time.Time) {
 	if rec.ahead > 0 && !gnbClock.IsZero() { // follow a clock that is being set right
 		rec.ahead = max(0, min(rec.ahead, gnbClock.Sub(now)))
 	}
+}
+
+// noteLag takes from a delivery how far the gNB's clock is behind, and reports
+// whether the note of that attempt was made for less.
+func (rec *record) noteLag(gnbClock, now time.Time) (grew bool) {
+	lag := now.Sub(gnbClock)
+	if lag <= cellqueue.Linger || lag > cellqueue.MaxLead { // also if the reply had no time
+		lag = 0
+	}
+	grew, rec.behind = lag > rec.behind, lag
+	return grew
 }
 
 // adjustToClock makes later stamps lead a gNB's clock that is ahead of ours, as far

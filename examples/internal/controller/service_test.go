@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,6 +70,26 @@ func TestServiceChange(t *testing.T) {
 	}
 }
 
+func TestADeliveryDoesNotCountForAnotherBackend(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		simulate(t, func(t *testing.T, s *simulation) {
+			service, cfg := s.behindService()
+			s.run(time.Second)
+			require.Equal(t, v1alpha1.ReasonPushed, s.reason(cfg))
+			celltest.Edit(t, s.api, service, func() { service.Spec.ClusterIPs = []string{"10.0.0.99"} })
+			s.resync()
+			s.run(time.Second)
+			if restart {
+				s.restart()
+			}
+			s.run(time.Minute)
+			require.Equal(t, v1alpha1.ReasonPushFailed, s.reason(cfg))
+			s.run(time.Hour)
+			require.Equal(t, v1alpha1.ReasonStale, s.reason(cfg))
+		})
+	}
+}
+
 func TestCandidateJudgesAServiceAsItWouldInForce(t *testing.T) {
 	byName, other := allowOnly("gnb.ran.svc:8001"), allowOnly("other.test")
 	deniedByName := unrestricted
@@ -96,11 +115,7 @@ func TestCandidateJudgesAServiceAsItWouldInForce(t *testing.T) {
 					require.NoError(t, s.reconciler.SetCandidate(&tt.candidate))
 					s.resync()
 					s.run(time.Second)
-					registry := prometheus.NewRegistry()
-					require.NoError(t, registry.Register(s.reconciler.metrics.disagreements))
-					counted, err := registry.Gather()
-					require.NoError(t, err)
-					require.Equal(t, tt.disagrees, len(counted) > 0, "set after the push: %v", later)
+					require.Equal(t, tt.disagrees, samples(t, s.reconciler.metrics.disagreements) != "", "set after the push: %v", later)
 				})
 			})
 		}

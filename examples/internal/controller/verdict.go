@@ -33,7 +33,7 @@ func (v verdict) in(after time.Duration) verdict {
 }
 
 func pushed(next time.Duration) verdict {
-	return verdict{reason: v1alpha1.ReasonPushed, message: "The gNB accepted the ephemeris, which takes effect at its epoch.", after: next}
+	return verdict{reason: v1alpha1.ReasonPushed, message: "The gNB accepted the ephemeris, which takes effect at its epoch, or after the updates queued before it.", after: next}
 }
 
 func invalid(err error) verdict {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"errors"
 	"math"
 	"time"
 
@@ -20,6 +21,9 @@ func (w work) stamped() bool { return w.epoch.IsZero() }
 
 // readSpec validates and converts a spec. Its error is about the tenant's own text, and may be shown.
 func readSpec(cfg *v1alpha1.NTNCellConfig) (work, error) {
+	if cfg.Spec.Undecodable != "" {
+		return work{}, errors.New(cfg.Spec.Undecodable)
+	}
 	if errs := v1alpha1.Rules.Check(cfg); len(errs) > 0 {
 		return work{}, errs.ToAggregate()
 	}
