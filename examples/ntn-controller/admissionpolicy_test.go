@@ -7,12 +7,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 )
+
+func TestNamespaceSelector(t *testing.T) {
+	selector, err := parseSelector("a!=b, c=d, !e")
+	require.NoError(t, err)
+	require.Equal(t, "a notin (b),c=d,!e", metav1.FormatLabelSelector(selector))
+}
 
 func (c *cluster) testAdmissionPolicy(t *testing.T) {
 	ours, theirs := c.namespace(t), c.namespace(t)

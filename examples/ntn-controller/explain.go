@@ -15,17 +15,23 @@ import (
 
 func bindExplain(flags *flag.FlagSet) action {
 	namespace := flags.String("namespace", "", "judge as for a resource in this `namespace`, with its grants")
-	return func(ctx context.Context, s *settings, address string, stdout, _ io.Writer) error {
-		return explain(ctx, s, *namespace, address, nil, stdout)
+	return func(ctx context.Context, s *settings, address string, stdout, stderr io.Writer) error {
+		return explain(ctx, s, *namespace, address, nil, stdout, stderr)
 	}
 }
 
 // explain prints each decision that a push to address would meet. The error is
 // the one that the push would get. A nil resolver is the system's.
-func explain(ctx context.Context, s *settings, namespace, address string, resolver netutil.Resolver, stdout io.Writer) error {
+func explain(ctx context.Context, s *settings, namespace, address string, resolver netutil.Resolver, stdout, stderr io.Writer) error {
 	policy, err := s.policy()
 	if err != nil {
 		return err
+	}
+	if s.policyFile == "" && s.allow.Len() == 0 {
+		fmt.Fprintln(stderr, "warning: no policy was given, so every destination is permitted; repeat the controller's flags")
+	}
+	if namespace == "" && len(policy.Scopes) > 0 {
+		fmt.Fprintln(stderr, "warning: without --namespace no grant counts; an entry under allow would be for every namespace")
 	}
 	candidate, err := s.candidate()
 	if err != nil {

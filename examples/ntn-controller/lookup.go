@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,12 +15,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/netpol"
 )
 
 // lookUpCluster adds to opts what the cluster knows and the flags did not say,
 // with the rights of whoever runs the command. After an error, opts has what was found.
-func lookUpCluster(ctx context.Context, s *settings, domain string, opts *netpol.Options) error {
+func lookUpCluster(ctx context.Context, s *settings, policy *netutil.Policy, domain string, opts *netpol.Options) error {
 	config, err := s.restConfig()
 	if err != nil {
 		return err
@@ -47,6 +51,7 @@ func lookUpCluster(ctx context.Context, s *settings, domain string, opts *netpol
 	given := slices.Clone(opts.Backends)
 	for i := range services.Items {
 		for _, found := range backendsOf(&services.Items[i], opts.Namespace, domain) {
+			found.Names = slices.DeleteFunc(found.Names, func(name string) bool { return leadsOutside(policy, name, found.Port) })
 			if found = without(found, given); len(found.Names)+len(found.ClusterIPs) > 0 {
 				opts.Backends = append(opts.Backends, found)
 			}
@@ -92,6 +97,14 @@ func backendsOf(service *corev1.Service, controllerNamespace, domain string) []n
 		backends[i].Names = slices.Concat(backends[i].Names, names)
 	}
 	return backends
+}
+
+// leadsOutside reports a short name of a Service that the policy lists with a
+// trailing dot. That skips the search list, so "example.com." is not the Service
+// example of the namespace com.
+func leadsOutside(policy *netutil.Policy, name string, port uint16) bool {
+	rooted := func(list allowlist.List) bool { return list.Rooted(name, port) }
+	return strings.Count(name, ".") < 2 && (rooted(policy.Allow) || slices.ContainsFunc(slices.Collect(maps.Values(policy.Scopes)), rooted))
 }
 
 // without takes from found what --backend has said, so that a selector which a

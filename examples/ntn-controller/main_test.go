@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"os/exec"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -24,6 +27,9 @@ func TestBadCommandLines(t *testing.T) {
 		{[]string{allow("a.test,"), "b.test"}, exitUsage, `unexpected argument "b.test"`},
 		{[]string{allow("a.test"), "--policy-file", policy}, exitUsage, "not both"},
 		{[]string{"--policy-file", writeFile(t, "empty.yaml", "")}, exitFailure, "empty.yaml"},
+		{[]string{"--policy-file="}, exitUsage, "is blank"},
+		{[]string{"--policy-file", policy, "--policy-file="}, exitUsage, "repeated"},
+		{[]string{"admission-policy", "--namespace-selector=a>1"}, exitUsage, "label selector"},
 		{[]string{"--candidate-policy-file", "missing.yaml"}, exitFailure, "missing.yaml"},
 		{[]string{"--metrics-source-rules", "permit all"}, exitUsage, "permit"},
 		{[]string{"--refresh-interval=0s"}, exitUsage, "at least 1s"},
@@ -44,6 +50,17 @@ func TestBadCommandLines(t *testing.T) {
 		require.Contains(t, stderr, tt.want)
 		require.Empty(t, stdout)
 	}
+}
+
+func TestAManagerThatDoesNotStopIsLeftBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		start := time.Now()
+		err := runUntilStopped(ctx, func(context.Context) error { <-t.Context().Done(); return nil })
+		require.ErrorContains(t, err, "did not stop")
+		require.Equal(t, time.Hour+stopTimeout, time.Since(start))
+	})
 }
 
 func TestHelp(t *testing.T) {

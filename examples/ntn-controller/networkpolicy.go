@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -28,9 +30,10 @@ func bindNetworkPolicy(flags *flag.FlagSet) action {
 	flags.Func("api-server", "the API server's endpoints, not its cluster IP, each as `ip:port`; the default is to look them up in the cluster",
 		appendEach(&opts.APIServer, parseAddrPort))
 	flags.Func("service-cidr", "the cluster's `ranges` of cluster IPs; the default is to look them up in the cluster", appendEach(&opts.ServiceCIDRs, netip.ParsePrefix))
+	var backendFlags []string // the texts of the first Backends
 	flags.Func("backend", "where a listed name or cluster IP leads, as `host:port=target`; may be repeated. "+targetSyntax, func(text string) error {
 		backend, err := parseBackend(text)
-		opts.Backends = append(opts.Backends, backend)
+		opts.Backends, backendFlags = append(opts.Backends, backend), append(backendFlags, text)
 		return err
 	})
 	flags.Func("dns", "where DNS queries go, as a `target` (see --backend); may be repeated (default kube-system/k8s-app=kube-dns:53)", func(text string) error {
@@ -49,7 +52,7 @@ func bindNetworkPolicy(flags *flag.FlagSet) action {
 		warnIfUnrestricted(stderr, policy)
 		lookupErr := errors.New("--offline is set")
 		if !*offline {
-			lookupErr = lookUpCluster(ctx, s, *domain, &opts)
+			lookupErr = lookUpCluster(ctx, s, &policy, *domain, &opts)
 		}
 		switch {
 		case len(opts.APIServer) == 0:
@@ -66,6 +69,13 @@ func bindNetworkPolicy(flags *flag.FlagSet) action {
 			return fmt.Errorf("%w\nCreate the Service first, or give --backend host:port=target. %s", err, targetSyntax)
 		} else if err != nil {
 			return err
+		}
+		for i, text := range backendFlags {
+			without := opts
+			without.Backends = slices.Delete(slices.Clone(opts.Backends), i, i+1)
+			if same, err := netpol.Compile(without, netpol.Egress{Policy: policy}); err == nil && reflect.DeepEqual(same, networkPolicy) {
+				fmt.Fprintf(stderr, "warning: --backend %s has no effect; write its host and port as the policy lists them\n", text)
+			}
 		}
 		return printManifests(stdout, networkPolicy)
 	}

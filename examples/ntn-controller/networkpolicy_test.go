@@ -86,6 +86,15 @@ func (c *cluster) testNetworkPolicy(t *testing.T) {
 	require.Zero(t, code, stderr)
 	require.Subset(t, openings(t, stdout), []string{"ran/app=x 8001/TCP", "ran/app=y 8001/TCP", namespace + "/app=c 9001/TCP"})
 	require.NotRegexp(t, `(?m)app: [ab]$`, stdout, "--backend takes the place of the Service's own selector")
+	require.Empty(t, stderr)
+
+	code, _, stderr = cli(t, "network-policy", "--kubeconfig", c.admin, allow("by-name."+namespace+":8001"), "--backend=by-name."+namespace+":8002=ran/app=x")
+	require.Zero(t, code, stderr)
+	require.Contains(t, stderr, ":8002=ran/app=x has no effect")
+
+	code, _, stderr = cli(t, "network-policy", "--kubeconfig", c.admin, allow("by-name."+namespace+".:8001"))
+	require.Equal(t, exitFailure, code, "a name with a trailing dot is not the Service's")
+	require.Contains(t, stderr, "has no names")
 
 	code, stdout, stderr = cli(t, "network-policy", "--kubeconfig", c.admin, allow(selectorless.Spec.ClusterIP+":8001"))
 	require.Equal(t, exitFailure, code)

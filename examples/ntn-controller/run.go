@@ -70,7 +70,28 @@ func runController(ctx context.Context, s *settings, _ string, _, stderr io.Writ
 	if candidate != nil {
 		go follow(ctx, logger, "candidate", s.candidateFile, *candidate, func(p netutil.Policy) error { return reconciler.SetCandidate(&p) })
 	}
-	return mgr.Start(ctx)
+	return runUntilStopped(ctx, mgr.Start)
+}
+
+// stopTimeout is how long the manager may take to stop.
+const stopTimeout = 20 * time.Second
+
+// runUntilStopped runs start, and returns at most stopTimeout after ctx ends. A
+// manager whose cache has never synced, as without the right to list, does not stop.
+func runUntilStopped(ctx context.Context, start func(context.Context) error) error {
+	stopped := make(chan error, 1)
+	go func() { stopped <- start(ctx) }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-stopped:
+		return err
+	case <-time.After(stopTimeout):
+		return errors.New("the manager did not stop in time")
+	}
 }
 
 func announce(logger logr.Logger, p netutil.Policy) {

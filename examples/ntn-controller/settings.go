@@ -24,6 +24,7 @@ const allowFlag = "remote-control-allowed-endpoint-hosts"
 type settings struct {
 	allow         allowlist.List
 	policyFile    string
+	policyFileSet bool // the flag was given, perhaps blank
 	candidateFile string
 	refresh       time.Duration
 
@@ -50,7 +51,14 @@ func (s *settings) bind(flags *flag.FlagSet) {
 			s.allow, err = allowlist.Union(s.allow, list)
 			return err
 		})
-	flags.StringVar(&s.policyFile, "policy-file", "", "a YAML `file` with the whole policy, in place of --"+allowFlag+"; it is reloaded when it changes, and its scopes are namespaces")
+	flags.Func("policy-file", "a YAML `file` with the whole policy, in place of --"+allowFlag+"; it is reloaded when it changes, and its scopes are namespaces",
+		func(path string) error {
+			if s.policyFile != "" {
+				return errors.New("the flag is repeated, and one file would replace the other; merge the two")
+			}
+			s.policyFile, s.policyFileSet = path, true
+			return nil
+		})
 	flags.StringVar(&s.candidateFile, "candidate-policy-file", "", "a policy `file` that is not enforced: where it would decide otherwise, that is logged and counted")
 	flags.DurationVar(&s.refresh, "refresh-interval", controller.DefaultRefresh, "how often a stationary satellite's ephemeris is pushed again")
 
@@ -74,6 +82,8 @@ func (s *settings) policy() (netutil.Policy, error) {
 		return netutil.Policy{}, usageError{fmt.Errorf("give --policy-file or --%s, not both; the file's key allow holds the list", allowFlag)}
 	case s.policyFile != "":
 		return policyfile.Load(s.policyFile)
+	case s.allow.Len() == 0 && s.policyFileSet: // an unset variable must not open everything
+		return netutil.Policy{}, usageError{errors.New("--policy-file is blank; name the file, or leave the flag out to permit every destination")}
 	case s.allow.Len() == 0:
 		return netutil.Policy{Posture: netutil.Unrestricted()}, nil
 	}

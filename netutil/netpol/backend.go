@@ -31,7 +31,8 @@ type Backend struct {
 
 // ServiceBackends returns a Backend for each TCP and UDP port of a Service, with
 // the names <name>.<namespace>, that and ".svc", and that and ".cluster.local".
-// Add to Names for the bare name or another cluster domain.
+// Add to Names for the bare name or another cluster domain. Remove the shortest
+// if a policy lists it with a trailing dot, and so means a name outside the cluster.
 //
 // It returns none for an ExternalName Service or one without a selector, since
 // whoever writes those can aim them anywhere.
