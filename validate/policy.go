@@ -167,8 +167,12 @@ func (w *policyWriter) elements(c *check, fields, rest path, changed string) (li
 	entry, oldEntry := collection+"[k]", optional("dyn(oldObject)", fields...)+"[?k]"
 	differs := fmt.Sprintf("%s != null && %[1]s != %s.orValue(dyn(null))", entry, oldEntry)
 	if inner, _ := rest[1:].cut(); len(inner) > 0 {
+		differs += " && ("
+		for i := range inner { // without a schema, the old entry may have a list where a field is selected
+			differs += "type(" + optional(oldEntry, inner[:i]...) + ".orValue(dyn(null))) == list || "
+		}
 		// Lists are compared at a flat cost, however long the strings in them.
-		differs += fmt.Sprintf(" && [%s.orValue(dyn(null))] != [%s.orValue(dyn(null))]", optional(entry, inner...), optional(oldEntry, inner...))
+		differs += fmt.Sprintf("[%s.orValue(dyn(null))] != [%s.orValue(dyn(null))])", optional(entry, inner...), optional(oldEntry, inner...))
 	}
 	return filtered("_new", ".filter(k, "+differs+")"), subject, quote(name+"[") + " + " + celShow("x") + " + ']'"
 }

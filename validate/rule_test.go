@@ -161,6 +161,7 @@ func TestMessagesAreBoundedAndKeepSecrets(t *testing.T) {
 			require.NotEmpty(t, errs)
 			require.NotContains(t, fmt.Sprint(errs), "hunter2")
 		}
+		require.NotContains(t, v.Unique().Check(root, list{value, value})[0].Error(), "hunter2")
 	}
 }
 

@@ -152,3 +152,17 @@ func TestEveryRuleAgreesWithItsCEL(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEntryOfAnotherTypeCanBeRepaired(t *testing.T) {
+	kind := kindNamed("Sample")
+	policy := compilePolicy(t, declare(t, kind, ruleCase{name: "pools", rule: validate.All(
+		validate.MaxItems(3), validate.Values(validate.At("db", validate.At("host", validate.Host()))))}))
+	with := func(entry any) *unstructured.Unstructured {
+		return object(kind, "default", "pools", map[string]any{"a": entry})
+	}
+	db := func(value any) any { return map[string]any{"db": value} }
+	for _, old := range []any{"text", int64(1), []any{"x"}, db([]any{"x"}), db(true)} {
+		require.NoError(t, policy(with(db(map[string]any{"host": "db.example"})), with(old)))
+		require.Error(t, policy(with(db(map[string]any{"host": "127.1"})), with(old)))
+	}
+}
