@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/dialfence/dialfence/examples/internal/controller"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/netpol"
 )
 
@@ -71,14 +73,22 @@ func bindNetworkPolicy(flags *flag.FlagSet) action {
 			return err
 		}
 		for i, text := range backendFlags {
-			without := opts
-			without.Backends = slices.Delete(slices.Clone(opts.Backends), i, i+1)
-			if same, err := netpol.Compile(without, netpol.Egress{Policy: policy}); err == nil && reflect.DeepEqual(same, networkPolicy) {
+			if !hasEffect(opts, i, &policy, networkPolicy) {
 				fmt.Fprintf(stderr, "warning: --backend %s has no effect; write its host and port as the policy lists them\n", text)
 			}
 		}
 		return printManifests(stdout, networkPolicy)
 	}
+}
+
+// hasEffect reports whether compiled depends on the ith Backend. Those with the
+// same target are left out too, or each would hide the others.
+func hasEffect(opts netpol.Options, i int, policy *netutil.Policy, compiled *networkingv1.NetworkPolicy) bool {
+	given := opts.Backends[i]
+	sameTarget := func(b netpol.Backend) bool { return reflect.DeepEqual(b.Target, given.Target) }
+	opts.Backends = slices.DeleteFunc(slices.Clone(opts.Backends), sameTarget)
+	without, err := netpol.Compile(opts, netpol.Egress{Policy: *policy})
+	return err != nil || !reflect.DeepEqual(without, compiled)
 }
 
 // appendEach is a flag that takes values separated by commas or spaces, and may be repeated.

@@ -46,6 +46,13 @@ func TestNetworkPolicyFromFlagsAlone(t *testing.T) {
 	}, openings(t, stdout))
 }
 
+func TestBackendsMayShareATarget(t *testing.T) {
+	code, _, stderr := cli(t, "network-policy", "--offline", "--api-server=192.0.2.1:6443", "--service-cidr=10.96.0.0/12",
+		allow("*.ran.svc:8001"), "--backend=a.ran.svc:8001=ran/app=x", "--backend=b.ran.svc:8001=ran/app=x")
+	require.Zero(t, code)
+	require.Empty(t, stderr)
+}
+
 func TestNetworkPolicyNeverWidensSilently(t *testing.T) {
 	code, stdout, stderr := cli(t, "network-policy", "--offline", "--api-server=192.0.2.1:6443")
 	require.Zero(t, code)

@@ -47,4 +47,8 @@ type Push struct {
 	Generation int64 `json:"generation"`
 	// Time is when it was accepted. It takes effect at its epoch.
 	Time metav1.Time `json:"time"`
+	// Route is, for a serviceRef, a digest of the Service's cluster IPs, selector
+	// and target port at that time. When they change, the update is due again.
+	// +optional
+	Route string `json:"route,omitempty"`
 }

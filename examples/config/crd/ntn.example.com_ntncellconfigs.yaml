@@ -432,6 +432,11 @@ spec:
                       pushed.
                     format: int64
                     type: integer
+                  route:
+                    description: |-
+                      Route is, for a serviceRef, a digest of the Service's cluster IPs, selector
+                      and target port at that time. When they change, the update is due again.
+                    type: string
                   time:
                     description: Time is when it was accepted. It takes effect at
                       its epoch.

@@ -10,9 +10,9 @@ type clock struct {
 	reading, readAt time.Time // the last reply's timestamp, and our time then
 }
 
-// maxOffset bounds the time for which a wrong clock can hold a place, since a
+// MaxOffset bounds the time for which a wrong clock can hold a place, since a
 // cell that gets no push cannot tell us that its clock has been set.
-const maxOffset = time.Hour
+const MaxOffset = time.Hour
 
 // observe takes the timestamp of a reply. The reply's time in transit makes the
 // gNB seem behind, which errs towards holding a place for longer. An offset
@@ -22,7 +22,7 @@ func (c *clock) observe(reading, now time.Time) {
 	advanced := reading.Sub(c.reading)
 	keepsTime := !c.reading.IsZero() && advanced >= 5*time.Second && (advanced-now.Sub(c.readAt)).Abs() < 2*time.Second
 	if offset.Abs() <= MaxLead || keepsTime {
-		c.offset = max(-maxOffset, min(offset, maxOffset))
+		c.offset = max(-MaxOffset, min(offset, MaxOffset))
 	}
 	c.reading, c.readAt = reading, now
 }

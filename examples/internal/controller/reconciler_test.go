@@ -349,8 +349,12 @@ func TestClockSkew(t *testing.T) {
 }
 
 func TestRestartsWhileTheClockIsBehind(t *testing.T) {
-	for _, lag := range []time.Duration{3 * time.Second, 15 * time.Second, time.Minute, 290 * time.Second} {
-		for _, editsPerRestart := range []int{1, 4, 10} {
+	bursts := []int{1, 4, 10}
+	for lag, bursts := range map[time.Duration][]int{
+		3 * time.Second: bursts, 15 * time.Second: bursts, time.Minute: bursts, 290 * time.Second: bursts,
+		6 * time.Minute: {1}, // the ledger believes such a lag only after 5 s, in which a burst can fill the queue
+	} {
+		for _, editsPerRestart := range bursts {
 			t.Run(fmt.Sprint(lag, "/", editsPerRestart), func(t *testing.T) {
 				simulate(t, func(t *testing.T, s *simulation) {
 					s.skew.Store(int64(-lag))

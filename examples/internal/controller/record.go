@@ -150,7 +150,7 @@ func (rec *record) expireNotes(now time.Time) {
 func freed(until, now time.Time) bool { return !now.Before(until.Add(cellqueue.Linger)) }
 
 func (rec *record) noteDelivery(gnbClock, now time.Time) {
-	rec.status.LastPush = &v1alpha1.Push{Generation: rec.generation, Time: metav1.NewTime(now.Truncate(time.Second))}
+	rec.status.LastPush = &v1alpha1.Push{Generation: rec.generation, Time: metav1.NewTime(now.Truncate(time.Second)), Route: rec.route}
 	if rec.ahead > 0 && !gnbClock.IsZero() { // follow a clock that is being set right
 		rec.ahead = max(0, min(rec.ahead, gnbClock.Sub(now)))
 	}
@@ -160,7 +160,7 @@ func (rec *record) noteDelivery(gnbClock, now time.Time) {
 // whether the note of that attempt was made for less.
 func (rec *record) noteLag(gnbClock, now time.Time) (grew bool) {
 	lag := now.Sub(gnbClock)
-	if lag <= cellqueue.Linger || lag > cellqueue.MaxLead { // also if the reply had no time
+	if lag <= cellqueue.Linger || lag > cellqueue.MaxOffset { // also if the reply had no time
 		lag = 0
 	}
 	grew, rec.behind = lag > rec.behind, lag

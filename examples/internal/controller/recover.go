@@ -41,7 +41,7 @@ func (r *Reconciler) recoverOnce(ctx context.Context) error {
 		if err != nil {
 			continue
 		}
-		rec.track(cfg.Generation, policyVersion, "")
+		rec.track(cfg.Generation, policyVersion, rec.route)
 		rec.resume(w, r.refresh, now)
 		if len(rec.inherited) == 0 {
 			continue
@@ -74,7 +74,7 @@ func (rec *record) adopt(cfg *v1alpha1.NTNCellConfig, now time.Time) {
 		rec.status.Conditions, rec.announced = []metav1.Condition{*c}, c.Reason
 	}
 	if p := old.LastPush; p != nil && p.Generation <= cfg.Generation && !p.Time.IsZero() && p.Time.Sub(now) <= slack {
-		rec.status.LastPush = p.DeepCopy()
+		rec.status.LastPush, rec.route = p.DeepCopy(), p.Route
 	}
 	if old.AttemptedGeneration > 0 {
 		rec.status.AttemptedGeneration = min(old.AttemptedGeneration, cfg.Generation)

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -63,7 +64,7 @@ func (r *Reconciler) locateService(ctx context.Context, policy *netutil.Policy, 
 	if err != nil {
 		return fmt.Errorf("%w: Service %s: %w", netutil.ErrDenied, service.ObjectKey, err)
 	}
-	dest.name, dest.route = host.Host{Name: service.hostName()}, fmt.Sprint(addrs, pods)
+	dest.name, dest.route = host.Host{Name: service.hostName()}, fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, addrs, pods)))
 	dest.target = host.Target{Host: dest.name, Port: addrs[0].Port()}
 	var refusal netutil.Decision
 	for _, addr := range addrs {

@@ -71,15 +71,21 @@ func TestServiceChange(t *testing.T) {
 }
 
 func TestADeliveryDoesNotCountForAnotherBackend(t *testing.T) {
-	for _, restart := range []bool{false, true} {
+	for _, restart := range []string{"never", "before it is seen", "after it is seen"} {
 		simulate(t, func(t *testing.T, s *simulation) {
 			service, cfg := s.behindService()
 			s.run(time.Second)
+			s.restart()
+			s.run(10 * time.Second)
 			require.Equal(t, v1alpha1.ReasonPushed, s.reason(cfg))
+			require.Len(t, s.sent(), 1, "a restart alone is no change")
+
 			celltest.Edit(t, s.api, service, func() { service.Spec.ClusterIPs = []string{"10.0.0.99"} })
-			s.resync()
-			s.run(time.Second)
-			if restart {
+			if restart != "before it is seen" {
+				s.resync()
+				s.run(time.Second)
+			}
+			if restart != "never" {
 				s.restart()
 			}
 			s.run(time.Minute)
