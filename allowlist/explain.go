@@ -45,7 +45,7 @@ func suggest(cause, fix, advice string) error {
 }
 
 // redact returns a bad entry as its error may quote it: without the password and
-// the query of a URL that was pasted into a list. A password may have any character.
+// the query of a URL that was pasted into a list.
 func redact(s string) string {
 	scheme, rest, isURL := strings.Cut(s, "://")
 	if scheme += "://"; !isURL {
@@ -57,6 +57,10 @@ func redact(s string) string {
 		rest = rest[:colon] + ":..."
 	case hasPassword && (query < 0 || at < query):
 		rest = rest[:colon] + ":..." + rest[at:]
+	case isURL && colon >= 0 && at < 0: // a separator in the password may have ended the entry
+		if _, err := url.Parse(s); err != nil {
+			rest = rest[:colon] + ":..."
+		}
 	}
 	if before, _, ok := strings.Cut(rest, "?"); ok {
 		rest = before + "?..."

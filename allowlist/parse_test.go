@@ -160,6 +160,7 @@ func TestAPastedURLIsQuotedWithoutItsSecrets(t *testing.T) {
 
 	for _, url := range []string{
 		"https://u:77/77@h/", "https://u:77?77@h/?77", "https://u:77:77@77@h/", "https://u:77@77/77@h", "u:77/77@h", "https://h/?77:77@77", "https://h:1/?a@77",
+		"https://u:x77#x@h/", "https://u:x77,x@h/",
 	} {
 		_, err := allowlist.Parse(url)
 		require.Error(t, err)

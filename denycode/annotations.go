@@ -86,7 +86,7 @@ const maxKey = 253 + 1 + 63
 // Rules reads annotations as [FromAnnotations] describes. A Prefix that no
 // annotation can have is an error too, since it would permit everyone.
 func (a AnnotationReader) Rules(annotations map[string]string) (Rules, error) {
-	if prefix := strings.TrimSuffix(a.keyPrefix(), "/"); !host.IsName(prefix) || strings.HasSuffix(prefix, ".") {
+	if prefix := strings.TrimSuffix(a.keyPrefix(), "/"); !host.IsName(prefix) || strings.HasSuffix(prefix, ".") || strings.Contains(prefix, "_") {
 		return Rules{}, fmt.Errorf("%s is not the prefix of an annotation; write a DNS name such as %s", text.Quote(a.Prefix), DefaultPrefix)
 	}
 	r := reading{prefix: a.keyPrefix(), annotations: annotations, defaults: a.Defaults}

@@ -219,7 +219,7 @@ func FuzzFromAnnotations(f *testing.F) {
 }
 
 func TestAnImpossiblePrefixRefusesEveryone(t *testing.T) {
-	for _, prefix := range []string{"a b", " example.com", "example.com/a", "example.com.", "/"} {
+	for _, prefix := range []string{"a b", " example.com", "example.com/a", "example.com.", "/", "my_co.example"} {
 		rules, err := denycode.AnnotationReader{Prefix: prefix}.Rules(nil)
 		require.ErrorContains(t, err, "not the prefix of an annotation", prefix)
 		require.Zero(t, rules)

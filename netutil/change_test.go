@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -111,6 +112,14 @@ func TestADialThatWasResolvingMeetsTheNewPolicy(t *testing.T) {
 		require.ErrorIs(t, dialErr(t, l.Dialer, "gnb.svc:1"), netutil.ErrDenied)
 		require.Empty(t, l.net.Attempts())
 	}
+}
+
+func TestAFailedLookupIsDescribedByTheNewPolicy(t *testing.T) {
+	var l *lab
+	l = newLab(t, allowOnly("gnb.svc"), func(o *netutil.Options) {
+		o.Resolver = hookedResolver{o.Resolver, func() { require.NoError(t, l.SetPolicy(netutil.Policy{Posture: netutil.PublicOnly()})) }}
+	})
+	require.Equal(t, denycode.ReasonDestinationNotAllowed, denycode.Describe(dialErr(t, l.Dialer, "gnb.svc:1")).Reason)
 }
 
 type hookedResolver struct {

@@ -121,23 +121,27 @@ func (d *Dialer) resolve(ctx context.Context, network string, t host.Target) (ve
 	// A listed name resolves as its entry spells it, so that a tenant cannot
 	// choose between the search list and the root.
 	s := d.current()
-	_, listed := s.policy.listedName(s.grant, t.Name, t.Port)
-	if listed {
+	if _, listed := s.policy.listedName(s.grant, t.Name, t.Port); listed {
 		t.Rooted = s.policy.Allow.Rooted(t.Name, t.Port) || s.grant.Rooted(t.Name, t.Port)
 	}
 	addrs, err := d.lookup(ctx, network, t)
 	if err != nil {
-		// The policy may have changed during the lookup.
-		if refusal := d.check(ctx, t); refusal != nil {
-			return verdicts{}, refusal
-		}
-		kind := failure.AsRefusal
-		if listed || s.policy.Posture.Unlisted == everyClass {
-			kind = failure.Unreachable.If(listed)
-		}
-		return verdicts{}, &failure.Error{Kind: kind, Err: err}
+		return verdicts{}, d.lookupFailure(ctx, t, err)
 	}
 	return d.judge(ctx, t.Host, addrs)
+}
+
+// lookupFailure records what a tenant may learn of err. It asks the policy
+// again, which may have changed during the lookup.
+func (d *Dialer) lookupFailure(ctx context.Context, t host.Target, err error) error {
+	if refusal := d.check(ctx, t); refusal != nil {
+		return refusal
+	}
+	s, kind := d.current(), failure.AsRefusal
+	if _, listed := s.policy.listedName(s.grant, t.Name, t.Port); listed || s.policy.Posture.Unlisted == everyClass {
+		kind = failure.Unreachable.If(listed)
+	}
+	return &failure.Error{Kind: kind, Err: err}
 }
 
 // lookup returns at least one address of a name, or an error.

@@ -120,7 +120,7 @@ type proxyServer struct {
 }
 
 // trailingDot matches the dot at the end of a name in NO_PROXY. Targets are matched without theirs.
-var trailingDot = regexp.MustCompile(`\.((?::\d+)?\s*(?:,|$))`)
+var trailingDot = regexp.MustCompile(`\b\.((?::\d+)?\s*(?:,|$))`)
 
 func newProxies(p *Proxy) (*proxies, error) {
 	config := &httpproxy.Config{HTTPProxy: p.URL, HTTPSProxy: p.URL}

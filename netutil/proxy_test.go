@@ -92,6 +92,10 @@ func TestNoProxyIgnoresTrailingDots(t *testing.T) {
 			require.Equal(t, []string{"10.0.0.1:1"}, l.net.Attempts(), "%s with %s", target, noProxy)
 		}
 	}
+
+	l := newLab(t, allowOnly("10.0.0.1"), withProxy(netutil.Proxy{URL: proxyAddr, NoProxy: "*."}))
+	require.Error(t, dialErr(t, l.Dialer, "10.0.0.1:1"))
+	require.Equal(t, []string{proxyAddr}, l.net.Attempts(), `"*." is not "*"`)
 }
 
 func TestTheProxyIsAskedForTheJudgedAddress(t *testing.T) {

@@ -76,6 +76,8 @@ var badFiles = map[string]string{
 	"scopes:\n  nat64: 64:ff9b::/96":     "line 2: nat64 is indented",
 	"allow: [10.0.0.0/8, ! 10.0.0.1]":    "line 1: there is no negation",
 	"allow: [! 10.0.0.1]":                "line 1: there is no negation",
+	`{"allow":! 10.0.0.1}`:               "there is no negation",
+	"allow:\r- a # x\r- ! 10.0.0.1":      "there is no negation",
 	"allow: ! 10.0.0.1":                  "line 1: there is no negation",
 	"allow: !\n- 10.0.0.1":               "line 1: there is no negation",
 	"deny: [0.0.0.0/0, ::/0]":            "or a colon",

@@ -23,7 +23,7 @@ const (
 
 // negation matches the start of a line up to the mark in "! entry", outside a
 // comment. YAML drops that mark without a trace.
-var negation = regexp.MustCompile(`^([^#]*[ \t\[,])?!(\s|$)`)
+var negation = regexp.MustCompile(`(^|\r)([^#\r]*[ \t\[,:])?!(\s|$)`)
 
 // topKeys are the keys of a policy. Indented by mistake, one would name a scope.
 var topKeys = []string{"posture", "allow", "deny", "namesWithin", "unlistedPorts", "nat64", "scopes"}
