@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
-	"unicode/utf8"
 
 	"go4.org/netipx"
 
@@ -111,7 +110,7 @@ func parseHosts(s string) (entry, error) {
 		return entry{}, errors.New("this is neither an address nor a name; write four numbers from 0 to 255, and separate entries with commas")
 	case h.Name != "":
 		e := entry{name: h.Name, wildcard: wildcard, rooted: h.Rooted}
-		if strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		if !host.IsASCII(s) {
 			// Its ASCII form, which String writes, may read as a pattern, a range or ports.
 			return parseHosts(string(e.appendName(nil)))
 		}

@@ -21,13 +21,16 @@ func (a AnnotationReader) Warnings(annotations map[string]string) []*AnnotationE
 	r := reading{prefix: a.keyPrefix(), annotations: annotations, defaults: a.Defaults}
 	warnings := slices.Concat(nearMisses(annotations, r.prefix, false), nearMisses(a.Defaults, "", true))
 
+	overridden := func(v value, by string) {
+		warnings = append(warnings, v.fault("", "has no effect, because "+by+" is set; merge the two"))
+	}
 	for _, s := range []setting{allowRanges, allowCode} {
 		key, alias := r.prefix+s.name, r.prefix+s.alias
 		if annotations[key] != "" && annotations[alias] != "" && annotations[key] != annotations[alias] {
-			warnings = append(warnings, value{key: alias}.fault("", "has no effect, because "+key+" is set; merge the two"))
+			overridden(value{key: alias}, key)
 		}
 		if v, other := r.findDefault(s), a.Defaults[s.alias]; v.key == s.name && other != "" && other != v.text {
-			warnings = append(warnings, value{key: s.alias, isDefault: true}.fault("", "has no effect, because "+s.name+" is set; merge the two"))
+			overridden(value{key: s.alias, isDefault: true}, s.name)
 		}
 	}
 	for _, pair := range []struct{ code, ranges setting }{{allowCode, allowRanges}, {denyCode, denyRanges}} {

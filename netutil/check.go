@@ -30,9 +30,9 @@ func (s ScopedPolicy) Check(address string) error {
 
 // CheckURL is [Policy.CheckURL] for the scope.
 func (s ScopedPolicy) CheckURL(url string) error {
-	_, t, err := host.ParseURL(url)
+	t, err := parseURLTarget(url)
 	if err != nil {
-		return invalidTarget(err)
+		return err
 	}
 	return s.refusal(s.screen(t), t.Rooted, nil)
 }

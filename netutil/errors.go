@@ -136,6 +136,15 @@ func parseTarget(address string) (host.Target, error) {
 	return t, nil
 }
 
+// parseURLTarget reads where a URL leads. Its error does not quote the URL.
+func parseURLTarget(url string) (host.Target, error) {
+	_, t, err := host.ParseURL(url)
+	if err != nil {
+		return host.Target{}, invalidTarget(err)
+	}
+	return t, nil
+}
+
 func invalidText(s string, cause error) error {
 	if strings.ContainsAny(s, "@/?#") {
 		return invalidTarget(cause)

@@ -28,9 +28,9 @@ func (d *Dialer) CheckURL(ctx context.Context, url string) error {
 	if err := d.usable("tcp"); err != nil {
 		return err
 	}
-	_, t, err := host.ParseURL(url)
+	t, err := parseURLTarget(url)
 	if err != nil {
-		return invalidTarget(err)
+		return err
 	}
 	return d.check(ctx, t)
 }

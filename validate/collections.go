@@ -52,8 +52,8 @@ func Unique(keys ...string) Rule {
 				id := identity(uniqueKey(item, keys))
 				if j, seen := first[id]; seen {
 					err := field.Duplicate(s.path.Index(i), shown(item))
-					if text, _ := item.(string); strings.ContainsAny(text, secretMarks) {
-						err.BadValue = field.OmitValueType{} // it may be a URL
+					if mayHoldSecret(item) {
+						err.BadValue = field.OmitValueType{}
 					}
 					err.Detail = fmt.Sprintf("repeats item %d; the list must have %s", j, doc)
 					errs = append(errs, err)

@@ -34,13 +34,13 @@ func (r *Resource) CheckCoverage(crd []byte) error {
 			return
 		}
 		var faults []string
-		switch {
+		switch waiver := r.waiver(p); {
 		case p.hasPrefix(path{"status"}):
 			if isLeaf(node) && r.status(p) == nil {
 				faults = append(faults, "is not declared; say with Status how the controller treats it")
 			}
-		case r.waiver(p) != nil:
-			if r.waiver(p).status == statusPassThrough && isLeaf(node) && r.flowsTo(p) == "" {
+		case waiver != nil:
+			if waiver.status == statusPassThrough && isLeaf(node) && r.flowsTo(p) == "" {
 				faults = append(faults, noFlow)
 			}
 		default:

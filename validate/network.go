@@ -65,7 +65,7 @@ func discreet(c check) check {
 	c.secret = true
 	c.test = func(v any, s site) field.ErrorList {
 		errs := test(v, s)
-		if text, _ := v.(string); strings.ContainsAny(text, secretMarks) {
+		if mayHoldSecret(v) {
 			for _, err := range errs {
 				err.BadValue = field.OmitValueType{}
 			}
@@ -76,6 +76,12 @@ func discreet(c check) check {
 }
 
 const secretMarks = "@?#"
+
+// mayHoldSecret reports text that could be a URL with user info or a query.
+func mayHoldSecret(v any) bool {
+	text, _ := v.(string)
+	return strings.ContainsAny(text, secretMarks)
+}
 
 // Host asks for a DNS name, an IPv4 address, or an IPv6 address without
 // brackets, as the Dialer reads them. Forms that a resolver could take for an

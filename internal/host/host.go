@@ -57,7 +57,7 @@ func Parse(s string) (Host, error) {
 		}
 	}
 
-	if !isASCII(s) {
+	if !IsASCII(s) {
 		var err error
 		if s, err = toASCII(s); err != nil {
 			return Host{}, err
@@ -89,7 +89,8 @@ func Normalize(addr netip.Addr) netip.Addr {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-func isASCII(s string) bool {
+// IsASCII reports whether s needs no IDNA mapping.
+func IsASCII(s string) bool {
 	for i := range len(s) {
 		if s[i] >= utf8.RuneSelf {
 			return false

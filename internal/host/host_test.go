@@ -66,7 +66,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		h, err := Parse(text)
-		require.Equal(t, err == nil && h.Name != "" && isASCII(text), IsName(text), "the fast path and Parse disagree")
+		require.Equal(t, err == nil && h.Name != "" && IsASCII(text), IsName(text), "the fast path and Parse disagree")
 		if err != nil {
 			return
 		}
