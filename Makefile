@@ -18,36 +18,36 @@ demo: ## push to a simulated gNB, and watch four other targets be refused; needs
 	@cd examples && go run ./demo
 
 test: ## install kube-apiserver, etcd and nginx into .tools, and test every module with -race
-	@hack/setup.sh servers
+	@.ci/setup.sh servers
 	@. .tools/servers.env; $(call each,go test -race -timeout 40m ./...)
 
 build: ## build static binaries of the controller and the simulator into bin
 	cd examples && CGO_ENABLED=0 go build -o ../bin/ ./ntn-controller ./gnb-sim
 
 lint: ## run golangci-lint, on tests too
-	@hack/setup.sh golangci-lint
+	@.ci/setup.sh golangci-lint
 	@$(call each,golangci-lint run --allow-serial-runners ./...)
 
 vet: ## compile and vet every module
 	@$(call each,go build ./... && go vet ./...)
 
 generate: ## write the generated code, manifests and pages, and tidy each go.mod
-	@hack/setup.sh controller-gen
+	@.ci/setup.sh controller-gen
 	@$(call each,go generate ./... && go mod tidy)
 
 check-generated: generate ## fail if generate changes what is committed
 	@changed=$$(git status --porcelain); if [ -n "$$changed" ]; then echo "$$changed"; git --no-pager diff; echo "run make generate, and commit the result"; exit 1; fi
 
 fuzz: ## run every fuzz target for FUZZTIME, a time (30s) or a count (2000x)
-	@hack/fuzz.sh $(FUZZTIME) $(MODULES)
+	@.ci/fuzz.sh $(FUZZTIME) $(MODULES)
 
 bench: ## measure the library beside its peers, and print the ratios
 	@cd internal/interop && go run ./bench
 
-api-check: ## compare the exported API with the baseline in api
-	@hack/setup.sh apidiff
-	@hack/api.sh check
+api-check: ## compare the exported API with the baseline in .ci
+	@.ci/setup.sh apidiff
+	@.ci/api.sh check
 
 api-baseline: ## record the exported API as the baseline
-	@hack/setup.sh apidiff
-	@hack/api.sh write
+	@.ci/setup.sh apidiff
+	@.ci/api.sh write

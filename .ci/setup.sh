@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs pinned tools into .tools/, and does nothing for those already there.
 #
-#   hack/setup.sh servers          kube-apiserver, etcd, kubectl and nginx; writes .tools/servers.env
-#   hack/setup.sh controller-gen   and likewise golangci-lint and apidiff, into .tools/bin
+#   .ci/setup.sh servers          kube-apiserver, etcd, kubectl and nginx; writes .tools/servers.env
+#   .ci/setup.sh controller-gen   and likewise golangci-lint and apidiff, into .tools/bin
 set -euo pipefail
 
 KUBERNETES=1.34.3
@@ -88,7 +88,7 @@ for tool in "$@"; do
 		fi
 		;;
 	*)
-		echo "hack/setup.sh: unknown tool $tool" >&2
+		echo ".ci/setup.sh: unknown tool $tool" >&2
 		exit 2
 		;;
 	esac

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# hack/fuzz.sh TIME MODULE... runs each fuzz target of the modules for TIME, one after another.
+# .ci/fuzz.sh TIME MODULE... runs each fuzz target of the modules for TIME, one after another.
 set -euo pipefail
 
 time=$1

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# hack/api.sh check   fails if the exported API breaks the baseline, or adds to it without a new one
-# hack/api.sh write   records the exported API as the baseline, unless that would hide a break
+# .ci/api.sh check   fails if the exported API breaks the baseline, or adds to it without a new one
+# .ci/api.sh write   records the exported API as the baseline, unless that would hide a break
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 module=$(go list -m)
-baseline=api/dialfence.apidiff
+baseline=.ci/api-baseline.apidiff
 
 # changes [FLAG] prints the differences from the baseline.
 changes() { apidiff -m "$@" "$baseline" "$module" 2> >(grep -v '^Ignoring internal package' >&2); }
