@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go4.org/netipx"
 
-	"github.com/dialfence/dialfence/internal/testenv"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/netutil"
 )
 

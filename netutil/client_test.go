@@ -18,7 +18,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dialfence/dialfence/internal/testcert"
+	"github.com/dialfence/dialfence/internal/testutil/testcert"
 	"github.com/dialfence/dialfence/netutil"
 )
 

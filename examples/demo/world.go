@@ -24,7 +24,7 @@ import (
 	"github.com/dialfence/dialfence/examples/config"
 	"github.com/dialfence/dialfence/examples/internal/controller"
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
-	"github.com/dialfence/dialfence/internal/dnstest"
+	"github.com/dialfence/dialfence/internal/testutil/dnstest"
 	"github.com/dialfence/dialfence/netutil"
 )
 

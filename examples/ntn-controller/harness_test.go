@@ -28,7 +28,7 @@ import (
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/kubetest"
-	"github.com/dialfence/dialfence/internal/testenv"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 // runMain makes the test binary act as ntn-controller, so that tests can start and kill real processes.

@@ -17,8 +17,8 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/credential"
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
-	"github.com/dialfence/dialfence/internal/nginxtest"
-	"github.com/dialfence/dialfence/internal/testcert"
+	"github.com/dialfence/dialfence/internal/testutil/nginxtest"
+	"github.com/dialfence/dialfence/internal/testutil/testcert"
 )
 
 // The subtests run one at a time, since each controller serves the whole cluster.

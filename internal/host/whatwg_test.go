@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/dialfence/dialfence/internal/testenv"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 // readCases reads a file of web-platform-tests, whose strings are comments.

@@ -18,7 +18,7 @@ import (
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
-	"github.com/dialfence/dialfence/internal/dnstest"
+	"github.com/dialfence/dialfence/internal/testutil/dnstest"
 )
 
 func TestOnRealAPIServer(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/credential"
-	"github.com/dialfence/dialfence/internal/dnstest"
+	"github.com/dialfence/dialfence/internal/testutil/dnstest"
 )
 
 const remoteText = "internal-banner"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/credential"
-	"github.com/dialfence/dialfence/internal/testcert"
+	"github.com/dialfence/dialfence/internal/testutil/testcert"
 )
 
 func TestFromSecret(t *testing.T) {

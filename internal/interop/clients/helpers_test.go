@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/allowlist"
-	"github.com/dialfence/dialfence/internal/testcert"
+	"github.com/dialfence/dialfence/internal/testutil/testcert"
 	"github.com/dialfence/dialfence/netutil"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/common/config"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dialfence/dialfence/internal/testcert"
+	"github.com/dialfence/dialfence/internal/testutil/testcert"
 	"github.com/dialfence/dialfence/netutil"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/dialfence/dialfence/internal/testenv"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 // parentVariable tells the copy of the test which network namespace it must not be in.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/denycode"
-	"github.com/dialfence/dialfence/internal/testenv"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 // permitted is the status of every page that these tests guard.

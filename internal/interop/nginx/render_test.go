@@ -11,7 +11,7 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
-	"github.com/dialfence/dialfence/internal/nginxtest"
+	"github.com/dialfence/dialfence/internal/testutil/nginxtest"
 )
 
 // filtered starts the Filter that a rendered configuration should behave like.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
-	"github.com/dialfence/dialfence/internal/nginxtest"
+	"github.com/dialfence/dialfence/internal/testutil/nginxtest"
 )
 
 var codes = regexp.MustCompile(`\s+code=\d+`)

@@ -13,7 +13,7 @@ import (
 	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
-const root = "../.."
+const root = "../../.."
 
 func glob(t *testing.T, pattern string) []string {
 	paths, err := filepath.Glob(filepath.Join(root, pattern))

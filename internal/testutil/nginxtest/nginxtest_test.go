@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/dialfence/dialfence/internal/nginxtest"
+	"github.com/dialfence/dialfence/internal/testutil/nginxtest"
 )
 
 func TestServesUntilTheTestEnds(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dialfence/dialfence/internal/testenv"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 // frame keeps every file of nginx in one folder. Without a master there is one
