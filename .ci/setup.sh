@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
 # Installs pinned tools into .tools/, and does nothing for those already there.
 #
-#   .ci/setup.sh servers          kube-apiserver, etcd, kubectl and nginx; writes .tools/servers.env
+#   .ci/setup.sh servers          the servers that tests run; writes their paths to .tools/servers.env
 #   .ci/setup.sh controller-gen   and likewise golangci-lint and apidiff, into .tools/bin
 set -euo pipefail
 
 KUBERNETES=1.34.3
+OLDEST_KUBERNETES=1.31.4
 ETCD=3.4.16
 NGINX=1.31.1
+TRAEFIK=3.7.1
+CADDY=2.11.2
 SETUP_ENVTEST=v0.25.3
 CONTROLLER_GEN=v0.23.0
 GOLANGCI_LINT=2.12.2
@@ -42,40 +45,62 @@ go_tool() {
 	ln -sf "$dir/$name" "$tools/bin/$name"
 }
 
+# kube_assets VERSION prints a folder with kube-apiserver, etcd and kubectl.
 kube_assets() {
-	if [ -n "${KUBEBUILDER_ASSETS:-}" ]; then
-		echo "$KUBEBUILDER_ASSETS"
-	elif has micromamba; then
-		conda "kubernetes-$KUBERNETES" "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD"
+	if has micromamba; then
+		conda "kubernetes-$1" "kubernetes-server=$1" "kubernetes-client=$1" "etcd=$ETCD"
 	else
 		go_tool sigs.k8s.io/controller-runtime/tools/setup-envtest "$SETUP_ENVTEST"
 		# Its index does not have every patch release.
-		"$tools/bin/setup-envtest" use "${KUBERNETES%.*}.x" --bin-dir "$tools/envtest" -p path
+		"$tools/bin/setup-envtest" use "${1%.*}.x" --bin-dir "$tools/envtest" -p path
 	fi
 }
 
-nginx_program() {
-	local dir=$tools/nginx-deb
-	if [ -n "${DIALFENCE_NGINX:-}" ]; then
-		echo "$DIALFENCE_NGINX"
-	elif has micromamba; then
-		dir=$(conda "nginx-$NGINX" "nginx=$NGINX") || exit
-		echo "$dir/nginx"
-	elif PATH=$PATH:/usr/sbin command -v nginx; then
+# debian_program NAME prints the path of a server from the PATH or, unpacked
+# without installing it, from Debian's package. It prints nothing if there is neither.
+debian_program() {
+	local dir=$tools/$1-deb
+	if PATH=$PATH:/usr/sbin command -v "$1"; then
 		:
-	elif [ -x "$dir/usr/sbin/nginx" ] || (has apt-get && mkdir -p "$dir" && cd "$dir" && apt-get download nginx && dpkg -x nginx_*.deb . && test -x usr/sbin/nginx) >&2; then
-		echo "$dir/usr/sbin/nginx"
+	elif [ -x "$dir/usr/sbin/$1" ] || (has apt-get && mkdir -p "$dir" && cd "$dir" && apt-get download "$1" && dpkg -x "$1"_*.deb . && "usr/sbin/$1" -v) >&2; then
+		echo "$dir/usr/sbin/$1"
 	else
-		echo "cannot install nginx, so its tests will be skipped; install nginx or micromamba" >&2
+		rm -rf "$dir"
+		echo "cannot install $1, so its tests will be skipped; install it yourself" >&2
 	fi
+}
+
+# conda_program NAME VERSION prints the path of a server from conda-forge, or else as debian_program does.
+conda_program() {
+	local dir
+	if has micromamba; then
+		dir=$(conda "$1-$2" "$1=$2") || exit
+		echo "$dir/$1"
+	else
+		debian_program "$1"
+	fi
+}
+
+# server VARIABLE COMMAND... prints a line that exports VARIABLE: its value if it is set, or else what COMMAND prints.
+server() {
+	local variable=$1 path=${!1:-}
+	shift
+	[ -n "$path" ] || path=$("$@")
+	printf 'export %s=%q\n' "$variable" "$path"
 }
 
 for tool in "$@"; do
 	case $tool in
 	servers)
-		assets=$(kube_assets)
-		nginx=$(nginx_program)
-		printf "export KUBEBUILDER_ASSETS=%q DIALFENCE_NGINX=%q\n" "$assets" "$nginx" >"$tools/servers.env"
+		{
+			server KUBEBUILDER_ASSETS kube_assets "$KUBERNETES"
+			server DIALFENCE_OLDEST_KUBE_ASSETS kube_assets "$OLDEST_KUBERNETES"
+			server DIALFENCE_NGINX conda_program nginx "$NGINX"
+			server DIALFENCE_DEBIAN_NGINX debian_program nginx
+			server DIALFENCE_TRAEFIK conda_program traefik "$TRAEFIK"
+			server DIALFENCE_CADDY conda_program caddy "$CADDY"
+			server DIALFENCE_HAPROXY debian_program haproxy
+		} >"$tools/servers.env"
 		;;
 	controller-gen) go_tool sigs.k8s.io/controller-tools/cmd/controller-gen "$CONTROLLER_GEN" ;;
 	apidiff) go_tool golang.org/x/exp/cmd/apidiff "$APIDIFF" ;;

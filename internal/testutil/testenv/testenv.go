@@ -31,6 +31,12 @@ func Nginx(tb testing.TB) string {
 	return lookup(tb, "DIALFENCE_NGINX", "`make test` installs nginx")
 }
 
+// Path returns the path in a variable that `make test` sets, such as DIALFENCE_CADDY.
+func Path(tb testing.TB, variable string) string {
+	tb.Helper()
+	return lookup(tb, variable, "`make test` installs the server and sets it")
+}
+
 // Conformance returns the contents of a file of outside test data. That data is
 // not part of the repository, so the test is skipped when no folder is named.
 func Conformance(tb testing.TB, name string) []byte {
