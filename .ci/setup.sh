@@ -56,14 +56,25 @@ kube_assets() {
 	fi
 }
 
-# debian_program NAME prints the path of a server from the PATH or, unpacked
-# without installing it, from Debian's package. It prints nothing if there is neither.
+# unpack_debian NAME unpacks a server and the libraries that it lacks into the current
+# folder, without installing them, and writes the script ./NAME that runs it.
+unpack_debian() {
+	local packages
+	packages=$(apt-get install --simulate --no-install-recommends "$1" | awk '$1 == "Inst" {print $2}')
+	[ -n "$packages" ] && xargs apt-get download <<<"$packages" || return
+	for deb in *.deb; do dpkg -x "$deb" . || return; done
+	printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$PWD/usr/lib/$(uname -m)-linux-gnu" "$PWD/usr/sbin/$1" >"$1"
+	chmod +x "$1" && "./$1" -v
+}
+
+# debian_program NAME prints the path of a server from the PATH or from Debian's
+# package. It prints nothing if there is neither.
 debian_program() {
-	local dir=$tools/$1-deb
+	local dir=$tools/$1-debian
 	if PATH=$PATH:/usr/sbin command -v "$1"; then
 		:
-	elif [ -x "$dir/usr/sbin/$1" ] || (has apt-get && mkdir -p "$dir" && cd "$dir" && apt-get download "$1" && dpkg -x "$1"_*.deb . && "usr/sbin/$1" -v) >&2; then
-		echo "$dir/usr/sbin/$1"
+	elif [ -x "$dir/$1" ] || (has apt-get && mkdir -p "$dir" && cd "$dir" && unpack_debian "$1") >&2; then
+		echo "$dir/$1"
 	else
 		rm -rf "$dir"
 		echo "cannot install $1, so its tests will be skipped; install it yourself" >&2
