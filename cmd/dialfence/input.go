@@ -1,0 +1,89 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dialfence/dialfence/manifest"
+	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/policyfile"
+)
+
+const maxFileBytes = 64 << 20
+
+// A onceReader is standard input, with a note of whether a file argument has used it.
+type onceReader struct {
+	io.Reader
+	used bool
+}
+
+// standardInput returns the program's own standard input, for a child process to inherit.
+func standardInput(cmd *cobra.Command) io.Reader { return cmd.InOrStdin().(*onceReader).Reader }
+
+// readFile returns the contents of a file, or of standard input for "-".
+func readFile(cmd *cobra.Command, path string) ([]byte, error) {
+	var in io.Reader
+	if path == "-" {
+		stdin := cmd.InOrStdin().(*onceReader)
+		if stdin.used {
+			return nil, errors.New("standard input (-) can be read only once")
+		}
+		stdin.used, in = true, stdin
+	} else {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, inFile(path, err)
+		}
+		defer file.Close()
+		in = file
+	}
+	data, err := io.ReadAll(io.LimitReader(in, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		err = fmt.Errorf("it is larger than the limit of %d MiB", maxFileBytes>>20)
+	}
+	return data, inFile(path, err)
+}
+
+// readPolicy loads a policy file, which must pass its own tests.
+func readPolicy(cmd *cobra.Command, path string) (netutil.Policy, error) {
+	data, err := readFile(cmd, path)
+	if err != nil {
+		return netutil.Policy{}, err
+	}
+	policy, err := policyfile.Parse(data)
+	return policy, inFile(path, err)
+}
+
+// readObjects returns the Kubernetes objects in a file.
+func readObjects(cmd *cobra.Command, path string) ([]manifest.Object, error) {
+	data, err := readFile(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := manifest.Read(bytes.NewReader(data))
+	return objects, inFile(path, err)
+}
+
+// inFile puts the file's name before err, unless err is nil.
+func inFile(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", displayName(path), err)
+}
+
+func displayName(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
