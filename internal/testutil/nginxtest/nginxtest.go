@@ -13,16 +13,17 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
-// frame keeps every file of nginx in one folder. Without a master there is one
-// process, which keeps the test's user and leaves no worker behind.
-const frame = `daemon off;
-master_process off;
+// mainConfig keeps every file of nginx in one folder. It leaves the master process
+// on, because nginx 1.22 crashes without one when it inherits a socket.
+const mainConfig = `daemon off;
+worker_processes 1;
 pid nginx.pid;
 error_log stderr warn;
 events { worker_connections 1024; }
@@ -39,7 +40,7 @@ uwsgi_temp_path uwsgi;
 
 const startTimeout = time.Minute
 
-// A Server is one nginx process and its folder.
+// A Server is one nginx and its folder.
 type Server struct {
 	tb      testing.TB
 	program string
@@ -51,6 +52,17 @@ type Server struct {
 func New(tb testing.TB) *Server {
 	tb.Helper()
 	return &Server{tb: tb, program: testenv.Nginx(tb), dir: tb.TempDir()}
+}
+
+// EachVersion runs test once with the current nginx and once with Debian's, which is
+// several years older. Inside test, [New] prepares that version.
+func EachVersion(t *testing.T, test func(t *testing.T)) {
+	t.Helper()
+	t.Run("current", test)
+	t.Run("Debian", func(t *testing.T) {
+		t.Setenv("DIALFENCE_NGINX", testenv.Path(t, "DIALFENCE_DEBIAN_NGINX"))
+		test(t)
+	})
 }
 
 // Listen opens a free port on a loopback address, and returns the "ip:port" for
@@ -116,8 +128,7 @@ func (s *Server) Start(http string) {
 		_ = cmd.Wait() // the log has the cause
 	}()
 	s.tb.Cleanup(func() {
-		_ = cmd.Process.Kill() // it may have ended already
-		<-exited
+		stop(cmd.Process, exited)
 		if s.tb.Failed() {
 			s.tb.Logf("nginx's log:\n%s", s.Log())
 		}
@@ -137,6 +148,19 @@ func (s *Server) Start(http string) {
 	}
 }
 
+// stop ends the master process, which first ends its worker. It repeats the signal,
+// because nginx misses one that arrives while it is starting.
+func stop(master *os.Process, exited <-chan struct{}) {
+	for {
+		_ = master.Signal(syscall.SIGTERM) // it may have ended already
+		select {
+		case <-exited:
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
 // Log returns the warnings and errors that nginx has written since Start.
 func (s *Server) Log() string {
 	s.tb.Helper()
@@ -147,7 +171,7 @@ func (s *Server) Log() string {
 
 func (s *Server) command(http string, args ...string) *exec.Cmd {
 	s.tb.Helper()
-	config := s.WriteFile("nginx.conf", fmt.Appendf(nil, frame, http))
+	config := s.WriteFile("nginx.conf", fmt.Appendf(nil, mainConfig, http))
 	if os.Getuid() == 0 {
 		// Under root nginx looks up the group "nobody", which Debian does not have.
 		group, err := user.LookupGroupId("0")

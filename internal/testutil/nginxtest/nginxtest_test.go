@@ -12,6 +12,10 @@ import (
 )
 
 func TestServesUntilTheTestEnds(t *testing.T) {
+	nginxtest.EachVersion(t, testServesUntilTheTestEnds)
+}
+
+func testServesUntilTheTestEnds(t *testing.T) {
 	var addr string
 	t.Run("serving", func(t *testing.T) {
 		nginx := nginxtest.New(t)
