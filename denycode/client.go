@@ -37,6 +37,10 @@ func newClientFinder(trusted allowlist.List, header string) (clientFinder, error
 		header = forwardedFor
 	case !httpguts.ValidHeaderFieldName(header):
 		cause = "not the name of a header"
+	case isProxyProtocol(header):
+		cause = "the PROXY protocol is not an HTTP header, and a client could send a header of this name; read the protocol in the listener"
+	case strings.HasPrefix(header, "$"):
+		cause = "this is an nginx variable; name the HTTP header that the proxy sets"
 	case header == "Forwarded":
 		cause = "its syntax is not supported; name a header that holds a plain address"
 	case trusted.Len() == 0:
@@ -50,6 +54,12 @@ func newClientFinder(trusted allowlist.List, header string) (clientFinder, error
 		spans[i] = span(p, 0)
 	}
 	return clientFinder{addrmap.New(spans), header}, nil
+}
+
+// isProxyProtocol reports whether header is one of nginx's names for the PROXY protocol.
+func isProxyProtocol(header string) bool {
+	name := strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(header, "$")), "-", "_")
+	return name == "proxy_protocol" || name == "proxy_protocol_addr"
 }
 
 // find returns the client's address, and the header that gave it or "" for the
