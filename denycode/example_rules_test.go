@@ -112,15 +112,15 @@ func ExampleRefusedBy() {
 }
 
 func ExampleRules_Nginx() {
-	config, err := denycode.MustParseRules("allow 10.0.0.0/8; deny 10.1.0.0/16; deny all code=511;").Nginx("shop", nil)
+	config, err := denycode.MustParseRules("deny 192.0.2.0/24 code=511; allow all;").Nginx("shop", nil)
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Print(config.HTTP, config.Server)
 	// Output:
 	// geo $dialfence_shop {
-	//     default 511;
-	//     10.0.0.0/8 0;
+	//     default 0;
+	//     192.0.2.0/24 511;
 	// }
 	// if ($dialfence_shop = 511) { rewrite ^ /.dialfence/shop/511 last; }
 	// location = /.dialfence/shop/511 {
@@ -132,4 +132,7 @@ func ExampleRules_Nginx() {
 	//     add_header X-Content-Type-Options "nosniff" always;
 	//     return 511 "511 Network Authentication Required\ndialfence refused this request because of the address that it came from. The application did not see it.\n";
 	// }
+	// # These lines stop requests that error_page carries past the tests above.
+	// # They replace any allow and deny of the http block: repeat those below.
+	// deny 192.0.2.0/24;
 }

@@ -3,6 +3,7 @@ package denycode
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ func (r Rules) Nginx(id string, opts *FilterOptions) (NginxConfig, error) {
 		return NginxConfig{}, err
 	}
 	geo, statuses := r.orRefuseAll().geo(id)
-	return NginxConfig{HTTP: geo, Server: realIP + f.refuser.nginx(id, statuses)}, nil
+	return NginxConfig{HTTP: geo, Server: realIP + f.refuser.nginx(id, statuses) + r.orRefuseAll().nginxDenyLines()}, nil
 }
 
 // geo returns the block that maps a client to its status, and the statuses in it.
@@ -98,6 +99,39 @@ func (s *ruleSet) geo(id string) (string, []int) {
 		rest = fmt.Sprintf("    %s %d;\n    %s %d;\n", everyIPv4, rest4, everyIPv6, rest6)
 	}
 	return fmt.Sprintf("geo $dialfence_%s {\n%s%s}\n", id, rest, &entries), slices.Sorted(maps.Keys(statuses))
+}
+
+// nginxDenyLines refuses the same clients again, in the access phase. nginx raises
+// some errors, such as 405 and 494, before it runs realip and the server's "if", and
+// an error_page then continues after one or both of them.
+//
+// There are no allow lines, because under "satisfy any" they would let a permitted
+// client skip the site's password.
+func (s *ruleSet) nginxDenyLines() string {
+	const comment = "# These lines stop requests that error_page carries past the tests above.\n" +
+		"# They replace any allow and deny of the http block: repeat those below.\n"
+	var refused netipx.IPSetBuilder
+	for span := range s.index.All() {
+		if s.statuses[span.Value] != 0 {
+			refused.AddRange(netipx.IPRangeFrom(span.From, span.To))
+		}
+	}
+	set, _ := refused.IPSet()
+	if !set.OverlapsPrefix(everyIPv4) {
+		// Without an IPv4 line, nginx checks an IPv4-mapped client against the IPv6 lines.
+		refused.RemovePrefix(netip.MustParsePrefix("::ffff:0:0/96"))
+		set, _ = refused.IPSet()
+	}
+	var lines strings.Builder
+	for _, p := range set.Prefixes() {
+		if text := prefixText(p); text != "255.255.255.255" && !p.Addr().Is4In6() {
+			fmt.Fprintf(&lines, "deny %s;\n", text)
+		}
+	}
+	if lines.Len() == 0 {
+		return ""
+	}
+	return comment + lines.String()
 }
 
 // nginx returns the settings of the realip module.

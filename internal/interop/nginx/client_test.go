@@ -33,12 +33,18 @@ type reply struct {
 // get sends one request from a loopback address. Headers are whole lines.
 func get(t *testing.T, from, server, host, path string, headers ...string) reply {
 	t.Helper()
+	return send(t, from, server, "GET "+path, append(headers, "Host: "+host)...)
+}
+
+// send is get for any method. The request is a method and a path, such as "TRACE /".
+func send(t *testing.T, from, server, request string, headers ...string) reply {
+	t.Helper()
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}
 	conn, err := dialer.DialContext(t.Context(), "tcp", server)
 	require.NoError(t, err)
 	defer conn.Close()
 	require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\n%s\r\n\r\n", path, strings.Join(append(headers, "Host: "+host), "\r\n"))
+	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\n%s\r\n\r\n", request, strings.Join(headers, "\r\n"))
 	require.NoError(t, err)
 
 	r := bufio.NewReader(conn)

@@ -1,0 +1,77 @@
+package nginx
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/testutil/nginxtest"
+)
+
+// nginx rejects these requests before it runs realip and the server's "if".
+var earlyErrors = map[string]struct{ method, header string }{
+	"405": {"TRACE", "Accept: */*"},
+	"494": {"GET", "Cookie: " + strings.Repeat("x", 9000)},
+	"400": {"GET", "Content-Length: many"},
+	"501": {"GET", "Transfer-Encoding: zip"},
+}
+
+func TestErrorPageDoesNotBypassTheRules(t *testing.T) {
+	nginxtest.EachVersion(t, testErrorPageDoesNotBypassTheRules)
+}
+
+func testErrorPageDoesNotBypassTheRules(t *testing.T) {
+	needLoopbackRange(t)
+	const insider, outsider, proxy = "127.0.0.2", "127.0.0.3", "127.0.0.4"
+	var reached atomic.Int32
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		reached.Add(1)
+		w.WriteHeader(permitted)
+	}))
+	defer app.Close()
+
+	rules := denycode.MustParseRules("allow " + insider + "; allow " + proxy + "; deny all code=511;")
+	opts := &denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxy)}
+	toApp := "{ proxy_pass " + app.URL + "; proxy_pass_request_headers off; proxy_pass_request_body off; }\n"
+	nginx := nginxtest.New(t)
+	addr := nginx.Listen("127.0.0.1")
+	nginx.Start(site(t, addr, "named", rules, opts, "error_page 400 405 494 501 = @app; location @app "+toApp) +
+		site(t, addr, "path", rules, opts, "error_page 400 405 494 501 = /app; location /app "+toApp))
+
+	for _, host := range []string{"named", "path"} {
+		for code, request := range earlyErrors {
+			for _, tt := range []struct {
+				from, forwardedFor string
+				want               int32
+			}{{insider, outsider, 1}, {outsider, insider, 0}, {proxy, insider, 1}, {proxy, outsider, 0}} {
+				reached.Store(0)
+				send(t, tt.from, addr, request.method+" /", "Host: "+host, "X-Forwarded-For: "+tt.forwardedFor, request.header)
+				require.Equal(t, tt.want, reached.Load(), "%s location, error %s, %+v", host, code, tt)
+			}
+		}
+	}
+}
+
+func TestAPermittedClientStillNeedsThePassword(t *testing.T) {
+	nginx := nginxtest.New(t)
+	addr := nginx.Listen("127.0.0.1")
+	users := nginx.WriteFile("users", []byte("user:{PLAIN}secret\n"))
+	nginx.Start(site(t, addr, "a", denycode.MustParseRules("allow 127.0.0.1; deny all;"), nil,
+		"satisfy any; auth_basic site; auth_basic_user_file "+users+";"+page))
+	require.Equal(t, http.StatusUnauthorized, get(t, "127.0.0.1", addr, "a", "/").status)
+}
+
+func TestAnIPv6RuleDoesNotRefuseAnIPv4MappedClient(t *testing.T) {
+	nginx := nginxtest.New(t)
+	addr := nginx.Listen("127.0.0.1")
+	opts := &denycode.FilterOptions{TrustedProxies: allowlist.MustParse("127.0.0.1")}
+	nginx.Start(site(t, addr, "a", denycode.MustParseRules("deny ::/0;"), opts, page))
+	require.Equal(t, permitted, get(t, "127.0.0.1", addr, "a", "/", "X-Forwarded-For: ::ffff:192.0.2.1").status)
+	require.Equal(t, http.StatusForbidden, get(t, "127.0.0.1", addr, "a", "/", "X-Forwarded-For: 2001:db8::1").status)
+}
