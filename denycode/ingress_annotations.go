@@ -13,36 +13,22 @@ import (
 	"github.com/dialfence/dialfence/internal/text"
 )
 
-// DefaultPrefix is the prefix of ingress-nginx's annotations.
-const DefaultPrefix = "nginx.ingress.kubernetes.io"
-
-// A setting has a name, and perhaps an older one that counts when the first is
-// absent or empty.
-type setting struct{ name, alias string }
-
-var (
-	allowRanges = setting{"allowlist-source-range", "whitelist-source-range"}
-	allowCode   = setting{"allowlist-source-range-deny-code", "whitelist-source-range-deny-code"}
-	denyRanges  = setting{name: "denylist-source-range"}
-	denyCode    = setting{name: "denylist-source-range-deny-code"}
-)
-
 // FromAnnotations reads the source ranges of an Ingress as ingress-nginx does,
-// and the codes to refuse with. Under the prefix "nginx.ingress.kubernetes.io/":
+// and the statuses to refuse with. Under the prefix "nginx.ingress.kubernetes.io/":
 //
 //	denylist-source-range             these clients are refused, whatever else is set
 //	denylist-source-range-deny-code   their status
 //	allowlist-source-range            if set, all other clients are refused
 //	allowlist-source-range-deny-code  their status
 //
-// "whitelist" may stand for "allowlist"; it counts when the allowlist annotation
-// is absent or empty. Ranges are addresses and CIDR blocks separated by commas.
-// Codes are 400 to 599, and 403 by default. With neither list everyone is
-// permitted, so look at [AnnotationReader.Warnings] for a misspelt key.
+// A key may say "whitelist" in place of "allowlist"; it is used when the allowlist
+// annotation is absent or empty. Ranges are addresses and CIDR blocks separated by
+// commas. Codes are 400 to 599, and 403 by default. With neither list everyone is
+// permitted, so check [AnnotationReader.Warnings] for a misspelt key.
 //
-// A bad or empty value is an error, which comes with the zero Rules. The error
-// joins, as errors.Join does, one [*AnnotationError] for each fault, up to 20 of
-// each annotation.
+// A bad or empty value is an error, and the returned Rules then refuse everyone.
+// The error joins, as errors.Join does, one [*AnnotationError] for each problem,
+// up to 20 for each annotation.
 func FromAnnotations(annotations map[string]string) (Rules, error) {
 	return AnnotationReader{}.Rules(annotations)
 }
@@ -56,14 +42,17 @@ type AnnotationReader struct {
 	// Defaults is the data of the controller's ConfigMap, where the keys have no
 	// prefix. An annotation replaces its default. As in ingress-nginx, an empty
 	// value or item in Defaults is skipped. Other keys are ignored.
+	//
+	// ingress-nginx's ConfigMap has only "whitelist-source-range", so here that key
+	// wins. "allowlist-source-range" is used in its absence, and gets a warning.
 	Defaults map[string]string
 }
 
-// An AnnotationError is a fault in one annotation or default.
+// An AnnotationError is a problem with one annotation or default.
 type AnnotationError struct {
 	Key     string // with its prefix, as in the map
-	Default bool   // Key is of AnnotationReader.Defaults, not of the annotations
-	Item    string // the part of the value that is at fault, cut to 100 bytes; may be empty
+	Default bool   // Key is in AnnotationReader.Defaults, not in the annotations
+	Item    string // the part of the value that is wrong, cut to 100 bytes; may be empty
 	Detail  string // the cause and the fix, without Key and Item
 }
 
@@ -89,20 +78,20 @@ func (a AnnotationReader) Rules(annotations map[string]string) (Rules, error) {
 	if prefix := strings.TrimSuffix(a.keyPrefix(), "/"); !host.IsName(prefix) || strings.HasSuffix(prefix, ".") || strings.Contains(prefix, "_") {
 		return Rules{}, fmt.Errorf("%s is not the prefix of an annotation; write a DNS name such as %s", text.Quote(a.Prefix), DefaultPrefix)
 	}
-	r := reading{prefix: a.keyPrefix(), annotations: annotations, defaults: a.Defaults}
-	deniedStatus, outsideStatus := r.code(denyCode), r.code(allowCode)
-	if denied, ok := r.find(denyRanges); ok {
-		r.addRanges(denied, deniedStatus)
+	p := annotationParser{settings: a.settings(annotations)}
+	deniedStatus, unlistedStatus := p.status(denyCode), p.status(allowCode)
+	if denied, ok := p.find(denyRanges); ok {
+		p.addRanges(denied, deniedStatus)
 	}
-	rest := Rule{all: true}
-	if allowed, ok := r.find(allowRanges); ok {
-		r.addRanges(allowed, 0)
-		rest.status, rest.origin = outsideStatus, allowed.origin()
+	unlisted := Rule{all: true}
+	if allowed, ok := p.find(allowRanges); ok {
+		p.addRanges(allowed, 0)
+		unlisted.status, unlisted.origin = unlistedStatus, allowed.origin()
 	}
-	if len(r.errs) > 0 {
-		return Rules{}, errors.Join(r.errs...)
+	if len(p.errs) > 0 {
+		return Rules{}, errors.Join(p.errs...)
 	}
-	return newRules(append(r.rules, rest)), nil
+	return newRules(append(p.rules, unlisted)), nil
 }
 
 // keyPrefix returns the prefix with its slash.
@@ -110,87 +99,71 @@ func (a AnnotationReader) keyPrefix() string {
 	return strings.TrimSuffix(cmp.Or(a.Prefix, DefaultPrefix), "/") + "/"
 }
 
-// A reading gathers the rules and the faults of one set of annotations.
-type reading struct {
-	prefix                string
-	annotations, defaults map[string]string
+func (a AnnotationReader) settings(annotations map[string]string) settings {
+	return settings{prefix: a.keyPrefix(), annotations: annotations, defaults: a.Defaults}
+}
 
+// An annotationParser collects the rules and the errors of one Ingress.
+type annotationParser struct {
+	settings
 	rules []Rule
 	errs  []error
 }
 
-// A value is the text of a setting, and where it was found.
-type value struct {
-	key, text string
-	isDefault bool
-}
-
-// find returns the value that is in force.
-func (r *reading) find(s setting) (value, bool) {
-	key := r.prefix + s.name
-	given, present := r.annotations[key]
-	if alias := r.prefix + s.alias; given == "" && s.alias != "" && r.annotations[alias] != "" {
-		return value{key: alias, text: r.annotations[alias]}, true
-	}
-	if present {
-		return value{key: key, text: given}, true
-	}
-	v := r.findDefault(s)
-	return v, v.isDefault
-}
-
-// findDefault returns the default of a setting, or the zero value.
-func (r *reading) findDefault(s setting) value {
-	for _, key := range []string{s.name, s.alias} {
-		if key != "" && strings.TrimFunc(r.defaults[key], isCommaOrSpace) != "" {
-			return value{key, r.defaults[key], true}
-		}
-	}
-	return value{}
-}
-
-func isCommaOrSpace(r rune) bool { return r == ',' || unicode.IsSpace(r) }
-
-// code returns the status that is in force. A bad code is a fault even where
-// nothing uses it, or it would take the site down at some later edit.
-func (r *reading) code(s setting) uint16 {
-	v, ok := r.find(s)
+// status returns the status that a code setting gives. A bad code is an error even
+// where nothing uses it, because a later edit would otherwise take the site down.
+func (p *annotationParser) status(s setting) uint16 {
+	v, ok := p.find(s)
 	if !ok {
 		return http.StatusForbidden
 	}
-	code := r.parseCode(v)
-	if alias := r.prefix + s.alias; s.alias != "" && v.key != alias && r.annotations[alias] != "" {
-		r.parseCode(value{key: alias, text: r.annotations[alias]})
+	status := p.parseCode(v)
+	if alias := p.prefix + s.alias; s.alias != "" && v.key != alias && p.annotations[alias] != "" {
+		p.parseCode(settingValue{key: alias, text: p.annotations[alias]})
 	}
-	return code
+	return status
 }
 
-func (r *reading) parseCode(v value) uint16 {
+func (p *annotationParser) parseCode(v settingValue) uint16 {
 	item := strings.TrimSpace(v.text)
 	code, err := parseCode(item)
 	if err != nil {
-		r.errs = append(r.errs, v.fault(item, err.Error()))
+		p.errs = append(p.errs, v.problem(item, err.Error()))
 	}
 	return code
 }
 
 // addRanges adds a rule for each item of v.
-func (r *reading) addRanges(v value, status uint16) {
-	var whole error
+func (p *annotationParser) addRanges(v settingValue, status uint16) {
+	var err error
 	switch {
 	case len(v.text) > maxText:
-		whole = errTooMuchText
-	case len(r.rules)+strings.Count(v.text, ",")+1 >= maxRules: // the last rule is for all
-		whole = errTooManyRules
+		err = errTooMuchText
+	case len(p.rules)+strings.Count(v.text, ",")+1 >= maxRules: // leave room for the final "all" rule
+		err = errTooManyRules
 	case strings.TrimSpace(v.text) == "":
-		whole = errors.New("the value is empty; list addresses or remove the annotation")
+		err = errors.New("the value is empty; list addresses or remove the annotation")
 	}
-	if whole != nil {
-		r.errs = append(r.errs, v.fault("", whole.Error()))
+	if err != nil {
+		p.errs = append(p.errs, v.problem("", err.Error()))
 		return
 	}
 
-	origin, limit, number := v.origin(), len(r.errs)+maxErrors, 0
+	origin := v.origin()
+	badItems := v.eachRange(func(prefix netip.Prefix) {
+		p.rules = append(p.rules, Rule{prefix: prefix, status: status, origin: origin})
+	})
+	if p.skipsBadItems(v) {
+		return
+	}
+	for _, bad := range badItems {
+		p.errs = append(p.errs, bad)
+	}
+}
+
+// eachRange calls add with each valid item of v, and returns the first bad ones.
+func (v settingValue) eachRange(add func(netip.Prefix)) (badItems []*AnnotationError) {
+	number := 0
 	for item := range strings.SplitSeq(v.text, ",") {
 		number++
 		if item = strings.TrimSpace(item); item == "" && v.isDefault {
@@ -198,11 +171,15 @@ func (r *reading) addRanges(v value, status uint16) {
 		}
 		prefix, err := parseItem(item, number)
 		if err == nil {
-			r.rules = append(r.rules, Rule{prefix: prefix, status: status, origin: origin})
-		} else if r.errs = append(r.errs, v.fault(item, err.Error())); len(r.errs) == limit {
-			return
+			add(prefix)
+			continue
+		}
+		badItems = append(badItems, v.problem(item, err.Error()))
+		if len(badItems) == maxErrors {
+			break
 		}
 	}
+	return badItems
 }
 
 // parseItem reads the trimmed text between two commas.
@@ -211,11 +188,11 @@ func parseItem(item string, number int) (netip.Prefix, error) {
 	if err == nil {
 		return prefix, nil
 	}
-	first := item
+	firstWord := item
 	if end := strings.IndexFunc(item, unicode.IsSpace); end >= 0 {
-		first = item[:end]
+		firstWord = item[:end]
 	}
-	_, firstErr := parsePrefix(first)
+	_, firstWordErr := parsePrefix(firstWord)
 	switch {
 	case item == "":
 		err = fmt.Errorf("item %d is empty; remove the extra comma", number)
@@ -223,23 +200,8 @@ func parseItem(item string, number int) (netip.Prefix, error) {
 		err = errors.New(`a "#" inside a YAML string is not a comment; move it out of the value`)
 	case strings.Contains(item, ";"):
 		err = errors.New("separate items with commas, not semicolons")
-	case firstErr == nil:
-		err = fmt.Errorf("a comma is missing after %s", text.Quote(first))
+	case firstWordErr == nil:
+		err = fmt.Errorf("a comma is missing after %s", text.Quote(firstWord))
 	}
 	return netip.Prefix{}, err
-}
-
-func (v value) origin() *string {
-	if v.isDefault {
-		return new("default " + v.key)
-	}
-	return &v.key
-}
-
-func (v value) fault(item, detail string) *AnnotationError {
-	const limit = 100
-	if len(item) > limit {
-		item = text.Safe(item, limit)
-	}
-	return &AnnotationError{Key: v.key, Default: v.isDefault, Item: item, Detail: detail}
 }

@@ -89,6 +89,14 @@ func TestAnnotations(t *testing.T) {
 			annotations: keys{whiteKey: "", denyKey: "::1", allowCodeKey: "511"},
 			want:        "deny ::1; allow 172.16.0.0/12; deny all code=511;",
 		},
+		"in the ConfigMap the whitelist wins": {
+			reader: denycode.AnnotationReader{Defaults: keys{"allowlist-source-range": "0.0.0.0/0", whiteDefault: "10.0.0.2"}},
+			want:   "allow 10.0.0.2; deny all;",
+		},
+		"a ConfigMap with only an allowlist still restricts": {
+			reader: denycode.AnnotationReader{Defaults: keys{"allowlist-source-range": "10.0.0.1", whiteDefault: ""}},
+			want:   "allow 10.0.0.1; deny all;",
+		},
 		"empty defaults": {
 			reader: denycode.AnnotationReader{Defaults: keys{whiteDefault: "", denyDefault: " ", "": "10.0.0.1"}},
 			want:   "allow all;",

@@ -73,8 +73,14 @@ func TestOtherWarnings(t *testing.T) {
 		"annotation " + whiteKey + ": is empty, so it restricts nobody; list addresses or remove it": {
 			annotations: keys{whiteKey: "", denyKey: "10.0.0.1"},
 		},
-		"default whitelist-source-range: has no effect, because allowlist-source-range is set; merge the two": {
+		"default allowlist-source-range: has no effect, because whitelist-source-range is set; merge the two": {
 			reader: denycode.AnnotationReader{Defaults: keys{"allowlist-source-range": "10.0.0.1", whiteDefault: "10.0.0.2"}},
+		},
+		"default allowlist-source-range: is enforced here, but ingress-nginx ignores it; rename it to whitelist-source-range": {
+			reader: denycode.AnnotationReader{Defaults: keys{"allowlist-source-range": "10.0.0.1"}},
+		},
+		"default allowlist-source-ranges: has no effect; did you mean whitelist-source-range?": {
+			reader: denycode.AnnotationReader{Defaults: keys{"allowlist-source-ranges": "10.0.0.1"}},
 		},
 		"default block-cidrs: is not read; add its addresses to each denylist-source-range": {
 			reader: denycode.AnnotationReader{Defaults: keys{"block-cidrs": "10.0.0.1"}},
@@ -87,4 +93,14 @@ func TestOtherWarnings(t *testing.T) {
 		require.Len(t, warnings, 1, want)
 		require.EqualError(t, warnings[0], want)
 	}
+}
+
+func TestABadWhitelistDefaultBesideAnAllowlistStillLoads(t *testing.T) {
+	reader := denycode.AnnotationReader{Defaults: keys{"allowlist-source-range": "0.0.0.0/0", whiteDefault: "junk, 10.0.0.2"}}
+	rules, err := reader.Rules(nil)
+	require.NoError(t, err)
+	require.Equal(t, "allow 10.0.0.2;\ndeny all;", rules.String())
+	warnings := reader.Warnings(nil)
+	require.Len(t, warnings, 2)
+	require.ErrorContains(t, warnings[1], `default whitelist-source-range: "junk": is skipped: not an IP address`)
 }

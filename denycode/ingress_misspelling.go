@@ -1,0 +1,119 @@
+package denycode
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+var knownNames = []string{
+	allowRanges.name, allowRanges.alias, denyRanges.name,
+	allowCode.name, allowCode.alias, denyCode.name,
+}
+
+// synonyms turns other ways to write a name into the known one.
+var synonyms = strings.NewReplacer(
+	"_", "-", "blacklist", "denylist", "blocklist", "denylist",
+	"black-list", "denylist", "block-list", "denylist", "deny-list", "denylist",
+	"white-list", "whitelist", "allow-list", "allowlist",
+)
+
+// unrelatedNames are real settings of ingress-nginx that resemble the known names.
+// They are written as synonyms leaves them.
+var unrelatedNames = []string{
+	"limit-allowlist", "limit-whitelist", "annotation-value-word-denylist",
+	"nginx-status-ipv4-whitelist", "nginx-status-ipv6-whitelist",
+}
+
+// misspeltKeys warns of each key that seems meant as prefix followed by a known name.
+func misspeltKeys(values map[string]string, prefix string, isDefault bool) []*AnnotationError {
+	var warnings []*AnnotationError
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		name, ok := intendedName(key, prefix)
+		if !ok || key == prefix+name {
+			continue
+		}
+		if isDefault && name == allowRanges.name {
+			name = allowRanges.alias // the only spelling in ingress-nginx's ConfigMap
+		}
+		// The same value under both keys serves two controllers during a migration.
+		if right, present := values[prefix+name]; !present || right != values[key] {
+			warnings = append(warnings, settingValue{key: key, isDefault: isDefault}.problem("", "has no effect; did you mean "+prefix+name+"?"))
+		}
+	}
+	return warnings
+}
+
+// intendedName returns the known name that key is or resembles.
+func intendedName(key, prefix string) (string, bool) {
+	if len(key) > maxKey {
+		return "", false
+	}
+	name := synonyms.Replace(strings.ToLower(strings.TrimSpace(key[strings.LastIndexByte(key, '/')+1:])))
+	if known, ok := nearestName(name); ok {
+		return known, true
+	}
+	// Keywords alone would also match the annotations of other products.
+	if !strings.HasPrefix(key, prefix) || slices.Contains(unrelatedNames, name) {
+		return "", false
+	}
+	return nameByKeywords(name)
+}
+
+// nearestName returns the known name that name ends in, or differs from by a few typos.
+func nearestName(name string) (string, bool) {
+	const maxTypos = 3
+	nearest, typos := "", maxTypos+1
+	for _, known := range knownNames {
+		if strings.HasSuffix(name, known) { // also finds a "." in place of the "/"
+			return known, true
+		}
+		if d := editDistance(name, known); d < typos {
+			nearest, typos = known, d
+		}
+	}
+	return nearest, nearest != ""
+}
+
+// nameByKeywords returns the known name for one such as "ip-whitelist" or "blocked-source-ranges".
+func nameByKeywords(name string) (string, bool) {
+	firstWord, _, isRange := strings.Cut(name, "source-range")
+	var known string
+	switch {
+	case strings.Contains(name, "allowlist"):
+		known = allowRanges.name
+	case strings.Contains(name, "whitelist"):
+		known = allowRanges.alias
+	case strings.Contains(name, "denylist"):
+		known = denyRanges.name
+	case !isRange:
+		return "", false
+	case strings.HasPrefix(firstWord, "den") || strings.HasPrefix(firstWord, "bl"): // deny, denied, block, black
+		known = denyRanges.name
+	default:
+		known = allowRanges.name
+	}
+	if strings.Contains(name, "code") || strings.Contains(name, "status") {
+		known += "-deny-code"
+	}
+	return known, true
+}
+
+// editDistance counts the bytes to insert, delete or replace to turn a into b.
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
