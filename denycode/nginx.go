@@ -79,9 +79,9 @@ func (s *ruleSet) geo(id string) (string, []int) {
 		case !decides[i]:
 		case rule.all:
 			rest4, rest6 = rule.status, rule.status
-		case rule.prefix == everyIPv4:
+		case rule.prefix == allIPv4:
 			rest4 = rule.status
-		case rule.prefix == everyIPv6:
+		case rule.prefix == allIPv6:
 			rest6 = rule.status
 		}
 	}
@@ -96,7 +96,7 @@ func (s *ruleSet) geo(id string) (string, []int) {
 
 	rest := fmt.Sprintf("    default %d;\n", rest4)
 	if rest4 != rest6 {
-		rest = fmt.Sprintf("    %s %d;\n    %s %d;\n", everyIPv4, rest4, everyIPv6, rest6)
+		rest = fmt.Sprintf("    %s %d;\n    %s %d;\n", allIPv4, rest4, allIPv6, rest6)
 	}
 	return fmt.Sprintf("geo $dialfence_%s {\n%s%s}\n", id, rest, &entries), slices.Sorted(maps.Keys(statuses))
 }
@@ -117,7 +117,7 @@ func (s *ruleSet) nginxDenyLines() string {
 		}
 	}
 	set, _ := refused.IPSet()
-	if !set.OverlapsPrefix(everyIPv4) {
+	if !set.OverlapsPrefix(allIPv4) {
 		// Without an IPv4 line, nginx checks an IPv4-mapped client against the IPv6 lines.
 		refused.RemovePrefix(netip.MustParsePrefix("::ffff:0:0/96"))
 		set, _ = refused.IPSet()

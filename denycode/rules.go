@@ -47,11 +47,6 @@ type ruleSet struct {
 // refuseAll is what the zero Rules mean.
 var refuseAll = newRules([]Rule{{all: true, status: http.StatusForbidden}})
 
-var (
-	everyIPv4 = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
-	everyIPv6 = netip.PrefixFrom(netip.IPv6Unspecified(), 0)
-)
-
 // newRules takes ownership of rules.
 func newRules(rules []Rule) Rules {
 	set := &ruleSet{rules: rules, statuses: make([]uint16, len(rules))}
@@ -59,7 +54,7 @@ func newRules(rules []Rule) Rules {
 	for i, rule := range rules {
 		set.statuses[i] = rule.status
 		if rule.all {
-			spans = append(spans, span(everyIPv4, i), span(everyIPv6, i))
+			spans = append(spans, span(allIPv4, i), span(allIPv6, i))
 			break // no later rule can match
 		}
 		spans = append(spans, span(rule.prefix, i))
