@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/nat64"
 )
 
 // A Policy says where a program may connect. The zero Policy refuses everything.
@@ -60,7 +61,7 @@ func (p *Policy) Validate() error {
 		report("UnlistedPorts has port 0; ports are 1 to 65535")
 	}
 	for _, prefix := range p.NAT64 {
-		if err := validateNAT64(prefix); err != nil {
+		if err := nat64.Validate(prefix); err != nil {
 			report("NAT64 prefix %s: %w", prefix, err)
 		}
 	}
@@ -70,16 +71,41 @@ func (p *Policy) Validate() error {
 	return errors.Join(errs...)
 }
 
-// clone returns a copy that shares nothing changeable with p.
-func (p *Policy) clone() *Policy {
-	c := *p
+// Clone returns a copy of p. Changing either does not change the other.
+func (p Policy) Clone() Policy {
 	if p.NamesWithin != nil {
-		c.NamesWithin = new(*p.NamesWithin)
+		p.NamesWithin = new(*p.NamesWithin)
 	}
-	c.UnlistedPorts = slices.Clone(p.UnlistedPorts)
-	c.NAT64 = slices.Clone(p.NAT64)
-	c.Scopes = maps.Clone(p.Scopes)
-	return &c
+	p.UnlistedPorts = slices.Clone(p.UnlistedPorts)
+	p.NAT64 = slices.Clone(p.NAT64)
+	p.Scopes = maps.Clone(p.Scopes)
+	return p
+}
+
+func (p *Policy) clone() *Policy { return new(p.Clone()) }
+
+// Equal reports whether two policies have the same settings. Order and
+// repetition do not matter, and a nil slice or map equals an empty one. A nil
+// NamesWithin differs from an empty one, which lets names reach nothing.
+//
+// Policies that permit the same destinations with different entries are not equal.
+func (p Policy) Equal(other Policy) bool {
+	return p.Posture == other.Posture &&
+		p.Allow.Equal(other.Allow) &&
+		p.Deny.Equal(other.Deny) &&
+		(p.NamesWithin == nil) == (other.NamesWithin == nil) &&
+		(p.NamesWithin == nil || p.NamesWithin.Equal(*other.NamesWithin)) &&
+		maps.Equal(setOf(p.UnlistedPorts), setOf(other.UnlistedPorts)) &&
+		maps.Equal(setOf(p.NAT64), setOf(other.NAT64)) &&
+		maps.EqualFunc(p.Scopes, other.Scopes, allowlist.List.Equal)
+}
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
 }
 
 // A ScopedPolicy is a [Policy] as one scope sees it, with that scope's grant

@@ -45,3 +45,16 @@ func TestTheDialerKeepsItsOwnCopy(t *testing.T) {
 	spoil(given)
 	require.Equal(t, policy(t, doc), d.Policy())
 }
+
+func TestCloneAndEqual(t *testing.T) {
+	docs := []string{
+		`posture: {}`, `posture: PublicOnly`, `allow: a`, `allow: a.`, `deny: a`, `namesWithin: []`, `namesWithin: 10.0.0.1`,
+		`unlistedPorts: 80`, `unlistedPorts: [80, 443]`, `nat64: "64:ff9b:1::/96"`, `scopes: {a: x}`, `scopes: {a: y}`, `scopes: {b: x}`,
+	}
+	for _, a := range docs {
+		for _, b := range docs {
+			require.Equal(t, a == b, policy(t, a).Clone().Equal(policy(t, b)), "%s and %s", a, b)
+		}
+	}
+	require.True(t, policy(t, `allow: b a, unlistedPorts: [443, 80, 80], scopes: {}`).Equal(policy(t, `allow: A b, unlistedPorts: [80, 443]`)))
+}

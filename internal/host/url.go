@@ -9,7 +9,7 @@ import (
 var (
 	errURL = errors.New("the URL cannot be parsed; write scheme://host[:port]/path, with spaces and other special characters escaped")
 
-	// ErrScheme reports a URL whose scheme has no known port.
+	// ErrScheme reports a URL of a scheme that ParseURL does not read.
 	ErrScheme = errors.New("the URL's scheme must be http, https, ws or wss")
 
 	errURLHost = errors.New("the URL has no host; write scheme://host[:port]/path")
@@ -34,30 +34,19 @@ func ParseURL(s string) (*url.URL, Target, error) {
 
 // URLTarget returns the target of an http, https, ws or wss URL. It ignores user info.
 func URLTarget(u *url.URL) (Target, error) {
-	var port uint16
 	switch u.Scheme {
-	case "http", "ws":
-		port = 80
-	case "https", "wss":
-		port = 443
-	default:
-		return Target{}, ErrScheme
+	case "http", "https", "ws", "wss":
+		return AnyURLTarget(u, 0)
 	}
-	if u.Host == "" {
-		return Target{}, errURLHost
-	}
-	return parseAuthority(u.Host, port)
+	return Target{}, ErrScheme
 }
 
-// explainURL names the fault of a URL that net/url refused. The error of
-// net/url is of no use, because it quotes the URL with its password and query.
+// explainURL says what is wrong with a URL that net/url refused. The error of
+// net/url cannot be used, because it quotes the URL with its password and query.
 func explainURL(s string) error {
-	_, authority, ok := strings.Cut(s, "://")
+	authority, ok := authorityOf(s)
 	if !ok {
 		return errURL
-	}
-	if end := strings.IndexAny(authority, "/?#"); end >= 0 {
-		authority = authority[:end]
 	}
 	if strings.Contains(authority, "@") {
 		return errUserInfo
@@ -66,4 +55,13 @@ func explainURL(s string) error {
 		return err
 	}
 	return errURL
+}
+
+// authorityOf returns the text between a URL's "://" and its path, query or fragment.
+func authorityOf(s string) (authority string, ok bool) {
+	_, authority, ok = strings.Cut(s, "://")
+	if end := strings.IndexAny(authority, "/?#"); end >= 0 {
+		authority = authority[:end]
+	}
+	return authority, ok
 }

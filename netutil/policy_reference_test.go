@@ -13,12 +13,13 @@ import (
 )
 
 const metadataAddrs = `169.254.169.254 fd00:ec2::254 169.254.170.2 169.254.170.23 fd00:ec2::23 168.63.129.16 100.100.100.200
-	fd00:c1::a9fe:a9fe fe80::a9fe:a9fe 169.254.42.42 fd00:42::42 fd00:a9fe:a9fe::1 fd20:ce::254 192.0.0.192 169.254.0.23`
+	fd00:c1::a9fe:a9fe fe80::a9fe:a9fe 169.254.42.42 fd00:42::42 fd00:a9fe:a9fe::1 fd20:ce::254 192.0.0.192 169.254.0.23
+	100.96.0.96 100.80.80.80 fd00:100::100:200`
 
 var (
 	wellKnown    = netip.MustParsePrefix("64:ff9b::/96")
 	slowMetadata = strings.Fields(metadataAddrs)
-	slowPrivate  = prefixes("100.64.0.0/10", "fec0::/10")
+	slowPrivate  = prefixes("100.64.0.0/10", "fec0::/10", "34.118.224.0/20")
 	slowAnycast  = prefixes("192.0.0.9/32", "192.0.0.10/32", "2001:1::1/128", "2001:1::2/127", "2001:3::/32", "2001:4:112::/48", "2001:20::/27")
 	slowSpecial  = prefixes("0.0.0.0/8", "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15", "198.51.100.0/24",
 		"203.0.113.0/24", "240.0.0.0/4", "::/3", "2001::/23", "2001:db8::/32", "2002::/16", "3fff::/20", "4000::/2", "8000::/1")
@@ -80,7 +81,7 @@ func slowTranslate(p *netutil.Policy, addr netip.Addr) (netip.Addr, []netip.Addr
 	inner := slowInner(addr, longest.Bits())
 	class, both := slowClassify(inner), []netip.Addr{addr, inner}
 	translated := class == netutil.Public || class == netutil.Private && slices.Contains(p.NAT64, longest)
-	if class == netutil.Metadata || translated && (longest.Bits() == 96 || addr.As16()[8] == 0) {
+	if class == netutil.Metadata || translated && addr == embed(longest, inner) {
 		return inner, both, class
 	}
 	return addr, both, netutil.Reserved

@@ -9,7 +9,6 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
-	"github.com/dialfence/dialfence/internal/text"
 )
 
 var (
@@ -122,32 +121,4 @@ func (s *ScopedPolicy) suggest(d *Decision, rooted bool) (entries, advice string
 func isEntry(target string) bool {
 	_, err := allowlist.Parse(target)
 	return err == nil
-}
-
-func invalidTarget(cause error) error { return fmt.Errorf("%w: %w", ErrInvalidTarget, cause) }
-
-// parseTarget reads "host:port". Its error quotes the text unless that may be
-// a URL or have a password, which a caller can pass by mistake.
-func parseTarget(address string) (host.Target, error) {
-	t, err := host.ParseTarget(address)
-	if err != nil {
-		return host.Target{}, invalidText(address, err)
-	}
-	return t, nil
-}
-
-// parseURLTarget reads where a URL leads. Its error does not quote the URL.
-func parseURLTarget(url string) (host.Target, error) {
-	_, t, err := host.ParseURL(url)
-	if err != nil {
-		return host.Target{}, invalidTarget(err)
-	}
-	return t, nil
-}
-
-func invalidText(s string, cause error) error {
-	if strings.ContainsAny(s, "@/?#") {
-		return invalidTarget(cause)
-	}
-	return fmt.Errorf("%w %s: %w", ErrInvalidTarget, text.Quote(s), cause)
 }

@@ -8,6 +8,7 @@ import (
 	"go4.org/netipx"
 
 	"github.com/dialfence/dialfence/internal/addrmap"
+	"github.com/dialfence/dialfence/internal/nat64"
 )
 
 // blocks gives each address its class; the first row that holds it wins. The
@@ -18,18 +19,21 @@ var blocks = []struct {
 }{
 	{Metadata, "169.254.169.254/32"}, // most clouds
 	{Metadata, "169.254.170.2/32 169.254.170.23/32 fd00:ec2::254/128 fd00:ec2::23/128"}, // AWS
-	{Metadata, "168.63.129.16/32"},                      // Azure
-	{Metadata, "fd20:ce::254/128"},                      // Google Cloud
-	{Metadata, "100.100.100.200/32"},                    // Alibaba Cloud
-	{Metadata, "192.0.0.192/32 fd00:c1::a9fe:a9fe/128"}, // Oracle Cloud
-	{Metadata, "fe80::a9fe:a9fe/128"},                   // OpenStack, Hetzner
-	{Metadata, "169.254.42.42/32 fd00:42::42/128"},      // Scaleway
-	{Metadata, "fd00:a9fe:a9fe::1/128"},                 // Akamai
-	{Metadata, "169.254.0.23/32"},                       // Tencent Cloud
+	{Metadata, "168.63.129.16/32"},                         // Azure
+	{Metadata, "fd20:ce::254/128"},                         // Google Cloud
+	{Metadata, "100.100.100.200/32 fd00:100::100:200/128"}, // Alibaba Cloud
+	{Metadata, "192.0.0.192/32 fd00:c1::a9fe:a9fe/128"},    // Oracle Cloud
+	{Metadata, "fe80::a9fe:a9fe/128"},                      // OpenStack, Hetzner
+	{Metadata, "169.254.42.42/32 fd00:42::42/128"},         // Scaleway
+	{Metadata, "fd00:a9fe:a9fe::1/128"},                    // Akamai
+	{Metadata, "169.254.0.23/32"},                          // Tencent Cloud
+	{Metadata, "100.96.0.96/32"},                           // Volcengine
+	{Metadata, "100.80.80.80/32"},                          // UCloud
 
 	{Loopback, "127.0.0.0/8 ::1/128"},
 	{LinkLocal, "169.254.0.0/16 fe80::/10"},
 	{Private, "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7 fec0::/10"},
+	{Private, "34.118.224.0/20"}, // GKE's default Service range, which is not routed on the internet
 
 	// Globally reachable, inside the protocol assignments below.
 	{Public, "192.0.0.9/32 192.0.0.10/32 2001:1::1/128 2001:1::2/128 2001:1::3/128"},
@@ -59,7 +63,7 @@ var classes = func() addrmap.Map {
 	var translated []addrmap.Span
 	for span := range plain.All() {
 		if span.From.Is4() && Class(span.Value)&wellKnownClasses != 0 {
-			translated = append(translated, addrmap.Span{From: embedWellKnown(span.From), To: embedWellKnown(span.To), Value: span.Value})
+			translated = append(translated, addrmap.Span{From: nat64.Embed(nat64.WellKnown, span.From), To: nat64.Embed(nat64.WellKnown, span.To), Value: span.Value})
 		}
 	}
 	return addrmap.New(append(translated, spans...))

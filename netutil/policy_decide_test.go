@@ -45,6 +45,11 @@ func TestDecide(t *testing.T) {
 			"[64:ff9b:1:a00:0:300::]:443 deny_listed", "[64:ff9b:1:7f00:0:100::]:443 deny_listed", "[64:ff9b:1:a9fe:a9:fe00::]:80 metadata",
 			"[64:ff9b::a00:1]:443 class",
 		},
+		// The suffix is not zero: a translator with a longer prefix would read another IPv4 address.
+		`posture: PublicOnly, nat64: "64:ff9b:1::/48", allow: 10.0.0.1, deny: 8.8.4.4`: {
+			"[64:ff9b:1:abcd::a9fe:a9fe]:80 class", "[64:ff9b:1:808:8:800:0:1]:80 class", "[64:ff9b:1:a00:0:100:0:1]:80 class",
+			"[64:ff9b:1:a9fe:a9:fe00:0:1]:80 metadata", "[64:ff9b:1:808:4:400:0:1]:80 deny_listed",
+		},
 		`posture: AllowlistOnly, allow: "gnb.svc:8001 localhost *.localhost 127.0.0.2"`: {
 			"gnb.svc 10.0.0.1:8001 name_listed", "gnb.svc 10.0.0.1:8002 name_not_listed", "gnb.svc 127.0.0.1:8001 class",
 			"gnb.svc 127.0.0.2:8001 address_listed", "other.svc 127.0.0.2:8001 name_not_listed", "127.0.0.2 127.0.0.2:1 address_listed",

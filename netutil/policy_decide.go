@@ -6,6 +6,7 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/nat64"
 )
 
 // Decide judges one address that host resolved to; host is "" for an address
@@ -46,7 +47,7 @@ func (p *Policy) decide(d *Decision, grant allowlist.List, name string, addrPort
 	d.Host, d.Addr = name, netip.AddrPortFrom(addr, port)
 	var wellKnown bool
 	if d.Class = wholeBlockClass(addr.AsSlice()); d.Class == 0 { // the block of the well-known prefix is not whole
-		d.Class, wellKnown = Classify(addr), wellKnownNAT64.Contains(addr)
+		d.Class, wellKnown = Classify(addr), nat64.WellKnown.Contains(addr)
 	}
 
 	judged, inner := addr, netip.Addr{}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/nat64"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -102,9 +103,9 @@ func (v *prefixesValue) Set(s string) error {
 	return addItems((*[]netip.Prefix)(v), s, func(item string) (netip.Prefix, error) {
 		prefix, err := netip.ParsePrefix(item)
 		if err != nil {
-			return prefix, errors.New("write an IPv6 prefix such as 64:ff9b:1::/48")
+			return prefix, errors.New("write an IPv6 prefix such as 64:ff9b:1::/96")
 		}
-		return prefix, validateNAT64(prefix)
+		return prefix, nat64.Validate(prefix)
 	})
 }
 
