@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -96,4 +97,18 @@ func FuzzCheck(f *testing.F) {
 		require.NotEmpty(t, output)
 		require.Equal(t, status == exitValid, strings.HasPrefix(output, "-: ok") || strings.HasPrefix(output, "-: nothing"), output)
 	})
+}
+
+// Memory stands in for time, which a test must not measure.
+func TestASkippedDocumentCostsItsSize(t *testing.T) {
+	allocated := func(size int) uint64 {
+		content := "kind: ConfigMap\ndeep: " + strings.Repeat("{a: ", size) + "1" + strings.Repeat("}", size) + "\n"
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, output := command(content, "check", "-")
+		runtime.ReadMemStats(&after)
+		require.Contains(t, output, "1 of other kinds skipped")
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	require.Less(t, allocated(9000), 12*allocated(900))
 }

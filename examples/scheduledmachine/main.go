@@ -19,7 +19,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/dialfence/dialfence/examples/scheduledmachine/api/v1alpha1"
-	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/validate"
 )
 
@@ -102,13 +101,13 @@ func dispatch(args []string, stdin io.Reader, stdout, stderr io.Writer) (int, er
 			return 0, err
 		}
 		if flags.NArg() > 0 {
-			return 0, fmt.Errorf("policy takes no argument, but got %s", text.Quote(flags.Arg(0)))
+			return 0, fmt.Errorf("policy takes no argument, but got %q", flags.Arg(0))
 		}
 		return exitValid, printPolicy(stdout, rules, *actions)
 	case "help", "-h", "-help", "--help":
 		return 0, pflag.ErrHelp
 	}
-	return 0, fmt.Errorf("%s is not a command; use check or policy", text.Quote(args[0]))
+	return 0, fmt.Errorf("%q is not a command; use check or policy", args[0])
 }
 
 func rulesFor(bindings []string) (*validate.Resource, error) {
@@ -116,13 +115,13 @@ func rulesFor(bindings []string) (*validate.Resource, error) {
 	for _, binding := range bindings {
 		namespace, list, ok := strings.Cut(binding, "=")
 		if !ok {
-			return nil, fmt.Errorf("--bind %s: write NAMESPACE=CLUSTER,CLUSTER", text.Quote(binding))
+			return nil, fmt.Errorf("--bind %q: write NAMESPACE=CLUSTER,CLUSTER", binding)
 		}
 		namespace = strings.TrimSpace(namespace)
 		names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 		for _, name := range names {
 			if len(validate.LabelValue().Check(nil, name)) > 0 {
-				return nil, fmt.Errorf("--bind: %s is not a cluster name; repeat the flag for each namespace", text.Quote(name))
+				return nil, fmt.Errorf("--bind: %q is not a cluster name; repeat the flag for each namespace", name)
 			}
 		}
 		clusters[namespace] = append(clusters[namespace], names...)
@@ -139,10 +138,10 @@ func printPolicy(w io.Writer, rules *validate.Resource, actions []string) error 
 	if err != nil {
 		return err
 	}
-	manifest, err := admission.YAML()
+	text, err := admission.YAML()
 	if err != nil {
 		return err
 	}
-	_, err = w.Write(manifest)
+	_, err = w.Write(text)
 	return err
 }
