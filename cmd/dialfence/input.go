@@ -87,3 +87,13 @@ func displayName(path string) string {
 	}
 	return path
 }
+
+// atLeastOne requires an argument, and says what is missing.
+func atLeastOne(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("name %s; see %s --help", what, cmd.CommandPath())
+		}
+		return nil
+	}
+}

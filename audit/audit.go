@@ -1,0 +1,117 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dialfence/dialfence/internal/text"
+	"github.com/dialfence/dialfence/manifest"
+)
+
+// A CRD is the result of auditing one CustomResourceDefinition.
+type CRD struct {
+	Group, Kind, Plural string
+	Versions            []string // those that are served
+	Fields              []Field  // by version, and then by path
+}
+
+// A Field is one field, in one version, that names a destination or can lead to one.
+type Field struct {
+	Group   string `json:"group"`
+	Kind    string `json:"kind"`
+	Version string `json:"version"`
+	// Path is written as in package validate, such as "spec.brokers[]".
+	Path string `json:"path"`
+	Role Role   `json:"role"`
+	// Form is how a destination is written: "url", "hostport", "host", "brokers"
+	// (a comma-separated list), or "url-or-host" when the CRD does not say.
+	Form string `json:"form,omitempty"`
+	// PortField is the path of the field that has the port of a "host", if there is one.
+	PortField string `json:"portField,omitempty"`
+	// Validation lists what the CRD's schema demands of the field.
+	Validation []string `json:"validation,omitempty"`
+	// Note says what admission cannot see of an indirect field.
+	Note string `json:"note,omitempty"`
+}
+
+// A Role says how a field leads to a destination.
+type Role string
+
+const (
+	// Destination is a field whose value is a destination.
+	Destination Role = "destination"
+	// Indirect is a field that can lead to one where admission cannot see it,
+	// such as a reference to a Secret, or a free-form map.
+	Indirect Role = "indirect"
+)
+
+// Read audits each CustomResourceDefinition among objects, and skips other
+// kinds. It is an error if there is none.
+func Read(objects []manifest.Object) ([]CRD, error) {
+	var crds []CRD
+	for _, object := range objects {
+		if object.Kind != "CustomResourceDefinition" {
+			continue
+		}
+		crd, err := readCRD(object)
+		if err != nil {
+			return nil, err
+		}
+		crds = append(crds, crd)
+	}
+	if len(crds) == 0 {
+		return nil, errors.New("there is no CustomResourceDefinition; `kubectl get crd -o yaml` prints those of a cluster")
+	}
+	return crds, nil
+}
+
+func readCRD(object manifest.Object) (CRD, error) {
+	fail := func(problem string) (CRD, error) {
+		return CRD{}, fmt.Errorf("line %d: the CRD %s %s", object.Line(""), text.Quote(object.Name), problem)
+	}
+	if object.APIVersion != "apiextensions.k8s.io/v1" {
+		return fail("must have apiVersion apiextensions.k8s.io/v1")
+	}
+	var d definition
+	if err := object.Decode(&d); err != nil {
+		return CRD{}, err
+	}
+	crd := CRD{Group: d.Spec.Group, Kind: d.Spec.Names.Kind, Plural: d.Spec.Names.Plural}
+	if crd.Group == "" || crd.Kind == "" || crd.Plural == "" || len(d.Spec.Versions) == 0 {
+		return fail("needs spec.group, spec.names.kind, spec.names.plural and spec.versions")
+	}
+	for _, version := range d.Spec.Versions {
+		if !version.Served {
+			continue
+		}
+		if version.Schema.OpenAPIV3Schema == nil {
+			return fail("has no schema for version " + text.Quote(version.Name))
+		}
+		crd.Versions = append(crd.Versions, version.Name)
+		for _, f := range findFields(&node{schema: version.Schema.OpenAPIV3Schema}) {
+			f.Group, f.Kind, f.Version = crd.Group, crd.Kind, version.Name
+			crd.Fields = append(crd.Fields, f)
+		}
+	}
+	return crd, nil
+}
+
+// findFields returns the destinations and indirect fields at and below n.
+func findFields(n *node) []Field {
+	if n.isStatusOrMetadata() || isNotDialed(n) {
+		return nil
+	}
+	if isDestination(n) {
+		form, portField := formOf(n)
+		return []Field{{Path: n.path(), Role: Destination, Form: form, PortField: portField, Validation: n.constraints()}}
+	}
+	var fields []Field
+	for _, child := range n.children() {
+		fields = append(fields, findFields(child)...)
+	}
+	if note := indirection(n); note != "" {
+		fields = slices.Insert(fields, 0, Field{Path: n.path(), Role: Indirect, Validation: n.constraints(), Note: note})
+	}
+	return fields
+}

@@ -1,0 +1,122 @@
+package audit
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// What the words of a field's name say of it. The last word is the best signal.
+var (
+	// destinationWords end the name of a destination.
+	destinationWords = newWordSet(`url uri endpoint address addr host hostname hostport fqdn server
+		broker proxy nameserver dsn webhook`)
+	// ambiguousWords end the name of a destination only if the description or the default agrees.
+	ambiguousWords = newWordSet(`api base bootstrap collector connection destination domain gateway instance ip link
+		location mirror node peer registry remote repo repository resolver seed service sink site source target upstream`)
+	// otherWords end the name of something else, whatever its description says.
+	otherWords = newWordSet(`alias annotation audience bundle ca cert certificate cidr class duration email env file header
+		id image interval key kind label method mode name namespace param password path pattern policy port prefix
+		protocol query ref regex regexp region san scheme scope secret selector suffix tag timeout token type user username version`)
+	// notDialedWords, before the last word, mark an address that is listened on, shown to people or only compared.
+	notDialedWords = newWordSet(`add advertise advertised allow allowed announce avatar bind callback contact deny denied
+		disable doc documentation email enable exclude excluded favicon home homepage icon ignore ingress issuing listen
+		listener local logo logout mac mail no non redirect route runbook self skip sni street subject trusted use virtual
+		watched whitelist`)
+	// valueWords name the literal in an object such as {value, secretRef}.
+	valueWords = newWordSet(`value plain inline`)
+)
+
+// What the first sentence of a description says.
+var (
+	mentionsDestination = regexp.MustCompile(`\b(urls?|uris?|host ?names?|endpoints?|address(es)?|fqdn|(domain|dns) name)\b|://|host>?:<?port`)
+	definesDestination  = regexp.MustCompile(`^(\S+ )?(is |are |specifies |defines |sets |configures |contains |holds )?(the |an? )?(list of )?(base |full |http |https |api )?(urls?|endpoints?|hostname|address)( (of|to|for|where|used|from|at)\b|$)`)
+	deniesDestination   = regexp.MustCompile(`\b(listens? (on|to)|to listen|listening address|to bind|binds? to|bind address|host header|` +
+		`sni|subject alternative|common name|sans?|e-?mail address(es)?|mac address|ingress|to expose|advertised?|` +
+		`redirect(ed|s)? (to|users?)|to match|matche[sd]|glob|a filter|ocsp|href|kubernetes (node|host)|memory address)\b`)
+	describesPath = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(the )?path (of|on|to|for)\b`)
+	describesName = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|\bname of (the|an?) |\breferences? to\b`)
+	patternOfURL  = regexp.MustCompile(`^[\^(]*(\?:)?[a-z|?()\[\]]*:(//|\\/\\/)`)
+	defaultIsURL  = regexp.MustCompile(`^"[a-z+]+://`)
+)
+
+// isDestination reports whether n is a string that the operator probably dials.
+func isDestination(n *node) bool {
+	if n.Type != "string" || n.step == eachValue && !destinationWords.has(n.lastWord()) {
+		return false
+	}
+	if valueWords.has(n.step) && !n.parent.has("name") {
+		n = n.parent
+	}
+	words, summary := n.words(), n.summary()
+	last, qualifiers := words[len(words)-1], words[:len(words)-1]
+	switch {
+	case len(n.Enum) > 0, notDialedWords.hasAny(qualifiers), deniesDestination.MatchString(summary):
+		return false
+	case describesPath.MatchString(summary) && !strings.Contains(n.description(), "://"):
+		return false
+	case describesName.MatchString(summary) && !mentionsDestination.MatchString(summary):
+		return false
+	case endsWith(words, "ip", "addresses"):
+		return false // of a certificate or a pool, far more often than of servers
+	case destinationWords.has(last), endsWith(words, "connection", "string"), endsWith(words, "host", "port"), endsWith(words, "url", "template"):
+		return true
+	case endsWith(words, "host", "name"):
+		return !strings.Contains(summary, "certificate")
+	case last == "image" || last == "repository":
+		// The kubelet pulls a container's image, but some operators read a registry themselves.
+		return !strings.Contains(summary, "container") && !isContainerImage(n) &&
+			(mentionsDestination.MatchString(summary) || registryRepository.MatchString(summary))
+	case otherWords.has(last):
+		return false
+	case ambiguousWords.has(last):
+		return looksLikeURL(n) || mentionsDestination.MatchString(summary) || last == "api" && summary == ""
+	}
+	return looksLikeURL(n) || definesDestination.MatchString(summary)
+}
+
+var registryRepository = regexp.MustCompile(`\b(image|oci|git|helm|maven) repository\b`)
+
+// isContainerImage reports whether n is part of the image of a pod that the operator creates.
+func isContainerImage(n *node) bool {
+	object := n.field().parent
+	return object.has("pullPolicy") || object.has("imagePullPolicy") || object.has("tag") && n.owner().lastWord() == "image"
+}
+
+func looksLikeURL(n *node) bool {
+	return n.Format == "uri" || n.Format == "url" || patternOfURL.MatchString(n.Pattern) || defaultIsURL.Match(n.Default)
+}
+
+func endsWith(words []string, end ...string) bool {
+	return len(words) >= len(end) && slices.Equal(words[len(words)-len(end):], end)
+}
+
+var (
+	// notDialedObjects hold addresses that Kubernetes or the operator serves, or only compares.
+	notDialedObjects = newWordSet(`acl affinity dnsconfig hostalias httproute ingress listener match nameconstraint
+		podtemplate rbacrule retention rewrite route securitycontext subject toleration urlrewrite requestredirect inject
+		livenessprobe readinessprobe startupprobe lifecycle networkpolicy maintainer link`)
+	// coreTypes identify, by their fields, the types of Kubernetes that CRDs embed.
+	coreTypes = [][]string{
+		{"containers", "hostAliases"},           // PodSpec
+		{"image", "livenessProbe", "name"},      // Container
+		{"nfs", "name"},                         // Volume
+		{"nfs", "csi"},                          // VolumeSource
+		{"clusterIP", "externalIPs"},            // ServiceSpec
+		{"matchLabels"},                         // LabelSelector
+		{"limits", "requests"},                  // ResourceRequirements
+		{"accessModes", "volumeName"},           // PersistentVolumeClaimSpec
+		{"fieldRef", "secretKeyRef"},            // EnvVarSource
+		{"configMapRef", "secretRef", "prefix"}, // EnvFromSource
+	}
+)
+
+// isNotDialed reports whether nothing below n is dialed by the operator. The
+// probes and volumes of a pod are the kubelet's, which a pod's own admission governs.
+func isNotDialed(n *node) bool {
+	if n.Type == "string" || n.parent == nil || n.parent.parent == nil {
+		return false
+	}
+	return notDialedObjects.has(strings.ToLower(n.step)) ||
+		slices.ContainsFunc(coreTypes, func(fields []string) bool { return n.has(fields...) })
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const hookCRD = `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+spec:
+  group: example.com
+  names: {kind: Hook, plural: hooks}
+  versions:
+  - {name: v1, served: true, schema: {openAPIV3Schema: {properties: {spec: {properties: {url: {type: string}}}}}}}
+`
+
+func TestAuditFormats(t *testing.T) {
+	for format, want := range map[string]string{
+		"text":     `Hook \(example.com\)\n.*\n +spec.url +v1 +destination +url `,
+		"fields":   "fields:\n- group: example.com\n  kind: \"Hook\"\n  path: spec.url\n  form: url\n$",
+		"markdown": "# Attack surface of `Hook`",
+	} {
+		r := runCommand(t, hookCRD, "audit", "-o", format, "-")
+		require.Equal(t, exitOK, r.status, r.stderr)
+		require.Regexp(t, want, r.stdout)
+		require.Contains(t, r.stderr, "draft")
+	}
+	require.JSONEq(t, `{"fields": [{"group": "example.com", "kind": "Hook", "version": "v1", "path": "spec.url", "role": "destination", "form": "url"}]}`,
+		runCommand(t, hookCRD, "audit", "-o", "json", "-").stdout)
+}
+
+func TestAuditBadInput(t *testing.T) {
+	good := writeFile(t, "good.yaml", hookCRD)
+	runCommand(t, "", "audit").requireBadInput(t, "name a file with CRDs")
+	runCommand(t, "", "audit", good, "missing.yaml").requireBadInput(t, "missing.yaml: no such file")
+	runCommand(t, "kind: Pod", "audit", good, "-").requireBadInput(t, "standard input: there is no CustomResourceDefinition")
+	runCommand(t, hookCRD, "audit", "-", "-").requireBadInput(t, "only once")
+	runCommand(t, "", "audit", "-o", "xml", good).requireBadInput(t, "choose one of text, json")
+}
