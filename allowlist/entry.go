@@ -2,11 +2,14 @@ package allowlist
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"strconv"
 	"strings"
 
 	"go4.org/netipx"
+
+	"github.com/dialfence/dialfence/internal/text"
 )
 
 // An Entry is one entry of a [List]: a name, a wildcard or a range of addresses,
@@ -72,6 +75,20 @@ func (e Entry) String() string {
 
 // MarshalText returns the same text as String.
 func (e Entry) MarshalText() ([]byte, error) { return []byte(e.String()), nil }
+
+// UnmarshalText reads what MarshalText writes. Empty text is the zero Entry.
+func (e *Entry) UnmarshalText(data []byte) error {
+	if len(data) == 0 {
+		*e = Entry{}
+		return nil
+	}
+	parsed, err := parseEntry(string(data))
+	if err != nil {
+		return fmt.Errorf("allowlist: %s: %w", text.Quote(redact(string(data))), err)
+	}
+	*e = Entry{&parsed}
+	return nil
+}
 
 func (e *entry) appendTo(b []byte) []byte {
 	switch {

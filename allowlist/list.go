@@ -127,6 +127,26 @@ func (l List) LookupHost(name string, port uint16) (Entry, bool) {
 	return Entry{e}, e != nil
 }
 
+// LookupClusterHost is like [List.LookupHost] in a Kubernetes cluster with this
+// DNS domain. A Service's name has two spellings there, "x.ns.svc" and
+// "x.ns.svc.<domain>", and matches an entry for either. Of two such entries it
+// prefers the one for the spelling given. With an empty domain it is LookupHost.
+func (l List) LookupClusterHost(name, domain string, port uint16) (Entry, bool) {
+	e, ok := l.LookupHost(name, port)
+	if ok || domain == "" || l.set == nil {
+		return e, ok
+	}
+	if !host.IsName(name) {
+		h, err := host.Parse(name)
+		if err != nil {
+			return Entry{}, false
+		}
+		name = h.Name
+	}
+	found := l.set.names.lookupOtherSpelling(name, domain, port)
+	return Entry{found}, found != nil
+}
+
 // LookupAddr is like [List.MatchAddr], and also returns the entry. Of nested
 // entries, it returns the one with the fewest addresses.
 func (l List) LookupAddr(addr netip.AddrPort) (Entry, bool) {

@@ -74,24 +74,47 @@ func (x *nameIndex) lookup(name string, port uint16, rootedOnly bool) *entry {
 	if len(x.entries) == 0 {
 		return nil
 	}
-	name = strings.TrimSuffix(name, ".")
 	var buf [host.MaxName]byte
-	lower := buf[:len(name)]
-	for i := range lower {
-		c := name[i]
-		if c-'A' <= 'Z'-'A' {
-			c += 'a' - 'A'
-		}
-		lower[i] = c
-	}
+	return x.lookupLower(appendLower(buf[:0], strings.TrimSuffix(name, ".")), port, rootedOnly)
+}
 
+// lookupOtherSpelling is lookup for the spelling of a Service's name that name
+// does not use. It returns nil if name is not that of a Service.
+func (x *nameIndex) lookupOtherSpelling(name, domain string, port uint16) *entry {
+	short, ok := host.ShortServiceName(name, domain)
+	if !ok {
+		return nil
+	}
+	var buf [host.MaxName]byte
+	other := appendLower(buf[:0], short)
+	if len(short) == len(strings.TrimSuffix(name, ".")) {
+		other = appendLower(append(other, '.'), strings.TrimSuffix(domain, "."))
+	}
+	return x.lookupLower(other, port, false)
+}
+
+// appendLower appends an ASCII name in lower case. With a buffer on the
+// caller's stack it does not allocate, as strings.ToLower would.
+func appendLower(b []byte, name string) []byte {
+	b = append(b, name...)
+	added := b[len(b)-len(name):]
+	for i, c := range added {
+		if 'A' <= c && c <= 'Z' {
+			added[i] = c + 'a' - 'A'
+		}
+	}
+	return b
+}
+
+// lookupLower is lookup for a name in lower case and without a trailing dot.
+func (x *nameIndex) lookupLower(lower []byte, port uint16, rootedOnly bool) *entry {
 	if g, ok := x.exact[string(lower)]; ok && (g.rooted || !rootedOnly) {
 		if e := x.onPort(g, port); e != nil {
 			return e
 		}
 	}
 	for i, c := range lower {
-		if suffix := lower[i+1:]; c == '.' && x.wildcardLens[len(suffix)] {
+		if suffix := lower[i+1:]; c == '.' && len(suffix) <= host.MaxName && x.wildcardLens[len(suffix)] {
 			if g, ok := x.wildcards[string(suffix)]; ok && (g.rooted || !rootedOnly) {
 				if e := x.onPort(g, port); e != nil {
 					return e

@@ -19,7 +19,7 @@ const (
 	Private                     // RFC 1918, 100.64.0.0/10, fc00::/7, fec0::/10, and GKE's Service range 34.118.224.0/20
 	Loopback                    // 127.0.0.0/8, ::1
 	LinkLocal                   // 169.254.0.0/16, fe80::/10
-	Metadata                    // cloud metadata and platform addresses; wins over the block they sit in
+	Metadata                    // cloud metadata and platform addresses; whatever block they are in
 	Reserved                    // all else that IANA does not mark globally reachable, multicast, the zero Addr
 
 	everyClass = Reserved<<1 - 1
@@ -31,8 +31,9 @@ var classNames = []string{"Public", "Private", "Loopback", "LinkLocal", "Metadat
 // Classify returns the class of addr. It ignores a zone, and reads an
 // IPv4-mapped address as IPv4. An address in 64:ff9b::/96 has the class of the
 // IPv4 address inside it if that is Public or Metadata, and is Reserved otherwise.
+// For the class under a policy's own settings, see [Policy.Classify].
 func Classify(addr netip.Addr) Class {
-	if class := wholeBlockClass(addr.AsSlice()); class != 0 {
+	if class := classByFirstBytes(addr.AsSlice()); class != 0 {
 		return class
 	}
 	if class := classes.Lookup(addr); class != addrmap.None {
@@ -41,16 +42,17 @@ func Classify(addr netip.Addr) Class {
 	return Reserved
 }
 
-// wholeBlockClass returns the class of an address if its first bytes settle it, as for most, and 0 otherwise.
-func wholeBlockClass(addr []byte) Class {
+// classByFirstBytes returns the class of an address if its first bytes determine it,
+// as they do for most addresses. Otherwise it returns 0.
+func classByFirstBytes(addr []byte) Class {
 	switch len(addr) {
 	case 4:
-		return Class(wholeBlocks4[addr[0]])
+		return Class(uniformBlocks4[addr[0]])
 	case 16:
 		if addr[0] == 0x20 && addr[1] == 0x01 {
-			return Class(wholeBlocks2001[addr[2]])
+			return Class(uniformBlocks2001[addr[2]])
 		}
-		return Class(wholeBlocks6[addr[0]])
+		return Class(uniformBlocks6[addr[0]])
 	}
 	return 0
 }
@@ -78,7 +80,9 @@ func (c Class) names() []string {
 
 // Prefixes returns the addresses that [Classify] puts in one of the classes of
 // c, in ascending order. IPv4 addresses appear once, not again as IPv4-mapped.
-func (c Class) Prefixes() []netip.Prefix {
+func (c Class) Prefixes() []netip.Prefix { return c.addrSet().Prefixes() }
+
+func (c Class) addrSet() *netipx.IPSet {
 	var b netipx.IPSetBuilder
 	for span := range classes.All() {
 		if Class(span.Value)&c != 0 {
@@ -86,6 +90,10 @@ func (c Class) Prefixes() []netip.Prefix {
 		}
 	}
 	b.RemovePrefix(netip.MustParsePrefix("::ffff:0:0/96"))
+	return buildSet(&b)
+}
+
+func buildSet(b *netipx.IPSetBuilder) *netipx.IPSet {
 	set, _ := b.IPSet() // only an invalid range is an error
-	return set.Prefixes()
+	return set
 }

@@ -49,7 +49,7 @@ var blocks = []struct {
 	{Reserved, "::/0"},
 }
 
-// classes is blocks as a table, with the translated addresses of 64:ff9b::/96.
+// classes is blocks as a lookup table, with the translated addresses of 64:ff9b::/96.
 var classes = func() addrmap.Map {
 	var spans []addrmap.Span
 	for _, block := range blocks {
@@ -69,17 +69,17 @@ var classes = func() addrmap.Map {
 	return addrmap.New(append(translated, spans...))
 }()
 
-// These tables settle most addresses by one byte. 2001::/16 has its own,
+// These tables give the class of most addresses from one byte. 2001::/16 has its own,
 // because it holds both special-purpose blocks and much of the internet.
 var (
-	wholeBlocks4    = wholeBlocks(netip.MustParsePrefix("0.0.0.0/0"))
-	wholeBlocks6    = wholeBlocks(netip.MustParsePrefix("::/0"))
-	wholeBlocks2001 = wholeBlocks(netip.MustParsePrefix("2001::/16"))
+	uniformBlocks4    = uniformBlocks(netip.MustParsePrefix("0.0.0.0/0"))
+	uniformBlocks6    = uniformBlocks(netip.MustParsePrefix("::/0"))
+	uniformBlocks2001 = uniformBlocks(netip.MustParsePrefix("2001::/16"))
 )
 
-// wholeBlocks cuts a prefix of whole bytes into 256 blocks. It returns the class
-// of each block that has only one, and 0 for the others.
-func wholeBlocks(parent netip.Prefix) (table [256]uint8) {
+// uniformBlocks divides a prefix into 256 blocks, by the byte that follows it. It
+// returns the class of each block, or 0 for a block that mixes classes.
+func uniformBlocks(parent netip.Prefix) (table [256]uint8) {
 	spans, b := slices.Collect(classes.All()), parent.Addr().AsSlice()
 	for i := range table {
 		b[parent.Bits()/8] = byte(i)

@@ -2,16 +2,16 @@ package netutil
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
-	"github.com/dialfence/dialfence/internal/nat64"
 )
 
-// Decide judges one address that host resolved to; host is "" for an address
-// given literally. It does no I/O, and does not allocate for an ASCII name. It
-// takes the first step that applies:
+// Decide checks one address that host resolved to; host is "" for an address
+// given literally. It does no I/O, and does not allocate for an ASCII name. The
+// first step that applies decides:
 //
 //  1. The zero address, 0.0.0.0, ::, port 0 and a malformed host are refused.
 //  2. Deny matches the name or the address: refused. Under ListedNamesOnly, a
@@ -24,8 +24,9 @@ import (
 //  5. The class is in Posture.Unlisted and the port passes UnlistedPorts: permitted.
 //  6. Refused.
 //
-// An address that NAT64 translates is judged as the IPv4 address inside it,
-// and Deny is matched against both forms.
+// An address that NAT64 translates is checked as the IPv4 address inside it,
+// and Deny is matched against both forms. With Cluster.Domain, an entry matches
+// a Service's name if it matches either spelling.
 func (p *Policy) Decide(host string, addr netip.AddrPort) (d Decision) {
 	p.decide(&d, allowlist.List{}, host, addr)
 	return
@@ -45,84 +46,91 @@ func (p *Policy) decide(d *Decision, grant allowlist.List, name string, addrPort
 		addr = host.Normalize(addr)
 	}
 	d.Host, d.Addr = name, netip.AddrPortFrom(addr, port)
-	var wellKnown bool
-	if d.Class = wholeBlockClass(addr.AsSlice()); d.Class == 0 { // the block of the well-known prefix is not whole
-		d.Class, wellKnown = Classify(addr), nat64.WellKnown.Contains(addr)
-	}
 
-	judged, inner := addr, netip.Addr{}
-	if wellKnown || len(p.NAT64) > 0 && addr.Is6() {
+	// The first bytes give the class of most addresses. 64:ff9b::/96 mixes
+	// classes, so it always takes the slow path.
+	d.Class = classByFirstBytes(addr.AsSlice())
+	effective, inner := addr, netip.Addr{}
+	if d.Class == 0 || len(p.NAT64) > 0 && addr.Is6() || !p.Cluster.Ranges.IsZero() {
 		var translated bool
-		if inner, d.Class, translated = p.translate(addr, d.Class); translated {
-			judged = inner
+		if inner, d.Class, translated = p.translate(addr); translated {
+			effective = inner
 		}
 	}
 
 	// 1. Linux would connect the unspecified address to loopback.
-	if port == 0 || !addr.IsValid() || addr.IsUnspecified() || name != "" && !d.readHost() {
+	if port == 0 || !addr.IsValid() || addr.IsUnspecified() || name != "" && !d.normalizeHost() {
 		d.Reason = ReasonInvalid
 		return
 	}
 
-	// 2.
+	// 2. Deny, and ListedNamesOnly.
 	if !p.Deny.IsZero() && (d.deniedBy(p.Deny.LookupAddr(d.Addr)) || d.deniedBy(p.Deny.LookupAddr(netip.AddrPortFrom(inner, port)))) {
 		return
 	}
-	var named allowlist.Entry
+	var nameEntry allowlist.Entry
 	if d.Host != "" {
 		var ok bool
-		if named, ok = p.screenName(d, grant); !ok {
+		if nameEntry, ok = p.checkName(d, grant); !ok {
 			return
 		}
 	}
 
-	// 3.
-	target := netip.AddrPortFrom(judged, port)
+	// 3. Address entries.
+	target := netip.AddrPortFrom(effective, port)
 	if !p.Allow.IsZero() && d.listedBy(p.Allow.LookupAddr(target)) || !grant.IsZero() && d.listedBy(grant.LookupAddr(target)) {
 		return
 	}
 
-	// 4.
-	if !named.IsZero() && p.nameReaches(d.Host, target, d.Class) {
-		d.Allowed, d.Listed, d.Reason, d.Entry = true, true, ReasonNameListed, named
+	// 4. Name entries.
+	if !nameEntry.IsZero() && p.nameReaches(d.Host, target, d.Class) {
+		d.Allowed, d.Listed, d.Reason, d.Entry = true, true, ReasonNameListed, nameEntry
 		return
 	}
 
-	// 5.
-	reachable := d.Class&p.Posture.Unlisted != 0
-	if reachable && p.unlistedPort(port) {
+	// 5. The posture.
+	inPosture := d.Class&p.Posture.Unlisted != 0
+	if inPosture && p.unlistedPort(port) {
 		d.Allowed, d.Reason = true, ReasonPosture
 		return
 	}
 
-	// 6.
+	// 6. Refused.
 	switch {
-	case reachable:
+	case inPosture:
 		d.Reason = ReasonPort
 	case d.Class == Metadata:
 		d.Reason = ReasonMetadata
-	case !named.IsZero() && p.NamesWithin != nil:
+	case !nameEntry.IsZero() && p.NamesWithin != nil:
 		d.Reason = ReasonOutsideNamesWithin
 	default:
 		d.Reason = ReasonClass
 	}
 }
 
-// screenName takes step 2 for d.Host. It returns the entry that lists the name,
-// if one does, and false if it has made d a refusal.
-func (p *Policy) screenName(d *Decision, grant allowlist.List) (named allowlist.Entry, ok bool) {
-	if d.deniedBy(p.Deny.LookupHost(d.Host, d.Addr.Port())) {
+// checkName takes step 2 for d.Host. It returns the entry that lists the name,
+// if there is one. ok is false if it has made d a refusal.
+func (p *Policy) checkName(d *Decision, grant allowlist.List) (entry allowlist.Entry, ok bool) {
+	if d.deniedBy(p.Deny.LookupClusterHost(d.Host, p.Cluster.Domain, d.Addr.Port())) {
 		return allowlist.Entry{}, false
 	}
-	named, listed := p.listedName(grant, d.Host, d.Addr.Port())
+	entry, listed := p.nameEntry(grant, d.Host, d.Addr.Port())
 	if !listed && p.Posture.ListedNamesOnly {
 		d.Reason = ReasonNameNotListed
 		return allowlist.Entry{}, false
 	}
-	return named, true
+	return entry, true
 }
 
-// nameReaches reports whether name, if listed, may lead to addr.
+// nameEntry returns the entry of Allow or of a scope's grant that lists a name.
+func (p *Policy) nameEntry(grant allowlist.List, name string, port uint16) (allowlist.Entry, bool) {
+	if e, ok := p.Allow.LookupClusterHost(name, p.Cluster.Domain, port); ok {
+		return e, true
+	}
+	return grant.LookupClusterHost(name, p.Cluster.Domain, port)
+}
+
+// nameReaches reports whether name, if it is listed, may lead to addr.
 func (p *Policy) nameReaches(name string, addr netip.AddrPort, class Class) bool {
 	switch {
 	case class == Loopback && isLocalhost(name):
@@ -133,13 +141,18 @@ func (p *Policy) nameReaches(name string, addr netip.AddrPort, class Class) bool
 	return class&p.Posture.Named != 0
 }
 
+// unlistedPort reports whether an unlisted destination may be reached on port.
+func (p *Policy) unlistedPort(port uint16) bool {
+	return len(p.UnlistedPorts) == 0 || slices.Contains(p.UnlistedPorts, port)
+}
+
 func isLocalhost(name string) bool {
 	return strings.EqualFold(strings.TrimSuffix(name, "."), "localhost")
 }
 
-// readHost leaves in d.Host an ASCII name, or "" if it held an address. It
+// normalizeHost makes d.Host an ASCII name, or "" if it held an address. It
 // reports false if the host is malformed.
-func (d *Decision) readHost() bool {
+func (d *Decision) normalizeHost() bool {
 	if host.IsName(d.Host) {
 		return true
 	}
@@ -158,7 +171,7 @@ func (d *Decision) deniedBy(e allowlist.Entry, found bool) bool {
 	return found
 }
 
-// listedBy makes d a permit if a lookup in Allow found an entry that opens the address.
+// listedBy makes d permit if a lookup in Allow found an entry that opens the address.
 func (d *Decision) listedBy(e allowlist.Entry, found bool) bool {
 	if !found {
 		return false

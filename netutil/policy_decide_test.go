@@ -103,13 +103,14 @@ func TestNAT64Layouts(t *testing.T) {
 }
 
 func TestDecideDoesNotAllocate(t *testing.T) {
-	p := policy(t, `posture: PublicOnly, allow: "*.svc 10.1.0.0/16:80", deny: "evil.example 10.1.1.1", nat64: "64:ff9b:1::/48", scopes: {a: 10.2.0.0/16}`)
+	p := policy(t, `posture: PublicOnly, allow: "*.svc 10.1.0.0/16:80", deny: "evil.example 10.1.1.1", nat64: "64:ff9b:1::/48", scopes: {a: 10.2.0.0/16},
+		cluster: {domain: cluster.local, ranges: 8.8.0.0/16}`)
 	var addrs []netip.AddrPort
 	for _, s := range []string{"8.8.8.8:80", "10.1.1.1:80", "10.2.0.1:80", "169.254.169.254:80", "[fe80::1%eth0]:80", "[64:ff9b:1:808:8:800::]:80"} {
 		addrs = append(addrs, addrPort(s))
 	}
 	require.Zero(t, testing.AllocsPerRun(100, func() {
-		for _, name := range []string{"", "GNB.svc.", "Evil.example", "10.0.0.1"} {
+		for _, name := range []string{"", "GNB.svc.", "gnb.a-rather-long-namespace.svc.Cluster.local", "Evil.example", "10.0.0.1"} {
 			for _, addr := range addrs {
 				p.Decide(name, addr)
 				p.Scope("a").Decide(name, addr)

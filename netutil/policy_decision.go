@@ -1,9 +1,11 @@
 package netutil
 
 import (
+	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 
 	"github.com/dialfence/dialfence/allowlist"
@@ -11,31 +13,31 @@ import (
 	"github.com/dialfence/dialfence/internal/text"
 )
 
-// A Decision is the verdict on one destination. The zero Decision is a refusal.
+// A Decision is the result of checking one destination. The zero Decision is a refusal.
 type Decision struct {
 	Allowed bool
 	Listed  bool // permitted by an entry of Allow, not by the posture alone
 	Revoked bool // a change of policy closed a connection or ended a dial for this
 	Reason  Reason
 
-	// Class is the class of Addr, after NAT64. It is 0 for a name judged without an address.
+	// Class is the class of Addr, as [Policy.Classify] gives it. It is 0 for a name checked without an address.
 	Class Class
 	// Host is the name, in ASCII, or "" for an address given literally.
 	Host string
-	// Addr has no zone and is not IPv4-mapped. For a name judged without an address, it has only the port.
+	// Addr has no zone and is not IPv4-mapped. For a name checked without an address, it has only the port.
 	Addr netip.AddrPort
 	// Entry is the entry of Allow, Deny or the scope that decided, if one did.
 	Entry allowlist.Entry
-	// Scope is the scope that asked, or "".
+	// Scope is the scope that the destination was checked for, or "".
 	Scope string
 
-	// Candidate is the verdict of the policy given to [Dialer.SetCandidate], if
+	// Candidate is the decision of the policy given to [Dialer.SetCandidate], if
 	// there is one. It is set for [Options.Observe] only.
 	Candidate *Decision
 }
 
 // A Reason says which step decided. There are few, and their texts are stable,
-// so a Reason is fit for a metric label.
+// so a Reason can be a metric label.
 type Reason uint8
 
 // The reasons, each with its text.
@@ -43,12 +45,12 @@ const (
 	ReasonInvalid            Reason = iota // "invalid": refused; no address, port 0 or a malformed host
 	ReasonDenyListed                       // "deny_listed": refused by an entry of Deny
 	ReasonNameNotListed                    // "name_not_listed": refused; the name would have to be listed
-	ReasonNoAddress                        // "no_address": refused; no answer for the name would be permitted
+	ReasonNoAddress                        // "no_address": refused; the name cannot resolve to a permitted address
 	ReasonClass                            // "class": refused; the posture does not reach the class
 	ReasonMetadata                         // "metadata": refused; a Metadata address without an entry of its own
 	ReasonOutsideNamesWithin               // "outside_names_within": refused; a listed name led outside NamesWithin
 	ReasonPort                             // "port": refused; not one of UnlistedPorts
-	ReasonRestricted                       // "restricted": refused by Options.Restrict
+	ReasonRestricted                       // "restricted": refused by the program: Options.Restrict, ClientOptions or Dialer.Via
 	ReasonAddressListed                    // "address_listed": permitted by an address entry
 	ReasonNameListed                       // "name_listed": permitted by a name entry
 	ReasonPosture                          // "posture": permitted by the posture
@@ -82,13 +84,23 @@ func (r Reason) String() string {
 // MarshalText returns the same text as String.
 func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
-// String returns one line for an admin: the verdict, the destination and what decided.
-func (d Decision) String() string {
-	verdict := "refused "
-	if d.Allowed {
-		verdict = "permitted "
+// UnmarshalText reads what MarshalText writes.
+func (r *Reason) UnmarshalText(data []byte) error {
+	i := slices.Index(reasonTexts[:], string(data))
+	if i < 0 {
+		return fmt.Errorf("netutil: %s is not a reason", text.Quote(string(data)))
 	}
-	return verdict + d.destination() + ": " + d.cause()
+	*r = Reason(i)
+	return nil
+}
+
+// String returns one line for an admin: the result, the destination and what decided.
+func (d Decision) String() string {
+	result := "refused "
+	if d.Allowed {
+		result = "permitted "
+	}
+	return result + d.destination() + ": " + d.cause()
 }
 
 // LogValue makes a Decision a group of attributes in log/slog.

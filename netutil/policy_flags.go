@@ -25,10 +25,10 @@ import (
 //
 // The posture replaces the one in p. The others add to what p has, and may be
 // repeated; a blank value adds nothing. For pflag, pass fs to AddGoFlagSet.
+//
+// The flags for p.Cluster are defined separately, by [Cluster.BindFlags].
 func (p *Policy) BindFlags(fs *flag.FlagSet, prefix string) {
-	if prefix != "" && !strings.HasSuffix(prefix, "-") && !strings.HasSuffix(prefix, ".") {
-		prefix += "-"
-	}
+	prefix = flagPrefix(prefix)
 	fs.Var((*postureValue)(&p.Posture), prefix+"posture", "the `posture` towards unlisted destinations: PublicOnly, AllowlistOnly or Unrestricted")
 	fs.Var(&p.Allow, prefix+"allow", "a `list` of names, addresses and ranges to permit, each with an optional :port")
 	fs.Var(&p.Deny, prefix+"deny", "a `list` of names, addresses and ranges to refuse, whatever permits them")
@@ -38,18 +38,51 @@ func (p *Policy) BindFlags(fs *flag.FlagSet, prefix string) {
 	fs.Func(prefix+"scope", "a grant to one scope, as `name=list`", p.addScope)
 }
 
+// BindFlags defines flags on fs that fill in c. With the prefix "fetch" they are
+//
+//	--fetch-cluster-ranges  a list of addresses; repeats accumulate
+//	--fetch-cluster-domain  a domain, such as cluster.local
+func (c *Cluster) BindFlags(fs *flag.FlagSet, prefix string) {
+	prefix = flagPrefix(prefix)
+	fs.Func(prefix+"cluster-ranges", "a `list` of the cluster's pod, Service, node and mesh ranges, which then count as private", c.addRanges)
+	fs.Var((*domainValue)(c), prefix+"cluster-domain", "the cluster's DNS `domain`, such as cluster.local, so that x.ns.svc and its full name are one name")
+}
+
+// flagPrefix ends a prefix with a separator, unless it is empty.
+func flagPrefix(prefix string) string {
+	if prefix == "" || strings.HasSuffix(prefix, "-") || strings.HasSuffix(prefix, ".") {
+		return prefix
+	}
+	return prefix + "-"
+}
+
+func (c *Cluster) addRanges(s string) error {
+	added, err := allowlist.Parse(s)
+	if err != nil {
+		return err
+	}
+	if err := (&Cluster{Ranges: added}).validate(nil); err != nil {
+		return err
+	}
+	return c.Ranges.Set(s)
+}
+
 func (p *Policy) addNamesWithin(s string) error {
 	if strings.TrimSpace(s) == "" {
 		return nil
+	}
+	added, err := allowlist.Parse(s)
+	if err != nil {
+		return err
+	}
+	if err := (&Policy{NamesWithin: &added}).Validate(); err != nil {
+		return err
 	}
 	var list allowlist.List
 	if p.NamesWithin != nil {
 		list = *p.NamesWithin
 	}
 	if err := list.Set(s); err != nil {
-		return err
-	}
-	if err := (&Policy{NamesWithin: &list}).Validate(); err != nil {
 		return err
 	}
 	p.NamesWithin = &list
@@ -88,6 +121,12 @@ func (v *postureValue) Set(s string) error {
 	}
 	return (*Posture)(v).setName(s)
 }
+
+type domainValue Cluster
+
+func (v *domainValue) String() string { return v.Domain }
+
+func (v *domainValue) Set(s string) error { return (*Cluster)(v).setDomain(s) }
 
 type portsValue []uint16
 

@@ -5,17 +5,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/errlist"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
 // MarshalJSON writes the policy with the keys posture, allow, deny, namesWithin,
-// unlistedPorts, nat64 and scopes. Only posture is always present.
+// unlistedPorts, nat64, scopes and cluster. Only posture is always present.
 func (p Policy) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		Posture       Posture                   `json:"posture"`
@@ -25,6 +27,7 @@ func (p Policy) MarshalJSON() ([]byte, error) {
 		UnlistedPorts []uint16                  `json:"unlistedPorts,omitempty"`
 		NAT64         []netip.Prefix            `json:"nat64,omitempty"`
 		Scopes        map[string]allowlist.List `json:"scopes,omitempty"`
+		Cluster       Cluster                   `json:"cluster,omitzero"`
 	}(p))
 }
 
@@ -39,20 +42,16 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 	var next Policy
 	err := decodeFields(data, map[string]func([]byte) error{
 		"posture": next.Posture.UnmarshalJSON,
+		"cluster": next.Cluster.UnmarshalJSON,
 		"allow":   next.Allow.UnmarshalJSON,
 		"deny":    next.Deny.UnmarshalJSON,
 		"namesWithin": func(data []byte) error {
-			// A key whose last entry was deleted must not widen what names reach.
+			// An empty list is not nil: deleting the last entry must not let names reach more.
 			next.NamesWithin = new(allowlist.List)
 			return next.NamesWithin.UnmarshalJSON(data)
 		},
 		"unlistedPorts": func(data []byte) error {
-			err := decodeItems(data, (*portsValue)(&next.UnlistedPorts).Set)
-			if err == nil && len(next.UnlistedPorts) == 0 {
-				// Nor may deleting the last port open them all.
-				err = errors.New("there is no port; remove the key for every port, or choose a posture without unlisted destinations for none")
-			}
-			return err
+			return next.setUnlistedPorts(func(add func(string) error) error { return decodeItems(data, add) })
 		},
 		"nat64": func(data []byte) error { return decodeItems(data, (*prefixesValue)(&next.NAT64).Set) },
 		"scopes": func(data []byte) error {
@@ -75,6 +74,44 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 	}
 	*p = next
 	return nil
+}
+
+// setUnlistedPorts replaces UnlistedPorts with the ports that eachItem passes to
+// its argument. None is an error, or deleting the last port would open them all.
+func (p *Policy) setUnlistedPorts(eachItem func(add func(string) error) error) error {
+	p.UnlistedPorts = nil
+	err := eachItem((*portsValue)(&p.UnlistedPorts).Set)
+	if err == nil && len(p.UnlistedPorts) == 0 {
+		return errors.New("there is no port; remove the key for every port, or choose a posture without unlisted destinations for none")
+	}
+	return err
+}
+
+// MarshalJSON writes the keys ranges and domain, each if it is set.
+func (c Cluster) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Ranges allowlist.List `json:"ranges,omitzero"`
+		Domain string         `json:"domain,omitempty"`
+	}(c))
+}
+
+// UnmarshalJSON reads what MarshalJSON writes. An unknown or repeated key is an error.
+func (c *Cluster) UnmarshalJSON(data []byte) error {
+	var next Cluster
+	err := decodeFields(data, map[string]func([]byte) error{
+		"ranges": next.Ranges.UnmarshalJSON,
+		"domain": func(data []byte) error {
+			var domain string
+			if json.Unmarshal(data, &domain) != nil {
+				return errors.New("write one domain, such as cluster.local")
+			}
+			return next.setDomain(domain)
+		},
+	})
+	if err == nil {
+		*c = next
+	}
+	return err
 }
 
 // MarshalJSON writes the name of a posture that has one, such as "PublicOnly",
@@ -131,14 +168,27 @@ func decodeFields(data []byte, fields map[string]func([]byte) error) error {
 	return decodeObject(data, func(key string, value []byte) error {
 		decode, ok := fields[key]
 		if !ok {
-			return fmt.Errorf("unknown key; the keys are %s", strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+			return unknownKey(maps.Keys(fields))
 		}
 		return decode(value)
 	})
 }
 
+// unknownKey returns an error that lists the known keys, allow and deny first.
+func unknownKey(known iter.Seq[string]) error {
+	var lists, others []string
+	for _, key := range slices.Sorted(known) {
+		if key == "allow" || key == "deny" {
+			lists = append(lists, key)
+		} else {
+			others = append(others, key)
+		}
+	}
+	return fmt.Errorf("unknown key; the keys are %s", strings.Join(append(lists, others...), ", "))
+}
+
 // decodeObject calls member for each key of an object, and gathers the errors.
-// Unlike encoding/json, it minds case and does not let a repeated key win.
+// Unlike encoding/json, it is case-sensitive and refuses a repeated key.
 func decodeObject(data []byte, member func(key string, value []byte) error) error {
 	dec := json.NewDecoder(bytes.NewReader(data))
 	switch open, err := dec.Token(); {
@@ -149,7 +199,7 @@ func decodeObject(data []byte, member func(key string, value []byte) error) erro
 	case open != json.Delim('{'):
 		return errors.New("expected keys with values")
 	}
-	var errs []error
+	var errs errlist.List
 	for seen := map[string]bool{}; dec.More(); {
 		token, err := dec.Token()
 		if err != nil {
@@ -165,14 +215,15 @@ func decodeObject(data []byte, member func(key string, value []byte) error) erro
 		} else {
 			err = member(key, value)
 		}
-		if seen[key] = true; err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", text.Quote(key), err))
+		seen[key] = true
+		if err != nil {
+			errs.Add(fmt.Errorf("%s: %w", text.Quote(key), err))
 		}
 	}
 	if _, err := dec.Token(); err != nil {
 		return err
 	}
-	return errors.Join(errs...)
+	return errs.Err()
 }
 
 // decodeItems calls add with the text of a string or number, or of each one in an array.

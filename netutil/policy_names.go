@@ -1,6 +1,6 @@
 package netutil
 
-// This file gives postures and classes the names by which files and flags know them.
+// This file has the names of postures and classes in files and flags.
 
 import (
 	"fmt"
@@ -65,7 +65,7 @@ func sameName(typed, known string) bool {
 	return strings.EqualFold(strings.NewReplacer("-", "", "_", "").Replace(strings.TrimSpace(typed)), known)
 }
 
-// splitItems splits at the separators of the list language.
+// splitItems splits at commas, semicolons and white space, as allowlist.Parse does.
 func splitItems(s string) []string {
 	return strings.FieldsFunc(s, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
 }

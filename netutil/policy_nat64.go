@@ -14,16 +14,17 @@ const (
 	declaredClasses  = wellKnownClasses | Private
 )
 
-// translate applies NAT64 to an IPv6 address, whose class by Classify is plain.
+// translate applies NAT64 and the cluster's ranges to a normalized address.
 //
 // inner is the IPv4 address inside it, if it is under a translation prefix.
 // translated says that the policy treats it as that address. class is its class
 // in either case.
-func (p *Policy) translate(addr netip.Addr, plain Class) (inner netip.Addr, class Class, translated bool) {
+func (p *Policy) translate(addr netip.Addr) (inner netip.Addr, class Class, translated bool) {
+	plain := Classify(addr)
 	prefix, ok := nat64.Match(p.NAT64, addr)
 	switch {
 	case !ok:
-		return netip.Addr{}, plain, false
+		return netip.Addr{}, p.Cluster.reclassify(addr, plain), false
 	case plain == Metadata && !nat64.WellKnown.Contains(addr):
 		// No declared prefix can hide one of the IPv6 metadata addresses.
 		return netip.Addr{}, plain, false
@@ -36,10 +37,11 @@ func (p *Policy) translate(addr netip.Addr, plain Class) (inner netip.Addr, clas
 		translates = declaredClasses
 	}
 	inner, wellFormed := nat64.Extract(prefix, addr)
-	class = Classify(inner)
+	plain = Classify(inner)
+	class = p.Cluster.reclassify(inner, plain)
 	// An address that is not well formed may lead to inner or elsewhere, so
 	// inner can count against it, but never for it.
-	if class == Metadata || wellFormed && class&translates != 0 {
+	if class == Metadata || wellFormed && (plain|class)&translates != 0 {
 		return inner, class, true
 	}
 	return inner, Reserved, false

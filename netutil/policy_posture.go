@@ -1,10 +1,10 @@
 package netutil
 
 // A Posture says which classes of address are reachable. The zero Posture
-// reaches none, which leaves the address entries of Allow and a listed "localhost".
+// reaches none: only the address entries of Allow and a listed "localhost" are permitted.
 type Posture struct {
-	Unlisted Class // by a destination that Allow does not list
-	Named    Class // by a name that Allow lists, beyond Unlisted
+	Unlisted Class // the classes that any destination may reach, listed or not
+	Named    Class // the further classes that a name in Allow may resolve to
 
 	// ListedNamesOnly refuses a name that Allow does not list, whatever it would resolve to.
 	ListedNamesOnly bool

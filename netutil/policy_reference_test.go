@@ -1,6 +1,6 @@
 package netutil_test
 
-// This file has the slow, obvious twins of Classify and Decide. They share no
+// This file has slow, obvious versions of Classify and Decide. They share no
 // code with the fast ones, and scan the entries of a list.
 
 import (
@@ -51,6 +51,15 @@ func slowClassify(addr netip.Addr) netutil.Class {
 	return netutil.Reserved
 }
 
+func slowClusterClass(p *netutil.Policy, addr netip.Addr) netutil.Class {
+	class := slowClassify(addr)
+	unicast := !addr.IsMulticast() && addr.String() != "255.255.255.255"
+	if (class == netutil.Public || class == netutil.Reserved) && unicast && scan(0, hasAddr(addr, false), p.Cluster.Ranges) {
+		return netutil.Private
+	}
+	return class
+}
+
 // rfc6052 gives, by prefix length, the bytes that hold the IPv4 address.
 var rfc6052 = map[int][4]int{32: {4, 5, 6, 7}, 40: {5, 6, 7, 9}, 48: {6, 7, 9, 10}, 56: {7, 9, 10, 11}, 64: {9, 10, 11, 12}, 96: {12, 13, 14, 15}}
 
@@ -67,7 +76,7 @@ func embed(prefix netip.Prefix, v4 netip.Addr) netip.Addr {
 	return netip.AddrFrom16(b)
 }
 
-// slowTranslate returns the address that is judged, the forms that Deny sees, and the class.
+// slowTranslate returns the address that is checked, the forms that Deny sees, and the class.
 func slowTranslate(p *netutil.Policy, addr netip.Addr) (netip.Addr, []netip.Addr, netutil.Class) {
 	var longest netip.Prefix
 	for _, prefix := range append([]netip.Prefix{wellKnown}, p.NAT64...) {
@@ -76,11 +85,11 @@ func slowTranslate(p *netutil.Policy, addr netip.Addr) (netip.Addr, []netip.Addr
 		}
 	}
 	if !longest.IsValid() || slices.Contains(slowMetadata, addr.String()) {
-		return addr, []netip.Addr{addr}, slowClassify(addr)
+		return addr, []netip.Addr{addr}, slowClusterClass(p, addr)
 	}
 	inner := slowInner(addr, longest.Bits())
-	class, both := slowClassify(inner), []netip.Addr{addr, inner}
-	translated := class == netutil.Public || class == netutil.Private && slices.Contains(p.NAT64, longest)
+	class, both := slowClusterClass(p, inner), []netip.Addr{addr, inner}
+	translated := slowClassify(inner) == netutil.Public || class == netutil.Private && slices.Contains(p.NAT64, longest)
 	if class == netutil.Metadata || translated && addr == embed(longest, inner) {
 		return inner, both, class
 	}
@@ -98,9 +107,17 @@ func scan(port uint16, match func(allowlist.Entry) bool, lists ...allowlist.List
 	return false
 }
 
-func hasName(name string) func(allowlist.Entry) bool {
+func hasName(name, domain string) func(allowlist.Entry) bool {
+	spellings := []string{name}
+	if domain != "" && strings.HasSuffix(name, ".svc") {
+		spellings = append(spellings, name+"."+domain)
+	} else if domain != "" && strings.HasSuffix(name, ".svc."+domain) {
+		spellings = append(spellings, strings.TrimSuffix(name, "."+domain))
+	}
 	return func(e allowlist.Entry) bool {
-		return e.Name() != "" && (e.Wildcard() && strings.HasSuffix(name, "."+e.Name()) || !e.Wildcard() && name == e.Name())
+		return e.Name() != "" && slices.ContainsFunc(spellings, func(name string) bool {
+			return e.Wildcard() && strings.HasSuffix(name, "."+e.Name()) || !e.Wildcard() && name == e.Name()
+		})
 	}
 }
 
@@ -111,24 +128,24 @@ func hasAddr(addr netip.Addr, alone bool) func(allowlist.Entry) bool {
 	}
 }
 
-// slowDecide judges an answer for a canonical name, or for "".
+// slowDecide checks an address of a canonical name, or for "".
 func slowDecide(p *netutil.Policy, scope, name string, ap netip.AddrPort) (allowed, listed bool) {
 	addr, port := ap.Addr().Unmap().WithZone(""), ap.Port()
 	if !addr.IsValid() || addr.IsUnspecified() || port == 0 {
 		return false, false
 	}
-	judged, forms, class := slowTranslate(p, addr)
-	named := scan(port, hasName(name), p.Allow, p.Scopes[scope])
+	effective, forms, class := slowTranslate(p, addr)
+	named := scan(port, hasName(name, p.Cluster.Domain), p.Allow, p.Scopes[scope])
 	denied := slices.ContainsFunc(forms, func(a netip.Addr) bool { return scan(port, hasAddr(a, false), p.Deny) })
-	if denied || scan(port, hasName(name), p.Deny) || name != "" && !named && p.Posture.ListedNamesOnly {
+	if denied || scan(port, hasName(name, p.Cluster.Domain), p.Deny) || name != "" && !named && p.Posture.ListedNamesOnly {
 		return false, false
 	}
-	if scan(port, hasAddr(judged, class == netutil.Metadata), p.Allow, p.Scopes[scope]) {
+	if scan(port, hasAddr(effective, class == netutil.Metadata), p.Allow, p.Scopes[scope]) {
 		return true, true
 	}
 	reaches := class&p.Posture.Named != 0
 	if p.NamesWithin != nil {
-		reaches = class != netutil.Metadata && scan(port, hasAddr(judged, false), *p.NamesWithin)
+		reaches = class != netutil.Metadata && scan(port, hasAddr(effective, false), *p.NamesWithin)
 	}
 	if named && (reaches || name == "localhost" && class == netutil.Loopback) {
 		return true, true

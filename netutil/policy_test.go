@@ -50,6 +50,7 @@ func TestCloneAndEqual(t *testing.T) {
 	docs := []string{
 		`posture: {}`, `posture: PublicOnly`, `allow: a`, `allow: a.`, `deny: a`, `namesWithin: []`, `namesWithin: 10.0.0.1`,
 		`unlistedPorts: 80`, `unlistedPorts: [80, 443]`, `nat64: "64:ff9b:1::/96"`, `scopes: {a: x}`, `scopes: {a: y}`, `scopes: {b: x}`,
+		`cluster: {domain: a}`, `cluster: {domain: b}`, `cluster: {ranges: 10.0.0.0/8}`,
 	}
 	for _, a := range docs {
 		for _, b := range docs {

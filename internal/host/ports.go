@@ -10,6 +10,7 @@ var defaultPorts = map[string]uint16{
 	"amqps":      5671,
 	"ftp":        21,
 	"git":        9418,
+	"git+ssh":    22,
 	"http":       80,
 	"https":      443,
 	"kafka":      9092,

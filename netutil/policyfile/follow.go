@@ -2,12 +2,12 @@ package policyfile
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/internal/filepoll"
 )
 
 // Options configure [Follow].
@@ -24,8 +24,12 @@ type Options struct {
 // changes, until ctx ends. It blocks. opts may be nil.
 //
 // It reads by path each time, so it follows the symbolic links that a mounted
-// ConfigMap swaps. It acts only on content that two reads in a row found, so as
-// not to catch a file half written; a change takes up to two intervals.
+// ConfigMap swaps. It acts only on content that two reads in a row found, so a
+// change takes up to two intervals.
+//
+// Replace the file by renaming a finished one over it, as the kubelet does.
+// Follow cannot tell a half-written file from a finished one: if the writer
+// pauses before it has written "deny", the policy is applied without it.
 //
 // A file that is missing, empty or invalid is reported and not applied, which
 // leaves the last good policy in force.
@@ -44,39 +48,14 @@ func Follow(ctx context.Context, path string, apply func(netutil.Policy) error, 
 		o.OnError = func(err error) { slog.ErrorContext(ctx, "keeping the last good policy", "error", err) }
 	}
 
-	var previous, handled version
-	for ctx.Err() == nil {
-		data, err := read(path)
-		current := versionOf(data, err)
-		if current == previous && current != handled {
-			handled = current
-			if err == nil {
-				err = applyFile(path, data, apply)
-			}
-			if err != nil {
-				o.OnError(err)
-			}
+	filepoll.Follow(ctx, o.Interval, func() ([]byte, error) { return read(path) }, func(data []byte, err error) {
+		if err == nil {
+			err = applyFile(path, data, apply)
 		}
-		previous = current
-
-		select {
-		case <-ctx.Done():
-		case <-time.After(o.Interval):
+		if err != nil {
+			o.OnError(err)
 		}
-	}
-}
-
-// A version identifies what one read found. No read gives the zero version.
-type version struct {
-	sum [sha256.Size]byte
-	err string
-}
-
-func versionOf(data []byte, err error) version {
-	if err != nil {
-		return version{err: err.Error()}
-	}
-	return version{sum: sha256.Sum256(data)}
+	})
 }
 
 func applyFile(path string, data []byte, apply func(netutil.Policy) error) error {

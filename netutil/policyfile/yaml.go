@@ -26,7 +26,7 @@ const (
 var negation = regexp.MustCompile(`(^|\r)([^#\r]*[ \t\[,:])?!(\s|$)`)
 
 // topKeys are the keys of a policy. Indented by mistake, one would name a scope.
-var topKeys = []string{"posture", "allow", "deny", "namesWithin", "unlistedPorts", "nat64", "scopes"}
+var topKeys = []string{"posture", "allow", "deny", "namesWithin", "unlistedPorts", "nat64", "scopes", "cluster"}
 
 // yamlToJSON converts the one document of s, and returns nothing if it has none.
 func yamlToJSON(s string) ([]byte, error) {
@@ -95,7 +95,7 @@ func writeMapping(out *bytes.Buffer, n *yaml.Node, depth int) error {
 		if key.Kind != yaml.ScalarNode || key.ShortTag() == "!!merge" {
 			return fmt.Errorf("line %d: a key must be plain text", key.Line)
 		}
-		if depth > 0 && key.Style == 0 && slices.Contains(topKeys, key.Value) {
+		if depth > 0 && key.Style == 0 && key.Value != "cluster" && slices.Contains(topKeys, key.Value) {
 			return fmt.Errorf("line %d: %s is indented, and under scopes it would be a grant; move it to the left, or quote it if it names a scope", key.Line, key.Value)
 		}
 		if i > 0 {

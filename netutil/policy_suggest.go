@@ -1,0 +1,120 @@
+package netutil
+
+// This file works out what an admin could change to permit a refused destination.
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"go4.org/netipx"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/host"
+)
+
+// suggest finds the narrowest entries that would permit d, and puts them in a
+// sentence. It prefers the name, since addresses change. The name keeps its
+// trailing dot; without it, listing the name would send its lookup through the search list.
+func (s *ScopedPolicy) suggest(d *Decision, rooted bool) (entries, advice string) {
+	var nameEntry string // "" if listing the name is not an option
+	if port := d.Addr.Port(); d.Host != "" && !s.listsName(d.Host, port) {
+		entry := host.Target{Host: host.Host{Name: d.Host, Rooted: rooted}, Port: port}.String()
+		if isValidEntry(entry) {
+			nameEntry = entry
+		} else if s.rules().Posture.ListedNamesOnly {
+			return "", "a list takes this name for a mistyped address, so allow the address and dial that"
+		}
+	}
+	if d.Addr.IsValid() {
+		return s.suggestForAddress(d, nameEntry)
+	}
+	return s.suggestForName(d, nameEntry)
+}
+
+// suggestForName is suggest for a name that was refused before its lookup.
+func (s *ScopedPolicy) suggestForName(d *Decision, nameEntry string) (entries, advice string) {
+	p, port := s.rules(), d.Addr.Port()
+	switch {
+	case p.NamesWithin == nil && p.Posture.Named == 0 && s.listsName(d.Host, port):
+		return "", "listing a name opens nothing while Posture.Named is empty, so choose a posture or allow the addresses that it resolves to"
+	case nameEntry != "" && p.nameReachesAny(d.Host, port):
+		return adviseAllow(nameEntry)
+	case nameEntry != "" && p.Posture.ListedNamesOnly:
+		return "", fmt.Sprintf("to permit it, allow %q and the addresses that it resolves to", nameEntry)
+	}
+	return "", "to permit it, allow the addresses that it resolves to, and see that Deny does not cover them"
+}
+
+// suggestForAddress is suggest for a refused address.
+func (s *ScopedPolicy) suggestForAddress(d *Decision, nameEntry string) (entries, advice string) {
+	p, addr := s.rules(), d.Addr
+	if inner, _, translated := p.translate(addr.Addr()); translated {
+		addr = netip.AddrPortFrom(inner, addr.Port())
+	}
+	switch {
+	case nameEntry != "" && p.nameReaches(d.Host, addr, d.Class):
+		entries, advice = adviseAllow(nameEntry)
+		if !p.Posture.ListedNamesOnly {
+			advice += " or " + strconv.Quote(addr.String())
+		}
+		return entries, advice
+	case nameEntry != "" && p.Posture.ListedNamesOnly:
+		return adviseAllow(nameEntry, addr.String())
+	}
+	return adviseAllow(addr.String())
+}
+
+func adviseAllow(entries ...string) (list, advice string) {
+	list = strings.Join(entries, ",")
+	return list, "to permit it, allow " + strconv.Quote(list)
+}
+
+// isValidEntry reports whether a list accepts "name:port". It refuses a few
+// names that can be dialed, such as 10.0.0.x.
+func isValidEntry(target string) bool {
+	_, err := allowlist.Parse(target)
+	return err == nil
+}
+
+// clusterAdvice says how Policy.Cluster bears on a refusal, or returns "" if it does not.
+func (s *ScopedPolicy) clusterAdvice(d *Decision) string {
+	return cmp.Or(s.domainAdvice(d), s.rangesAdvice(d))
+}
+
+// domainAdvice notices a Service that is listed under the other spelling of its name.
+func (s *ScopedPolicy) domainAdvice(d *Decision) string {
+	if d.Host == "" || s.rules().Cluster.Domain != "" || s.listsName(d.Host, d.Addr.Port()) {
+		return ""
+	}
+	_, domain, _ := strings.Cut(d.Host, ".svc.")
+	domain = cmp.Or(domain, "cluster.local")
+	short, full, ok := host.ServiceNames(d.Host, domain)
+	if !ok || !s.listsName(short, d.Addr.Port()) && !s.listsName(full, d.Addr.Port()) {
+		return ""
+	}
+	return fmt.Sprintf("the Service is listed under its other spelling, which counts if you set cluster.domain to %q", domain)
+}
+
+// rangesAdvice notices an address that Cluster.Ranges made Private, and a
+// Reserved one that would be permitted if it did.
+func (s *ScopedPolicy) rangesAdvice(d *Decision) string {
+	p, addr, port := s.rules(), d.Addr.Addr(), d.Addr.Port()
+	if d.Class == Private && Classify(addr) != Private && p.Cluster.Ranges.MatchAddr(d.Addr) {
+		return "the address is Private because it is in cluster.ranges"
+	}
+	if d.Class != Reserved || !addr.IsGlobalUnicast() || checkNoAliasBlock(netipx.IPRangeFrom(addr, addr), p.NAT64) != nil {
+		return ""
+	}
+	const advice = "if the address belongs to your cluster or service mesh, add its range to cluster.ranges"
+	namesReachPrivate := d.Host != "" && p.NamesWithin == nil && p.Posture.Named&Private != 0
+	switch {
+	case namesReachPrivate && s.listsName(d.Host, port), p.Posture.Unlisted&Private != 0 && p.unlistedPort(port):
+		return advice + " instead"
+	case namesReachPrivate:
+		return advice + " and allow only the name"
+	}
+	return ""
+}
