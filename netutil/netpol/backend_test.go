@@ -24,9 +24,9 @@ func service(namespace, name, clusterIPs string, ports ...corev1.ServicePort) *c
 	}
 }
 
-// cluster returns Options with the Backends of a small cluster.
-func cluster() netpol.Options {
-	opts := bare()
+// clusterOptions returns Options with the Backends of a small cluster.
+func clusterOptions() netpol.Options {
+	opts := baseOptions()
 	opts.ServiceCIDRs = serviceCIDRs
 	opts.Backends = slices.Concat(
 		netpol.ServiceBackends(service("ran", "gnb", "10.96.0.7 fd00:96::7",
@@ -60,7 +60,7 @@ func TestNamesAndClusterIPs(t *testing.T) {
 		{"*.a.test", "b.a.test, a.test", "", "lacks [*.a.test]"},
 		{"a.test:80-81", "a.test:80", "", "lacks [a.test:80-81]"},
 
-		// Endpoints are judged, and never open Deny or Metadata.
+		// Endpoints are checked against the policy, and Deny or Metadata addresses are never opened.
 		{"xn--bcher-kva.example:443", "10.1.0.2", "", "10.1.0.1/32 on TCP/443"},
 		{"10.96.0.9", "10.1.0.2:8080", "", "10.1.0.1/32 on TCP/8080"},
 
@@ -92,36 +92,36 @@ func TestNamesAndClusterIPs(t *testing.T) {
 		{"gnb.ran.svc:8001, a.test:8001", "", "10.96.0.0/12, 10.1.0.0/16", "10.1.0.0/16 on TCP/8001 | " + gnb},
 		{"gnb.ran.svc:8001, cu.ran.svc:8001", "", "10.96.0.0/12, 10.1.0.0/16", "lacks [cu.ran.svc:8001]"},
 	} {
-		require.Equal(t, tt.want, outcome(t, cluster(), netpol.Egress{Policy: listed(tt.allow, tt.deny, tt.within)}), "%+v", tt)
+		require.Equal(t, tt.want, compileSummary(t, clusterOptions(), netpol.Egress{Policy: allowlistOnly(tt.allow, tt.deny, tt.within)}), "%+v", tt)
 	}
 }
 
 func TestBackendsFollowProtocolsScopesAndPostures(t *testing.T) {
-	require.Equal(t, "ran/app=gnb on UDP/2152", outcome(t, cluster(), netpol.Egress{Policy: listed("gnb.ran.svc:2152", "", ""), UDP: true}))
+	require.Equal(t, "ran/app=gnb on UDP/2152", compileSummary(t, clusterOptions(), netpol.Egress{Policy: allowlistOnly("gnb.ran.svc:2152", "", ""), UDP: true}))
 
-	scoped := listed("", "", "")
+	scoped := allowlistOnly("", "", "")
 	scoped.Scopes = map[string]allowlist.List{"ran": allowlist.MustParse("gnb.ran.svc:9090")}
-	require.Equal(t, "ran/app=gnb on TCP/9090", outcome(t, cluster(), netpol.Egress{Policy: scoped}))
-	require.Equal(t, "lacks [gnb.ran.svc:9090]", outcome(t, bare(), netpol.Egress{Policy: scoped}, netpol.Egress{Policy: scoped}))
+	require.Equal(t, "ran/app=gnb on TCP/9090", compileSummary(t, clusterOptions(), netpol.Egress{Policy: scoped}))
+	require.Equal(t, "lacks [gnb.ran.svc:9090]", compileSummary(t, baseOptions(), netpol.Egress{Policy: scoped}, netpol.Egress{Policy: scoped}))
 
 	// The blocks of the posture are on the Service's port, so alone they would miss the pods.
 	inside := netutil.Policy{Posture: netutil.Posture{Unlisted: netutil.Private}, UnlistedPorts: []uint16{8001}}
-	require.Contains(t, outcome(t, cluster(), netpol.Egress{Policy: inside}), " | 42/app=db on TCP/5432")
+	require.Contains(t, compileSummary(t, clusterOptions(), netpol.Egress{Policy: inside}), " | 42/app=db on TCP/5432")
 }
 
 func TestANameThatAddsNothingToThePostureNeedsNoBackend(t *testing.T) {
 	p := netutil.Policy{Posture: netutil.Unrestricted(), Allow: allowlist.MustParse("a.test:443")}
-	require.Equal(t, "0.0.0.0/0 ::/0 on TCP", outcome(t, bare(), netpol.Egress{Policy: p}))
+	require.Equal(t, "0.0.0.0/0 ::/0 on TCP", compileSummary(t, baseOptions(), netpol.Egress{Policy: p}))
 	p.UnlistedPorts = []uint16{80}
-	require.Equal(t, "lacks [a.test:443]", outcome(t, bare(), netpol.Egress{Policy: p}))
+	require.Equal(t, "lacks [a.test:443]", compileSummary(t, baseOptions(), netpol.Egress{Policy: p}))
 	p.UnlistedPorts, p.Posture = nil, netutil.PublicOnly()
-	require.Equal(t, "lacks [a.test:443]", outcome(t, bare(), netpol.Egress{Policy: p}))
+	require.Equal(t, "lacks [a.test:443]", compileSummary(t, baseOptions(), netpol.Egress{Policy: p}))
 }
 
 func TestAKnownClusterIPIsAServiceAddressWithoutTheCIDRs(t *testing.T) {
-	opts := cluster()
+	opts := clusterOptions()
 	opts.ServiceCIDRs = nil
-	require.Equal(t, "lacks [10.96.0.7:80]", outcome(t, opts, netpol.Egress{Policy: listed("10.96.0.7:80", "", "")}))
+	require.Equal(t, "lacks [10.96.0.7:80]", compileSummary(t, opts, netpol.Egress{Policy: allowlistOnly("10.96.0.7:80", "", "")}))
 }
 
 func TestServicesThatCouldLeadAnywhereHaveNoBackends(t *testing.T) {
@@ -135,12 +135,12 @@ func TestServicesThatCouldLeadAnywhereHaveNoBackends(t *testing.T) {
 }
 
 func TestCompileLeavesItsInputAlone(t *testing.T) {
-	opts := cluster()
-	np, err := netpol.Compile(opts, netpol.Egress{Policy: listed("gnb.ran.svc, bücher.example, 10.96.0.9", "10.1.0.1", "")})
+	opts := clusterOptions()
+	np, err := netpol.Compile(opts, netpol.Egress{Policy: allowlistOnly("gnb.ran.svc, bücher.example, 10.96.0.9", "10.1.0.1", "")})
 	require.NoError(t, err)
 	clear(np.Spec.PodSelector.MatchLabels)
 	clear(np.Spec.Egress[0].To[0].PodSelector.MatchLabels)
-	require.Equal(t, cluster(), opts)
+	require.Equal(t, clusterOptions(), opts)
 }
 
 func TestABackendErrorHasEveryEntryAndShowsTwenty(t *testing.T) {
@@ -148,17 +148,17 @@ func TestABackendErrorHasEveryEntryAndShowsTwenty(t *testing.T) {
 	for i := range 30 {
 		names += fmt.Sprintf("n%d.test ", i)
 	}
-	_, err := netpol.Compile(bare(), netpol.Egress{Policy: listed(names, "", "")})
-	var lacking *netpol.BackendError
-	require.ErrorAs(t, err, &lacking)
-	require.Len(t, lacking.Entries, 30)
+	_, err := netpol.Compile(baseOptions(), netpol.Egress{Policy: allowlistOnly(names, "", "")})
+	var missing *netpol.BackendError
+	require.ErrorAs(t, err, &missing)
+	require.Len(t, missing.Entries, 30)
 	require.Equal(t, 20, strings.Count(err.Error(), "NamesWithin"))
 	require.ErrorContains(t, err, "and 10 more")
 }
 
 func TestABackendThatEndsAtAClusterIPIsAnError(t *testing.T) {
-	opts := cluster()
+	opts := clusterOptions()
 	opts.Backends = []netpol.Backend{{Names: []string{"a.test"}, Port: 80, Target: netpol.Target{Endpoints: addrs("10.1.0.1 10.96.0.7")}}}
-	_, err := netpol.Compile(opts, netpol.Egress{Policy: listed("a.test", "", "")})
+	_, err := netpol.Compile(opts, netpol.Egress{Policy: allowlistOnly("a.test", "", "")})
 	require.ErrorContains(t, err, "Backends[0]: Target: 10.96.0.7 is a ClusterIP")
 }

@@ -18,8 +18,8 @@ import (
 
 type labels = map[string]string
 
-// bare returns Options that open nothing of their own.
-func bare() netpol.Options {
+// baseOptions returns Options that open neither DNS nor the API server.
+func baseOptions() netpol.Options {
 	return netpol.Options{Name: "egress", PodSelector: labels{"app": "operator"}, NoDNS: true, NoAPIServer: true}
 }
 
@@ -30,8 +30,8 @@ func addrs(text string) (list []netip.Addr) {
 	return list
 }
 
-// listed returns an AllowlistOnly policy. An empty within leaves NamesWithin unset.
-func listed(allow, deny, within string) netutil.Policy {
+// allowlistOnly returns an AllowlistOnly policy. An empty within leaves NamesWithin unset.
+func allowlistOnly(allow, deny, within string) netutil.Policy {
 	p := netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(allow), Deny: allowlist.MustParse(deny)}
 	if within != "" {
 		p.NamesWithin = new(allowlist.MustParse(within))
@@ -66,16 +66,16 @@ func summary(np *networkingv1.NetworkPolicy) (lines []string) {
 	return lines
 }
 
-// outcome returns the summary with " | " between rules, or the entries that lack a Backend.
-func outcome(t *testing.T, opts netpol.Options, egress ...netpol.Egress) string {
+// compileSummary returns the summary with " | " between rules, or the entries that lack a Backend.
+func compileSummary(t *testing.T, opts netpol.Options, egress ...netpol.Egress) string {
 	t.Helper()
 	np, err := netpol.Compile(opts, egress...)
-	if lacking, ok := errors.AsType[*netpol.BackendError](err); ok {
+	if missing, ok := errors.AsType[*netpol.BackendError](err); ok {
 		require.Nil(t, np)
-		for _, e := range lacking.Entries {
+		for _, e := range missing.Entries {
 			require.ErrorContains(t, err, e.String()+": ")
 		}
-		return fmt.Sprint("lacks ", lacking.Entries)
+		return fmt.Sprint("lacks ", missing.Entries)
 	}
 	require.NoError(t, err)
 	return strings.Join(summary(np), " | ")
@@ -84,11 +84,11 @@ func outcome(t *testing.T, opts netpol.Options, egress ...netpol.Egress) string 
 func TestNothingPermittedIsDefaultDeny(t *testing.T) {
 	for _, p := range []netutil.Policy{
 		{},
-		listed("127.0.0.1:8001, ::1, localhost:8001, 0.0.0.0", "", "10.0.0.0/8"),
-		listed("10.0.0.1, gnb.ran.svc", "10.0.0.0/8, *.svc", ""),
-		listed("169.254.169.254-169.254.169.255", "169.254.169.255", ""),
+		allowlistOnly("127.0.0.1:8001, ::1, localhost:8001, 0.0.0.0", "", "10.0.0.0/8"),
+		allowlistOnly("10.0.0.1, gnb.ran.svc", "10.0.0.0/8, *.svc", ""),
+		allowlistOnly("169.254.169.254-169.254.169.255", "169.254.169.255", ""),
 	} {
-		np, err := netpol.Compile(bare(), netpol.Egress{Policy: p})
+		np, err := netpol.Compile(baseOptions(), netpol.Egress{Policy: p})
 		require.NoError(t, err)
 		require.Nil(t, np.Spec.Egress, summary(np))
 		require.Equal(t, []networkingv1.PolicyType{networkingv1.PolicyTypeEgress}, np.Spec.PolicyTypes)
@@ -99,28 +99,28 @@ func TestAddresses(t *testing.T) {
 	unrestricted := func(deny string) netutil.Policy {
 		return netutil.Policy{Posture: netutil.Unrestricted(), Deny: allowlist.MustParse(deny)}
 	}
-	withNAT64 := listed("10.0.0.5:80", "", "")
+	withNAT64 := allowlistOnly("10.0.0.5:80", "", "")
 	withNAT64.NAT64 = []netip.Prefix{netip.MustParsePrefix("2001:db8:100::/40"), netip.MustParsePrefix("3fff:1::/32")}
 
 	for want, p := range map[string]netutil.Policy{
 		"0.0.0.0/0 ::/0 on TCP": unrestricted(""),
 		"0.0.0.0/0!10.0.0.0/8 ::/0!64:ff9b::a00:0/104!fd00::/8 on TCP": unrestricted("10.0.0.0/8, fd00::/8, a.test"),
 
-		"10.0.0.5/32 10.0.0.6/31 fd00::1/128 on TCP/80":                 listed("10.0.0.5-10.0.0.7:80, [fd00::1]:80", "", ""),
-		"10.0.0.1/32 on TCP/80-81 TCP/443":                              listed("10.0.0.1:80, 10.0.0.1:81, 10.0.0.1:443", "", ""),
-		"100.64.0.0/10!100.100.100.200/32 on TCP":                       listed("100.64.0.0/10", "", ""),
-		"100.100.100.200/32 64:ff9b::6464:64c8/128 on TCP/80":           listed("100.100.100.200:80", "", ""),
-		"10.0.0.5/32 2001:db8:10a:0:5::/80 3fff:1:a00:5::/72 on TCP/80": withNAT64,
-		"10.0.0.0/8 on TCP/1-21 TCP/23-65535 | 10.0.0.0/9 on TCP/22":    listed("10.0.0.0/8", "10.128.0.0/9:22", ""),
+		"10.0.0.5/32 10.0.0.6/31 fd00::1/128 on TCP/80":                          allowlistOnly("10.0.0.5-10.0.0.7:80, [fd00::1]:80", "", ""),
+		"10.0.0.1/32 on TCP/80-81 TCP/443":                                       allowlistOnly("10.0.0.1:80, 10.0.0.1:81, 10.0.0.1:443", "", ""),
+		"100.64.0.0/10!100.80.80.80/32!100.96.0.96/32!100.100.100.200/32 on TCP": allowlistOnly("100.64.0.0/10", "", ""),
+		"100.100.100.200/32 64:ff9b::6464:64c8/128 on TCP/80":                    allowlistOnly("100.100.100.200:80", "", ""),
+		"10.0.0.5/32 2001:db8:10a:0:5::/80 3fff:1:a00:5::/72 on TCP/80":          withNAT64,
+		"10.0.0.0/8 on TCP/1-21 TCP/23-65535 | 10.0.0.0/9 on TCP/22":             allowlistOnly("10.0.0.0/8", "10.128.0.0/9:22", ""),
 	} {
-		require.Equal(t, want, outcome(t, bare(), netpol.Egress{Policy: p}))
+		require.Equal(t, want, compileSummary(t, baseOptions(), netpol.Egress{Policy: p}))
 	}
 }
 
 func TestEachEgressKeepsItsOwnDenyAndProtocols(t *testing.T) {
-	require.Equal(t, "10.0.0.0/8!10.0.0.1/32 on TCP/80 | 10.0.0.1/32 on TCP/514 UDP/514", outcome(t, bare(),
-		netpol.Egress{Policy: listed("10.0.0.0/8:80", "10.0.0.1", "")},
-		netpol.Egress{Policy: listed("10.0.0.1:514", "", ""), UDP: true}))
+	require.Equal(t, "10.0.0.0/8!10.0.0.1/32 on TCP/80 | 10.0.0.1/32 on TCP/514 UDP/514", compileSummary(t, baseOptions(),
+		netpol.Egress{Policy: allowlistOnly("10.0.0.0/8:80", "10.0.0.1", "")},
+		netpol.Egress{Policy: allowlistOnly("10.0.0.1:514", "", ""), UDP: true}))
 }
 
 func TestTheSameInputGivesTheSameOutput(t *testing.T) {
@@ -128,10 +128,10 @@ func TestTheSameInputGivesTheSameOutput(t *testing.T) {
 	for i := range 20 {
 		p.Scopes[fmt.Sprint(i)] = allowlist.MustParse(fmt.Sprintf("10.0.%d.1:%d", i, 1000+i))
 	}
-	want := outcome(t, bare(), netpol.Egress{Policy: p})
+	want := compileSummary(t, baseOptions(), netpol.Egress{Policy: p})
 	require.Contains(t, want, "10.0.19.1/32 on TCP/1019")
 	for range 5 {
-		require.Equal(t, want, outcome(t, bare(), netpol.Egress{Policy: p}))
+		require.Equal(t, want, compileSummary(t, baseOptions(), netpol.Egress{Policy: p}))
 	}
 }
 
@@ -148,7 +148,7 @@ func TestLimits(t *testing.T) {
 	anyPort := func(int) string { return "" }
 	ownPort := func(i int) string { return fmt.Sprint(":", 1+i%60_000) }
 
-	np, err := netpol.Compile(bare(), netpol.Egress{Policy: listed(scattered(9_999, anyPort), "", "")})
+	np, err := netpol.Compile(baseOptions(), netpol.Egress{Policy: allowlistOnly(scattered(9_999, anyPort), "", "")})
 	require.NoError(t, err)
 	require.Len(t, np.Spec.Egress[0].To, 9_999)
 
@@ -158,12 +158,12 @@ func TestLimits(t *testing.T) {
 		{"10.0.0.0/8", scattered(20_000, ownPort), "more than 10000"},
 		{scattered(100_001, anyPort), "", "the limit is 100000"},
 	} {
-		_, err := netpol.Compile(bare(), netpol.Egress{Policy: listed(tt.allow, tt.deny, "")})
+		_, err := netpol.Compile(baseOptions(), netpol.Egress{Policy: allowlistOnly(tt.allow, tt.deny, "")})
 		require.ErrorContains(t, err, tt.want)
 	}
 }
 
 func TestAnInvalidPolicyIsAnError(t *testing.T) {
-	_, err := netpol.Compile(bare(), netpol.Egress{Policy: listed("a.test", "", "b.test")})
+	_, err := netpol.Compile(baseOptions(), netpol.Egress{Policy: allowlistOnly("a.test", "", "b.test")})
 	require.ErrorContains(t, err, "NamesWithin")
 }

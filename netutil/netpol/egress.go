@@ -3,11 +3,11 @@ package netpol
 import (
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
-	"strconv"
+	"strings"
 
+	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dialfence/dialfence/allowlist"
@@ -16,44 +16,77 @@ import (
 
 const maxEntries = 100_000
 
-// An opener adds the rules of one Egress.
-type opener struct {
-	*compiler
-	policy    netutil.Policy // with its scopes merged into Allow
-	protocols []corev1.Protocol
-	deny      denyList
-	nat64     nat64
-	direct    directNames
+// An Egress describes one Dialer of the program.
+type Egress struct {
+	// Policy is the Dialer's policy. Every scope's entries are opened, because the
+	// scopes share the pod.
+	Policy netutil.Policy
+
+	// Proxy is the Dialer's netutil.Options.Proxy, or nil. The proxy is opened,
+	// whatever Policy says about its address. A listed name needs no Backend if it
+	// always goes through the proxy, which means that NO_PROXY has neither the name
+	// nor an address that the name may resolve to. That does not apply to a proxy on
+	// loopback, whose own connections are confined with the pod.
+	//
+	// The addresses that Policy permits stay open for direct connections. To open
+	// nothing but the proxy, leave Policy zero.
+	Proxy *netutil.Proxy
+
+	// UDP opens the permitted ports for UDP as well as TCP.
+	UDP bool
 }
 
-func (c *compiler) open(e Egress) error {
+// An egressCompiler adds the rules for one Egress.
+type egressCompiler struct {
+	*compiler
+	policy    netutil.Policy // with its scopes merged into Allow
+	hasScopes bool
+	protocols []corev1.Protocol
+	classes   map[netutil.Class]addrSet // with Policy.Cluster applied
+	nat64     translators
+	deny      denyList
+	index     backendIndex
+	proxy     proxyRouting
+
+	opened          []netipx.IPRange  // the addresses that got a block, on any port
+	fqdns           []allowlist.Entry // the entries of Allow that got a toFQDNs rule
+	endpoints       []netip.Addr      // the addresses of the opened Backends and proxies
+	usesNamesWithin bool
+	opensHeadless   bool
+}
+
+func newEgressCompiler(c *compiler, e Egress) (*egressCompiler, error) {
 	policy, err := mergeScopes(e.Policy)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	o := &opener{
+	ec := &egressCompiler{
 		compiler:  c,
 		policy:    policy,
-		protocols: []corev1.Protocol{corev1.ProtocolTCP},
-		deny:      newDenyList(policy.Deny),
-		nat64:     newNAT64(policy.NAT64),
+		hasScopes: len(e.Policy.Scopes) > 0,
+		protocols: tcp,
+		classes:   map[netutil.Class]addrSet{},
+		nat64:     newTranslators(&policy),
 	}
 	if e.UDP {
-		o.protocols = append(o.protocols, corev1.ProtocolUDP)
+		ec.protocols = tcpAndUDP
 	}
-	if o.direct, err = c.openProxy(e); err != nil {
-		return err
+	for class := netutil.Public; class <= netutil.Reserved; class <<= 1 {
+		ec.classes[class] = prefixSet(policy.ClassPrefixes(class)...)
 	}
+	ec.deny = newDenyList(policy.Deny, policy.Cluster.Domain, ec.nat64)
+	ec.index = ec.indexBackends()
+	ec.proxy, err = newProxyRouting(e)
+	return ec, err
+}
 
-	o.openPosture()
-	o.openAddressEntries()
-	o.openNameEntries()
-	for _, b := range c.backends {
-		if slices.Contains(o.protocols, b.Protocol) {
-			o.openIfPermitted(b)
-		}
-	}
-	return nil
+func (ec *egressCompiler) addRules() {
+	ec.openProxies()
+	ec.openPosture()
+	ec.openAddressEntries()
+	ec.openNameEntries()
+	ec.openPermittedBackends()
+	ec.openMeshPortsOfAddrs()
 }
 
 // mergeScopes returns a policy that permits what p permits in any scope.
@@ -61,101 +94,50 @@ func mergeScopes(p netutil.Policy) (netutil.Policy, error) {
 	if err := p.Validate(); err != nil {
 		return p, err
 	}
-	grants := append(slices.Collect(maps.Values(p.Scopes)), p.Allow)
+	lists := append(slices.Collect(maps.Values(p.Scopes)), p.Allow)
 	count := p.Deny.Len()
 	if p.NamesWithin != nil {
 		count += p.NamesWithin.Len()
 	}
-	for _, grant := range grants {
-		count += grant.Len()
+	for _, list := range lists {
+		count += list.Len()
 	}
 	if count > maxEntries {
 		return p, fmt.Errorf("a policy has %d entries, and the limit is %d; list wider ranges", count, maxEntries)
 	}
-	allow, err := allowlist.Union(grants...)
+	allow, err := allowlist.Union(lists...)
 	p.Allow, p.Scopes = allow, nil
 	return p, err
 }
 
-func (o *opener) openPosture() {
-	unlisted := o.policy.Posture.Unlisted
-	g := grant{addrs: classSet(unlisted)}
-	if unlisted&netutil.Reserved != 0 {
-		g.ifReserved = everyAddr
-	}
-	o.openGrant(g, o.unlistedPorts(), everyAddr)
-}
-
-func (o *opener) unlistedPorts() portSet {
-	if len(o.policy.UnlistedPorts) == 0 {
-		return portSet{everyPort}
-	}
-	var ports []portRange
-	for _, port := range o.policy.UnlistedPorts {
-		ports = append(ports, portRange{int(port), int(port)})
-	}
-	return newPortSet(ports...)
-}
-
-func (o *opener) openAddressEntries() {
-	byPorts := map[portRange][]allowlist.Entry{}
-	for e := range o.policy.Allow.All() {
-		switch ports := portsOf(e); {
-		case e.Name() != "":
-		case !o.isService(e):
-			byPorts[ports] = append(byPorts[ports], e)
-		case len(o.behind(e, portSet{ports}, o.protocols)) == 0 && !o.deny.coversAddrs(e, portSet{ports}):
-			o.lacks(e)
+// classesIn returns the classes that have an address in addrs.
+func (ec *egressCompiler) classesIn(addrs addrSet) netutil.Class {
+	var found netutil.Class
+	for class, members := range ec.classes {
+		if members.overlaps(addrs) {
+			found |= class
 		}
 	}
-	for _, ports := range slices.SortedFunc(maps.Keys(byPorts), portRange.compare) {
-		o.openGrant(listedGrant(byPorts[ports], true), portSet{ports}, everyAddr)
-	}
+	return found
 }
 
-// openGrant opens what Deny leaves of g on each of ports, for packets to reach.
-func (o *opener) openGrant(g grant, ports portSet, reach addrSet) {
-	if g.addrs.empty() && g.ifReserved.empty() || o.rules.full() {
-		return
-	}
-	for part, denied := range o.deny.addrsByPort(ports) {
-		if o.rules.addBlocks(o.nat64.onTheWire(g, denied).intersect(reach), part, o.protocols); o.rules.full() {
-			return
+// clusterDomains returns the DNS domains under which Services have names.
+func (ec *egressCompiler) clusterDomains() []string {
+	var domains []string
+	for _, domain := range []string{defaultClusterDomain, ec.opts.ClusterDomain, ec.policy.Cluster.Domain} {
+		if domain = strings.ToLower(strings.TrimSuffix(domain, ".")); domain != "" && !slices.Contains(domains, domain) {
+			domains = append(domains, domain)
 		}
 	}
+	return domains
 }
 
-// openIfPermitted opens the Target of b if the Dialer would connect to it.
-func (o *opener) openIfPermitted(b *Backend) {
-	permits := func(addr netip.Addr) bool {
-		return slices.ContainsFunc(append([]string{""}, b.Names...), func(name string) bool {
-			return o.policy.Decide(name, netip.AddrPortFrom(addr, b.Port)).Allowed
-		})
-	}
-	if len(b.ClusterIPs) > 0 {
-		if slices.ContainsFunc(b.ClusterIPs, permits) {
-			o.openBackend(*b)
-		}
-		return
-	}
-
-	judged := *b
-	judged.Target.Endpoints = slices.DeleteFunc(slices.Clone(b.Target.Endpoints), func(a netip.Addr) bool { return !permits(a) })
-	if !slices.ContainsFunc(b.Names, func(name string) bool {
-		return o.policy.Allow.MatchHost(name, b.Port) && o.policy.Check(net.JoinHostPort(name, strconv.Itoa(int(b.Port)))) == nil
-	}) {
-		judged.Target.Selector = nil
-	}
-	o.openBackend(judged)
+// isClusterName reports whether name can only be a name inside the cluster.
+func (ec *egressCompiler) isClusterName(name string) bool {
+	isUnder := func(domain string) bool { return strings.HasSuffix("."+name, "."+domain) }
+	return isUnder("svc") || slices.ContainsFunc(ec.clusterDomains(), isUnder)
 }
 
-// openBackend opens the Target of b, without its Deny and Metadata addresses.
-func (o *opener) openBackend(b Backend) {
-	// Decide knows the NAT64 forms of both.
-	onlyDeny := netutil.Policy{Posture: netutil.Unrestricted(), Deny: o.policy.Deny, NAT64: o.policy.NAT64}
-	b.Target.Endpoints = slices.DeleteFunc(slices.Clone(b.Target.Endpoints), func(addr netip.Addr) bool {
-		d := onlyDeny.Decide("", netip.AddrPortFrom(addr, uint16(b.Target.Port.IntVal)))
-		return !d.Allowed || d.Class == netutil.Metadata
-	})
-	o.rules.addTarget(b.Target, b.Protocol)
+func (ec *egressCompiler) clusterRanges() addrSet {
+	return entrySet(slices.Collect(ec.policy.Cluster.Ranges.All())...)
 }

@@ -5,6 +5,8 @@ import (
 	"log"
 	"net/netip"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
@@ -101,4 +103,48 @@ func ExampleBackendError() {
 	fmt.Println(err)
 	// Output:
 	// netpol: 10.96.0.7:8001: a NetworkPolicy never sees a Service address; give the pod selector and target port behind it
+}
+
+func ExampleCompileCilium() {
+	policy := netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse("api.github.com:443")}
+	cnp, warnings, err := netpol.CompileCilium(netpol.Options{
+		Name:        "operator-egress",
+		PodSelector: map[string]string{"app": "operator"},
+		APIServer:   []netip.AddrPort{netip.MustParseAddrPort("172.18.0.2:6443")},
+	}, netpol.Egress{Policy: policy})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(cnp.GetKind(), cnp.GetName())
+	for _, warning := range warnings {
+		fmt.Println("warning:", warning)
+	}
+	// Output:
+	// CiliumNetworkPolicy operator-egress
+	// warning: toFQDNs opens whatever a name resolves to, even outside the posture's classes (Public|Private): api.github.com:443
+}
+
+func ExampleServiceGrants() {
+	services := []corev1.Service{{ // usually the Items of a ServiceList
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team-a", Name: "web"},
+		Spec: corev1.ServiceSpec{
+			ClusterIP: "10.96.0.7",
+			Selector:  map[string]string{"app": "web"},
+			Ports:     []corev1.ServicePort{{Port: 80}},
+		},
+	}}
+
+	grants, err := netpol.ServiceGrants(services)
+	if err != nil {
+		log.Fatal(err)
+	}
+	policy := netutil.Policy{Posture: netutil.PublicOnly(), Scopes: grants}
+
+	web := netip.MustParseAddrPort("10.96.0.7:80")
+	fmt.Println(policy.Scope("team-a").Decide("web.team-a.svc", web).Allowed)
+	// An ExternalName Service of team-b that resolves to team-a's.
+	fmt.Println(policy.Scope("team-b").Decide("alias.team-b.svc", web).Allowed)
+	// Output:
+	// true
+	// false
 }

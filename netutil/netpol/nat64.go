@@ -6,79 +6,97 @@ import (
 
 	"go4.org/netipx"
 
+	"github.com/dialfence/dialfence/internal/nat64"
 	"github.com/dialfence/dialfence/netutil"
 )
 
 var (
-	wellKnownPrefix = netip.MustParsePrefix("64:ff9b::/96")
+	metadata = prefixSet(netutil.Metadata.Prefixes()...)
 
-	// What a prefix translates; see netutil.Policy.NAT64.
-	wellKnownTranslates = classSet(netutil.Public | netutil.Metadata).intersect(everyIPv4)
-	declaredTranslates  = wellKnownTranslates.union(classSet(netutil.Private)).intersect(everyIPv4)
+	// wellKnownTranslates is what 64:ff9b::/96 translates unless a policy declares it.
+	wellKnownTranslates = prefixSet((netutil.Public | netutil.Metadata).Prefixes()...).intersect(allIPv4)
 )
 
-// nat64 has the translation prefixes of a policy, the well-known one included.
-type nat64 []translator
+// translators are the NAT64 prefixes of a policy, the well-known one included.
+//
+// A Dialer treats an address under one of them as the IPv4 address inside it.
+// A network policy sees only the IPv6 packet, so it needs those forms spelled out.
+type translators []translator
 
 type translator struct {
-	prefix     netip.Prefix
-	region     addrSet // the part of prefix that it decides; regions do not overlap
-	translates addrSet // IPv4
+	prefix       netip.Prefix
+	region       addrSet // the part of prefix that no longer prefix takes
+	translated   addrSet // the IPv4 addresses that keep their identity under prefix
+	untranslated addrSet // the other IPv4 addresses, which are Reserved under it
 }
 
-func newNAT64(declared []netip.Prefix) nat64 {
-	// The longest prefix decides, and a declared one before the well-known.
-	prefixes := append(slices.Clone(declared), wellKnownPrefix)
-	slices.SortStableFunc(prefixes, func(a, b netip.Prefix) int { return b.Bits() - a.Bits() })
-	taken := metadata.minus(prefixSet(wellKnownPrefix)) // these keep their class under any prefix
+func newTranslators(policy *netutil.Policy) translators {
+	declaredTranslates := wellKnownTranslates.union(prefixSet(policy.ClassPrefixes(netutil.Private)...)).intersect(allIPv4)
+	// The IPv6 metadata addresses keep their class under any prefix.
+	taken := metadata.minus(prefixSet(nat64.WellKnown))
 
-	var n nat64
-	for _, prefix := range prefixes {
-		t := translator{prefix, prefixSet(prefix).minus(taken), declaredTranslates}
-		if !slices.Contains(declared, prefix) {
-			t.translates = wellKnownTranslates
+	var all translators
+	for _, prefix := range nat64.Prefixes(policy.NAT64) {
+		translated := wellKnownTranslates
+		if slices.Contains(policy.NAT64, prefix) {
+			translated = declaredTranslates
 		}
-		n, taken = append(n, t), taken.union(t.region)
+		region := prefixSet(prefix).minus(taken)
+		all = append(all, translator{prefix, region, translated, allIPv4.minus(translated)})
+		taken = taken.union(region)
 	}
-	return n
+	return all
 }
 
-// onTheWire returns the destinations of the packets that g permits and denied does not refuse.
-func (n nat64) onTheWire(g grant, denied addrSet) addrSet {
-	permitted := g.addrs.minus(denied)
-	wire := permitted
-	for _, t := range n {
-		under := t.embed(permitted.intersect(t.translates))
-		if g.ifReserved.OverlapsPrefix(t.prefix) {
-			under = under.union(t.embed(everyIPv4.minus(t.translates).minus(denied)).intersect(g.ifReserved))
-		}
-		wire = wire.minus(t.region).union(under.intersect(t.region).minus(denied))
-	}
-	return wire
-}
-
-// embed returns the IPv6 forms of IPv4 addresses (RFC 6052).
+// permittedDestinations returns the destinations of the packets that g permits.
 //
-// Bits 64 to 71 are reserved and skipped. A block that ends before them cannot
-// also require them to be zero, as Decide does: that would take a block for each
-// address. The surplus leads, if anywhere, to the same IPv4 addresses.
-func (t translator) embed(v4 addrSet) addrSet {
-	const reservedOctet = 8
-	var b netipx.IPSetBuilder
-	for _, p := range v4.Prefixes() {
-		addr, at := t.prefix.Addr().As16(), t.prefix.Bits()/8
-		for _, octet := range p.Addr().As4() {
-			if at == reservedOctet {
-				at++
-			}
-			addr[at] = octet
-			at++
+// Under a prefix shorter than /96 the result is wider than Decide: its blocks
+// include addresses whose suffix or reserved byte is not zero. A CIDR block
+// cannot fix bits that come after the ones that vary.
+func (all translators) permittedDestinations(g grant) addrSet {
+	destinations := g.addrs
+	for _, t := range all {
+		underPrefix := t.embed(g.addrs.intersect(t.translated))
+		if g.ifReserved.overlaps(t.region) {
+			underPrefix = underPrefix.union(t.embed(t.untranslated).intersect(g.ifReserved))
 		}
-		bits := t.prefix.Bits() + p.Bits()
-		if t.prefix.Bits() <= 64 && bits >= 64 {
-			bits += 8
-		}
-		b.AddPrefix(netip.PrefixFrom(netip.AddrFrom16(addr), bits))
+		destinations = destinations.minus(t.region).union(underPrefix.intersect(t.region))
 	}
-	return build(&b)
+	return destinations
+}
+
+// deniedDestinations returns denied together with its NAT64 forms.
+func (all translators) deniedDestinations(denied addrSet) addrSet {
+	v4 := denied.intersect(allIPv4)
+	for _, t := range all {
+		denied = denied.union(t.embed(v4).union(t.withReservedByte(v4)).intersect(t.region))
+	}
+	return denied
+}
+
+// embed returns the blocks under t's prefix for a set of IPv4 addresses.
+func (t translator) embed(v4 addrSet) addrSet {
+	blocks := v4.prefixes()
+	for i, p := range blocks {
+		blocks[i] = nat64.EmbedPrefix(t.prefix, p)
+	}
+	return prefixSet(blocks...)
+}
+
+// withReservedByte returns the forms of v4 that embed leaves out because bits 64
+// to 71 are not zero. A wide permitted block includes them, and a translator may
+// ignore those bits, so Deny has to remove them too.
+func (t translator) withReservedByte(v4 addrSet) addrSet {
+	if !nat64.HasSuffix(t.prefix) {
+		return nil
+	}
+	var ranges []netipx.IPRange
+	for _, p := range v4.prefixes() {
+		if block := nat64.EmbedPrefix(t.prefix, p); block.Bits() > 64 {
+			lastWithZeroByte := netipx.PrefixLastIP(netip.PrefixFrom(block.Addr(), 72))
+			last := netipx.PrefixLastIP(netip.PrefixFrom(block.Addr(), 64))
+			ranges = append(ranges, netipx.IPRangeFrom(lastWithZeroByte.Next(), last))
+		}
+	}
+	return newAddrSet(ranges...)
 }

@@ -12,41 +12,24 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/text"
-	"github.com/dialfence/dialfence/netutil"
 )
-
-// An Egress describes one Dialer of the program.
-type Egress struct {
-	// Policy counts with all its scopes, since they share the pod.
-	Policy netutil.Policy
-
-	// Proxy is the Dialer's netutil.Options.Proxy, or nil. The proxy is opened,
-	// whatever Policy says of its address. A name needs no Backend if it always goes
-	// through it: NO_PROXY has neither the name nor an address that listing it opens.
-	// A proxy on loopback is confined with the pod, and so spares no name.
-	//
-	// The addresses that Policy permits stay open; to allow nothing but the proxy,
-	// leave Policy zero.
-	Proxy *netutil.Proxy
-
-	// UDP opens the permitted ports for UDP as well as TCP.
-	UDP bool
-}
 
 // Options describe the pods to confine and their cluster.
 type Options struct {
-	// Name and Namespace are those of the NetworkPolicy. Namespace may be left for
-	// kubectl or kustomize to fill in.
+	// Name and Namespace are those of the generated policy. Namespace may be left
+	// empty for kubectl or kustomize to fill in.
 	Name, Namespace string
 
 	// PodSelector has the labels of the pods to confine. It must not be empty.
 	PodSelector map[string]string
 
 	// APIServer has the endpoints of the Service default/kubernetes, as its
-	// EndpointSlices give them; not its ClusterIP. It is required, unless
-	// NoAPIServer says that the pods do not need it.
+	// EndpointSlice gives them. Its ClusterIP may be among them, for network plugins
+	// that see it, but is not enough. [Compile] needs the endpoints from here, from
+	// APIServerRanges or from Objects, unless NoAPIServer says that the pods do not use them.
 	APIServer   []netip.AddrPort
 	NoAPIServer bool
 
@@ -62,61 +45,87 @@ type Options struct {
 	// Backends say where names and ClusterIPs lead. One that no Egress permits opens
 	// nothing, so it is safe to pass those of every Service in the cluster.
 	Backends []Backend
+
+	// Objects supply the API server's endpoints, the Service CIDRs and Backends
+	// from the cluster's own objects.
+	Objects Objects
+
+	// ClusterDomain is the DNS domain of the Services in Objects, if it is neither
+	// cluster.local nor the policy's Cluster.Domain.
+	ClusterDomain string
+
+	// APIServerRanges has subnets with a port, such as 10.0.0.0/28:443, for a managed
+	// API server whose addresses change.
+	APIServerRanges allowlist.List
+
+	// MeshPorts are TCP ports that a service mesh needs besides the target port, such
+	// as 15008 for Istio's ambient mode. They are opened on the pods of each opened
+	// Backend, and on the permitted addresses in the policy's Cluster.Ranges.
+	MeshPorts []uint16
 }
 
-// A Target is where packets arrive, after any translation: pods, addresses or both.
+// A Target is where packets arrive after any translation: pods, addresses or both.
 type Target struct {
 	// Selector has the labels of the pods, which are in Namespace.
 	Namespace string
 	Selector  map[string]string
 
-	// Endpoints are the addresses of what no selector can choose.
+	// Endpoints are the addresses of destinations that no selector can choose.
 	Endpoints []netip.Addr
 
 	// Port is a number, or the name of a container port of the pods.
 	Port intstr.IntOrString
 }
 
-var kubeDNS = Target{Namespace: "kube-system", Selector: map[string]string{"k8s-app": "kube-dns"}}
+// dnsTargets returns where DNS queries go, with the defaults applied.
+func (o *Options) dnsTargets() []Target {
+	targets := slices.Clone(o.DNS)
+	if len(targets) == 0 && !o.NoDNS {
+		targets = []Target{{Namespace: "kube-system", Selector: map[string]string{"k8s-app": "kube-dns"}}}
+	}
+	for i := range targets {
+		targets[i].Port = targets[i].portOr(53)
+	}
+	return targets
+}
 
-// validate checks all but the Backends.
-func (o *Options) validate(services addrSet) error {
+// validate checks everything but the Backends, the Objects and the API server.
+func (o *Options) validate(serviceAddrs addrSet) error {
 	errs := []error{
-		within("Name", invalid(o.Name, validation.IsDNS1123Subdomain)),
-		within("PodSelector", validateSelector(o.PodSelector)),
+		inField("Name", validateWith(validation.IsDNS1123Subdomain, o.Name)),
+		inField("PodSelector", validateSelector(o.PodSelector)),
+		o.validateDNS(serviceAddrs),
 	}
 	if o.Namespace != "" {
-		errs = append(errs, within("Namespace", invalid(o.Namespace, validation.IsDNS1123Label)))
+		errs = append(errs, inField("Namespace", validateWith(validation.IsDNS1123Label, o.Namespace)))
+	}
+	if o.ClusterDomain != "" && !host.IsName(o.ClusterDomain) {
+		errs = append(errs, fmt.Errorf("ClusterDomain: %s is not a domain such as cluster.local", text.Quote(o.ClusterDomain)))
 	}
 	for _, p := range o.ServiceCIDRs {
 		if !p.IsValid() || p != p.Masked() || p.Addr().Is4In6() {
 			errs = append(errs, fmt.Errorf("ServiceCIDRs: %s: write a CIDR block without host bits, such as 10.96.0.0/12", p))
 		}
 	}
-
-	if o.NoAPIServer == (len(o.APIServer) > 0) {
-		errs = append(errs, errors.New("set exactly one of APIServer and NoAPIServer; `kubectl get endpointslice kubernetes -n default` shows the endpoints"))
+	if slices.Contains(o.MeshPorts, 0) {
+		errs = append(errs, errors.New("MeshPorts: port 0 is not from 1 to 65535"))
 	}
-	for _, endpoint := range o.APIServer {
-		switch addr := host.Normalize(endpoint.Addr()); {
-		case !routable(addr) || endpoint.Port() == 0:
-			errs = append(errs, fmt.Errorf("APIServer: %s is not an address and a port to connect to", endpoint))
-		case services.Contains(addr):
-			errs = append(errs, fmt.Errorf("APIServer: %s is a ClusterIP, which no rule matches; give the endpoints behind it", endpoint))
-		}
-	}
+	return errors.Join(errs...)
+}
 
+func (o *Options) validateDNS(serviceAddrs addrSet) error {
+	var errs []error
 	if o.NoDNS && len(o.DNS) > 0 {
 		errs = append(errs, errors.New("set at most one of DNS and NoDNS"))
 	}
 	for i, t := range o.DNS {
-		errs = append(errs, within(fmt.Sprintf("DNS[%d]", i), t.validate()))
+		errs = append(errs, inField(fmt.Sprintf("DNS[%d]", i), t.validate()))
 	}
-	// A ClusterIP beside others is fine: a cache on the node may answer there, untranslated.
-	alive := func(t Target) bool {
-		return len(t.Selector) > 0 || slices.ContainsFunc(t.Endpoints, func(a netip.Addr) bool { return !services.Contains(host.Normalize(a)) })
+	// A ClusterIP beside other targets is fine: a cache on the node may answer at it, untranslated.
+	canMatch := func(t Target) bool {
+		return len(t.Selector) > 0 || len(singleAddrs(normalizeAddrs(t.Endpoints)...).minus(serviceAddrs)) > 0
 	}
-	if len(o.DNS) > 0 && len(o.DNS[0].Endpoints) > 0 && !slices.ContainsFunc(o.DNS, alive) {
+	if len(o.DNS) > 0 && len(o.DNS[0].Endpoints) > 0 && !slices.ContainsFunc(o.DNS, canMatch) {
 		errs = append(errs, errors.New("DNS has only ClusterIPs, which no rule matches; select the pods behind them"))
 	}
 	return errors.Join(errs...)
@@ -126,17 +135,17 @@ func (t *Target) validate() error {
 	var errs []error
 	if len(t.Selector) > 0 || len(t.Endpoints) == 0 {
 		errs = append(errs,
-			within("Namespace", invalid(t.Namespace, validation.IsDNS1123Label)),
-			within("Selector", validateSelector(t.Selector)))
+			inField("Namespace", validateWith(validation.IsDNS1123Label, t.Namespace)),
+			inField("Selector", validateSelector(t.Selector)))
 	}
-	errs = append(errs, within("Endpoints", validateAddrs(t.Endpoints)))
+	errs = append(errs, inField("Endpoints", validateAddrs(t.Endpoints)))
 	switch {
 	case t.Port.Type == intstr.Int && (t.Port.IntVal < 0 || t.Port.IntVal > maxPort):
 		errs = append(errs, fmt.Errorf("port %d is not from 1 to 65535", t.Port.IntVal))
 	case t.Port.Type == intstr.String && len(t.Endpoints) > 0:
 		errs = append(errs, fmt.Errorf("port %s: only pods have named ports; give Endpoints a number", text.Quote(t.Port.StrVal)))
 	case t.Port.Type == intstr.String:
-		errs = append(errs, within("Port", invalid(t.Port.StrVal, validation.IsValidPortName)))
+		errs = append(errs, inField("Port", validateWith(validation.IsValidPortName, t.Port.StrVal)))
 	}
 	return errors.Join(errs...)
 }
@@ -158,25 +167,25 @@ func validateSelector(labels map[string]string) error {
 
 func validateAddrs(addrs []netip.Addr) error {
 	for _, addr := range addrs {
-		if !routable(host.Normalize(addr)) {
+		if !isConnectable(host.Normalize(addr)) {
 			return fmt.Errorf("%s is not an address to connect to", addr)
 		}
 	}
 	return nil
 }
 
-func routable(addr netip.Addr) bool { return addr.IsValid() && !addr.IsUnspecified() }
+func isConnectable(addr netip.Addr) bool { return addr.IsValid() && !addr.IsUnspecified() }
 
-// invalid turns the findings of one of apimachinery's checks into an error.
-func invalid(value string, check func(string) []string) error {
-	if findings := check(value); len(findings) > 0 {
-		return fmt.Errorf("%s: %s", text.Quote(value), strings.Join(findings, "; "))
+// validateWith turns the messages of one of apimachinery's checks into an error.
+func validateWith(check func(string) []string, value string) error {
+	if messages := check(value); len(messages) > 0 {
+		return fmt.Errorf("%s: %s", text.Quote(value), strings.Join(messages, "; "))
 	}
 	return nil
 }
 
-// within says which field err is about.
-func within(name string, err error) error {
+// inField puts the name of a field before err, unless err is nil.
+func inField(name string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -13,12 +13,12 @@ import (
 var serviceCIDRs = []netip.Prefix{netip.MustParsePrefix("10.96.0.0/12"), netip.MustParsePrefix("fd00:96::/108")}
 
 func TestDNSAndTheAPIServer(t *testing.T) {
-	opts := bare()
+	opts := baseOptions()
 	opts.ServiceCIDRs, opts.NoDNS, opts.NoAPIServer = serviceCIDRs, false, false
 	opts.APIServer = []netip.AddrPort{netip.MustParseAddrPort("[::ffff:172.18.0.2]:6443"), netip.MustParseAddrPort("[fd00::2]:443")}
-	denyAll := netpol.Egress{Policy: listed("", "0.0.0.0/0, ::/0", "")}
+	denyAll := netpol.Egress{Policy: allowlistOnly("", "0.0.0.0/0, ::/0", "")}
 	const apiServer = " | 172.18.0.2/32 on TCP/6443 | fd00::2/128 on TCP/443"
-	require.Equal(t, "kube-system/k8s-app=kube-dns on TCP/53 UDP/53"+apiServer, outcome(t, opts, denyAll))
+	require.Equal(t, "kube-system/k8s-app=kube-dns on TCP/53 UDP/53"+apiServer, compileSummary(t, opts, denyAll))
 
 	opts.DNS = []netpol.Target{
 		{Endpoints: addrs("10.96.0.10")},
@@ -26,7 +26,7 @@ func TestDNSAndTheAPIServer(t *testing.T) {
 		{Namespace: "openshift-dns", Selector: labels{"dns": "default"}, Port: intstr.FromInt(5353)},
 	}
 	require.Equal(t, "10.96.0.10/32 on TCP/53 UDP/53 | 169.254.20.10/32 on TCP/53 UDP/53 | openshift-dns/dns=default on TCP/5353 UDP/5353"+apiServer,
-		outcome(t, opts, denyAll))
+		compileSummary(t, opts, denyAll))
 }
 
 func TestBadOptions(t *testing.T) {
@@ -72,7 +72,7 @@ func TestBadOptions(t *testing.T) {
 		"port 65536":                   backend(func(b *netpol.Backend) { b.Target.Port = intstr.FromInt(65536) }),
 		`Port: "8001"`:                 backend(func(b *netpol.Backend) { b.Target.Port = intstr.FromString("8001") }),
 	} {
-		opts := bare()
+		opts := baseOptions()
 		opts.ServiceCIDRs = serviceCIDRs
 		change(&opts)
 		np, err := netpol.Compile(opts)

@@ -21,7 +21,7 @@ import (
 	"github.com/dialfence/dialfence/netutil/netpol"
 )
 
-// A firewall reads the blocks of a NetworkPolicy as Kubernetes specifies them.
+// A firewall evaluates the blocks of a NetworkPolicy as Kubernetes specifies them.
 type firewall []firewallRule
 
 type firewallRule struct {
@@ -30,7 +30,7 @@ type firewallRule struct {
 	ports  []networkingv1.NetworkPolicyPort
 }
 
-// newFirewall also checks what the API server would, and what would open everything.
+// newFirewall fails the test on a block that the API server would reject, or a rule that would open everything.
 func newFirewall(t *testing.T, np *networkingv1.NetworkPolicy) (f firewall) {
 	t.Helper()
 	parse := func(s string) netip.Prefix {
@@ -66,22 +66,22 @@ func (f firewall) permits(protocol corev1.Protocol, to netip.AddrPort) bool {
 	})
 }
 
-// These addresses are only ever judged. Nothing here opens a connection.
+// These addresses are only passed to Decide. Nothing here opens a connection.
 var (
-	landmarks = strings.Fields(`
+	notableAddrs = strings.Fields(`
 		10.0.0.5 10.255.255.255 172.16.0.1 100.100.100.200 169.254.169.254 169.254.20.10 168.63.129.16
-		8.8.8.8 192.0.2.1 192.0.0.192 127.0.0.1 224.0.0.1 255.255.255.255
-		fd00:ec2::254 fd12::1 fe80::a9fe:a9fe 2600::1 2001:db8::1 2002:808:808:: ::fffe:ffff:ffff ff02::1`)
+		8.8.8.8 34.118.224.1 100.96.0.96 240.240.0.1 192.0.2.1 192.0.0.192 127.0.0.1 224.0.0.1 255.255.255.255
+		fd00:ec2::254 fd00:100::100:200 2a00:1::1 fd12::1 fe80::a9fe:a9fe 2600::1 2001:db8::1 2002:808:808:: ::fffe:ffff:ffff ff02::1`)
 	nat64Prefixes = strings.Fields(`
 		64:ff9b::/96 64:ff9b::/32 64:ff9b:1::/48 64:ff9b:1::/96 2600::/32 2600:0:100::/40 2001:db8:0:100::/56
 		fd00:ec2::/96 fd00:ec2::/64 fd12::/64`)
 	probePorts = []uint16{1, 52, 53, 80, 442, 443, 444, 7999, 8000, 8001, 8002, 8100, 8101, 65535}
-	probeNames = strings.Fields("a.test b.x.test p.x.test p.y.test c.y.test d.y.test")
+	probeNames = strings.Fields("a.test b.x.test p.x.test p.y.test c.y.test d.y.test s.ns.svc t.ns.svc s.ns.svc.k8s.test t.ns.svc.k8s.test q.k8s.test")
 	proxyAddr  = netip.MustParseAddrPort("10.0.0.5:8001")
 )
 
-// A generator makes policies whose entries crowd around the landmarks and their
-// NAT64 forms, and remembers where it put the edges.
+// A generator makes policies whose entries lie near notableAddrs and their NAT64
+// forms, and remembers the addresses at which they start and end.
 type generator struct {
 	*rand.Rand
 	nat64 []netip.Prefix
@@ -106,7 +106,7 @@ func embed(p netip.Prefix, v4 netip.Addr) netip.Addr {
 }
 
 func (g *generator) addressEntry() string {
-	addr := netip.MustParseAddr(pick(g, landmarks...))
+	addr := netip.MustParseAddr(pick(g, notableAddrs...))
 	if addr.Is4() && g.IntN(4) == 0 {
 		addr = embed(pick(g, g.nat64...), addr)
 	}
@@ -156,8 +156,11 @@ func (g *generator) egress() netpol.Egress {
 	}
 	g.nat64 = append(g.nat64, p.NAT64...)
 
-	p.Allow = g.list(5, "a.test", "*.x.test")
-	p.Deny = g.list(3, "a.test", "*.x.test", "c.y.test", pick(g, "b.x.test", "*.test"))
+	p.Cluster.Domain = pick(g, "", "k8s.test")
+	p.Cluster.Ranges = allowlist.MustParse(pick(g, "", "", "240.240.0.0/16, 2a00:1::/64", "8.8.8.0/24, 168.63.0.0/16, 192.0.2.1, 224.0.0.0/3"))
+
+	p.Allow = g.list(5, "a.test", "*.x.test", pick(g, "s.ns.svc", "s.ns.svc.k8s.test", "*.ns.svc"))
+	p.Deny = g.list(3, "a.test", "*.x.test", "c.y.test", pick(g, "b.x.test", "*.test"), pick(g, "s.ns.svc", "*.svc", "*.k8s.test"))
 	if g.IntN(2) == 0 {
 		p.Scopes = map[string]allowlist.List{"one": g.list(2, "b.x.test"), "two": g.list(2, "*.y.test")}
 	}
@@ -167,16 +170,16 @@ func (g *generator) egress() netpol.Egress {
 
 	e := netpol.Egress{Policy: p, UDP: g.IntN(4) == 0}
 	if g.IntN(4) == 0 {
-		e.Proxy = &netutil.Proxy{URL: "http://" + proxyAddr.String(), NoProxy: pick(g, "", "*", "A.test, .x.test", "*.test:443", "y.test,10.0.0.0/8", "d.y.test:8001", "8.8.8.8:443, 2600::/16, 172.16.0.1/12")}
+		e.Proxy = &netutil.Proxy{URL: "http://" + proxyAddr.String(), NoProxy: pick(g, "", "*", "A.test, .x.test", "*.test:443", "y.test,10.0.0.0/8", "d.y.test:8001", ".svc", "s.ns.svc.k8s.test", "8.8.8.8:443, 2600::/16, 172.16.0.1/12")}
 	}
 	return e
 }
 
-// probes returns the landmarks, the edges of the entries and of some blocks of
+// probes returns notableAddrs, the edges of the entries and of some blocks of
 // the result, and NAT64 forms of them.
 func (g *generator) probes(f firewall) []netip.Addr {
 	addrs := slices.Clone(g.edges)
-	for _, s := range landmarks {
+	for _, s := range notableAddrs {
 		addr := netip.MustParseAddr(s)
 		addrs = append(addrs, addr.Prev(), addr, addr.Next())
 	}
@@ -199,7 +202,7 @@ func (g *generator) probes(f firewall) []netip.Addr {
 	return slices.DeleteFunc(addrs, func(a netip.Addr) bool { return !a.IsValid() || a.IsLoopback() || a.IsUnspecified() || a.Is4In6() })
 }
 
-// An oracle answers for one Egress by asking Decide.
+// An oracle says what one Egress permits, by calling Decide.
 type oracle struct {
 	netpol.Egress
 	direct func(scope, name string, to netip.AddrPort) bool // whether a Dialer would bypass the proxy
@@ -223,7 +226,7 @@ func newOracle(t *testing.T, e netpol.Egress) oracle {
 	}}
 }
 
-// permit returns a decision that permits the destination, if any name and scope has one.
+// permit describes a decision that permits the destination under some name and scope, or returns "".
 func (o *oracle) permit(protocol corev1.Protocol, to netip.AddrPort) (kind string) {
 	switch {
 	case protocol == corev1.ProtocolUDP && !o.UDP:
@@ -242,7 +245,7 @@ func (o *oracle) permit(protocol corev1.Protocol, to netip.AddrPort) (kind strin
 	return ""
 }
 
-// malformed returns the IPv4 address inside one whose reserved NAT64 octet is set.
+// malformed returns the IPv4 address inside a NAT64 address whose reserved byte or suffix is not zero.
 func (o *oracle) malformed(addr netip.Addr) (inner netip.Addr, ok bool) {
 	var longest netip.Prefix
 	for _, p := range o.Policy.NAT64 {
@@ -251,7 +254,8 @@ func (o *oracle) malformed(addr netip.Addr) (inner netip.Addr, ok bool) {
 		}
 	}
 	b, at := addr.As16(), octetsOf(longest)
-	return netip.AddrFrom4([4]byte{b[at[0]], b[at[1]], b[at[2]], b[at[3]]}), longest.IsValid() && longest.Bits() < 96 && b[8] != 0
+	inner = netip.AddrFrom4([4]byte{b[at[0]], b[at[1]], b[at[2]], b[at[3]]})
+	return inner, longest.IsValid() && embed(longest, inner) != addr
 }
 
 func TestAgreesWithDecide(t *testing.T) {
@@ -262,10 +266,10 @@ func TestAgreesWithDecide(t *testing.T) {
 		if g.IntN(5) == 0 {
 			egress = append(egress, g.egress())
 		}
-		np, err := netpol.Compile(bare(), egress...)
-		if lacking, ok := errors.AsType[*netpol.BackendError](err); ok {
+		np, err := netpol.Compile(baseOptions(), egress...)
+		if missing, ok := errors.AsType[*netpol.BackendError](err); ok {
 			require.True(t, slices.ContainsFunc(egress, func(e netpol.Egress) bool { return e.Policy.NamesWithin == nil }), "seed %d", seed)
-			require.NotEmpty(t, lacking.Entries[0].Name())
+			require.NotEmpty(t, missing.Entries[0].Name())
 			continue
 		}
 		require.NoError(t, err, "seed %d", seed)
@@ -288,7 +292,7 @@ func TestAgreesWithDecide(t *testing.T) {
 					if inner, ok := o.malformed(addr); !ok {
 						must = must || kind != ""
 					} else if o.permit(protocol, netip.AddrPortFrom(inner, to.Port())) != "" {
-						may = true // the documented surplus
+						may = true // a block cannot leave these out, as the manual says
 					}
 				}
 				if got := f.permits(protocol, to); got && !may || !got && must {

@@ -35,11 +35,11 @@ func TestProxy(t *testing.T) {
 		{"10.2.0.1:3128", "x, *", "a.test", "lacks [a.test]"},
 	} {
 		// Deny does not apply to the proxy, here as in the Dialer.
-		e := netpol.Egress{Policy: listed(tt.allow, "10.2.0.1, gnb.ran.svc", ""), Proxy: &netutil.Proxy{URL: tt.url, NoProxy: tt.noProxy}}
-		require.Equal(t, tt.want, outcome(t, cluster(), e), "%+v", tt)
+		e := netpol.Egress{Policy: allowlistOnly(tt.allow, "10.2.0.1, gnb.ran.svc", ""), Proxy: &netutil.Proxy{URL: tt.url, NoProxy: tt.noProxy}}
+		require.Equal(t, tt.want, compileSummary(t, clusterOptions(), e), "%+v", tt)
 	}
 
-	_, err := netpol.Compile(bare(), netpol.Egress{Proxy: &netutil.Proxy{URL: "ftp://user:secret@10.2.0.1"}})
+	_, err := netpol.Compile(baseOptions(), netpol.Egress{Proxy: &netutil.Proxy{URL: "ftp://user:secret@10.2.0.1"}})
 	require.ErrorContains(t, err, "scheme")
 	require.NotContains(t, err.Error(), "secret")
 }
@@ -59,25 +59,25 @@ func TestANameThatResolvesPastTheProxy(t *testing.T) {
 		{"192.168.0.0/16", "a.test:80", "10.0.0.0/8", proxy},
 		{"", "a.test:80", "10.0.0.0/8, 169.254.20.10", proxy + " | 169.254.20.10/32 on TCP/80"},
 	} {
-		e := netpol.Egress{Policy: listed(tt.allow, "", tt.within), Proxy: &netutil.Proxy{URL: "10.2.0.1:3128", NoProxy: tt.noProxy}}
-		require.Equal(t, tt.want, outcome(t, cluster(), e), "%+v", tt)
+		e := netpol.Egress{Policy: allowlistOnly(tt.allow, "", tt.within), Proxy: &netutil.Proxy{URL: "10.2.0.1:3128", NoProxy: tt.noProxy}}
+		require.Equal(t, tt.want, compileSummary(t, clusterOptions(), e), "%+v", tt)
 	}
 
-	e := netpol.Egress{Policy: listed("a.test", "", ""), Proxy: &netutil.Proxy{URL: "10.2.0.1:3128", NoProxy: "10.1.0.0/16"}}
-	_, err := netpol.Compile(bare(), e)
+	e := netpol.Egress{Policy: allowlistOnly("a.test", "", ""), Proxy: &netutil.Proxy{URL: "10.2.0.1:3128", NoProxy: "10.1.0.0/16"}}
+	_, err := netpol.Compile(baseOptions(), e)
 	require.ErrorContains(t, err, "NO_PROXY")
 	e.Policy.Posture.Named = netutil.Public
-	require.Equal(t, proxy, outcome(t, bare(), e), "the name cannot lead into NO_PROXY")
+	require.Equal(t, proxy, compileSummary(t, baseOptions(), e), "the name cannot lead into NO_PROXY")
 	e.Policy.Posture, e.Proxy.Mode = netutil.AllowlistOnly(), netutil.InsecureProxySendName
-	require.Equal(t, proxy, outcome(t, bare(), e), "the proxy gets the name, whatever its address")
+	require.Equal(t, proxy, compileSummary(t, baseOptions(), e), "the proxy gets the name, whatever its address")
 }
 
 // The Dialer's Connect only records, so nothing is sent.
 func TestDirectAddressesAgreeWithTheDialer(t *testing.T) {
 	const proxy = "10.2.0.1:3128"
 	for _, noProxy := range []string{"", "10.1.0.0/16", "10.1.0.1:80, [fd00::1]:81", "FD00::/64 , 8.8.8.8", "::ffff:10.1.0.1", "::ffff:10.1.0.0/112", ".test", "a.test:81"} {
-		e := netpol.Egress{Policy: listed("a.test:80-81", "", "0.0.0.0/0, ::/0"), Proxy: &netutil.Proxy{URL: proxy, NoProxy: noProxy}}
-		np, err := netpol.Compile(bare(), e)
+		e := netpol.Egress{Policy: allowlistOnly("a.test:80-81", "", "0.0.0.0/0, ::/0"), Proxy: &netutil.Proxy{URL: proxy, NoProxy: noProxy}}
+		np, err := netpol.Compile(baseOptions(), e)
 		require.NoError(t, err)
 		var dialed string
 		d, err := netutil.NewDialer(e.Policy, &netutil.Options{Proxy: e.Proxy, Connect: func(_ context.Context, _, address string) (net.Conn, error) {
@@ -108,7 +108,7 @@ func TestProxyFromEnvironment(t *testing.T) {
 			t.Setenv(strings.ToLower(name), "")
 			t.Setenv(name, value)
 		}
-		e := netpol.Egress{Policy: listed("a.test", "", ""), Proxy: &netutil.Proxy{FromEnvironment: true}}
-		require.Equal(t, tt.want, outcome(t, bare(), e), "%+v", tt)
+		e := netpol.Egress{Policy: allowlistOnly("a.test", "", ""), Proxy: &netutil.Proxy{FromEnvironment: true}}
+		require.Equal(t, tt.want, compileSummary(t, baseOptions(), e), "%+v", tt)
 	}
 }

@@ -1,0 +1,127 @@
+package netpol
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"sort"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dialfence/dialfence/allowlist"
+)
+
+// A backend is a validated Backend.
+type backend struct {
+	Backend
+	service *corev1.Service // the one in Options.Objects that it was made from, if any
+	used    *bool           // whether any Egress has opened it
+}
+
+// A backendIndex has the Backends as one policy sees them: with the names that
+// they have under its cluster domain, and the pod names that it lists.
+type backendIndex struct {
+	all    []*backend
+	byName map[namePattern][]*backend // under each pattern that matches one of their names
+	byAddr []clusterIPBackend         // in ascending order
+}
+
+type clusterIPBackend struct {
+	addr    netip.Addr
+	backend *backend
+}
+
+func (ec *egressCompiler) indexBackends() backendIndex {
+	index := backendIndex{byName: map[namePattern][]*backend{}}
+	podNames := ec.listedPodNames()
+	explicit := map[string]bool{} // the "host:port" of Options.Backends, which come first
+	for _, original := range ec.backends {
+		b := *original
+		b.Names = ec.namesOf(original, podNames)
+		if b.service == nil {
+			for _, name := range b.Names {
+				explicit[fmt.Sprint(name, ":", b.Port)] = true
+			}
+			for _, addr := range b.ClusterIPs {
+				explicit[fmt.Sprint(addr, ":", b.Port)] = true
+			}
+		} else {
+			// Where the admin has given a Backend, the selector that a tenant wrote is not opened beside it.
+			b.Names = filter(b.Names, func(name string) bool { return !explicit[fmt.Sprint(name, ":", b.Port)] })
+			b.ClusterIPs = filter(b.ClusterIPs, func(addr netip.Addr) bool { return !explicit[fmt.Sprint(addr, ":", b.Port)] })
+		}
+		index.add(&b)
+	}
+	slices.SortStableFunc(index.byAddr, func(a, b clusterIPBackend) int { return a.addr.Compare(b.addr) })
+	return index
+}
+
+// listedPodNames returns the listed names by the name one label above them, which
+// may be that of a headless Service. A made-up pod stands for a wildcard's names.
+func (ec *egressCompiler) listedPodNames() map[string][]string {
+	byParent := map[string][]string{}
+	for e := range ec.policy.Allow.All() {
+		name := e.Name()
+		if e.Wildcard() {
+			name = "any-pod." + name
+		}
+		if _, parent, ok := strings.Cut(name, "."); ok {
+			byParent[parent] = append(byParent[parent], name)
+		}
+	}
+	return byParent
+}
+
+// namesOf returns every name that leads to b under this policy.
+func (ec *egressCompiler) namesOf(b *backend, podNames map[string][]string) []string {
+	var names []string
+	for _, name := range b.Names {
+		for _, spelling := range (namePattern{name: name}).spellings(ec.policy.Cluster.Domain) {
+			names = append(names, spelling.name)
+		}
+	}
+	if b.service != nil {
+		for _, domain := range ec.clusterDomains() {
+			names = append(names, b.service.Name+"."+b.service.Namespace+".svc."+domain)
+		}
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if b.Headless {
+		for _, name := range slices.Clone(names) {
+			names = append(names, podNames[name]...)
+		}
+	}
+	if b.service == nil {
+		return names
+	}
+	// A trailing dot skips the search list, so "example.com." is not the Service example in the namespace com.
+	return filter(names, func(name string) bool { return ec.isClusterName(name) || !ec.policy.Allow.Rooted(name, b.Port) })
+}
+
+func (index *backendIndex) add(b *backend) {
+	index.all = append(index.all, b)
+	for _, addr := range b.ClusterIPs {
+		index.byAddr = append(index.byAddr, clusterIPBackend{addr, b})
+	}
+	for _, name := range b.Names {
+		for pattern := range (namePattern{name: name}).coveredBy("") {
+			if listed := index.byName[pattern]; len(listed) == 0 || listed[len(listed)-1] != b {
+				index.byName[pattern] = append(listed, b)
+			}
+		}
+	}
+}
+
+// matching returns the Backends that an entry matches on one of ports.
+func (index *backendIndex) matching(e allowlist.Entry, ports portSet, protocols []corev1.Protocol) []*backend {
+	candidates := index.byName[patternOf(e)]
+	if e.Name() == "" {
+		addrs := rangeOf(e)
+		i := sort.Search(len(index.byAddr), func(i int) bool { return !index.byAddr[i].addr.Less(addrs.From()) })
+		for ; i < len(index.byAddr) && addrs.Contains(index.byAddr[i].addr); i++ {
+			candidates = append(candidates, index.byAddr[i].backend)
+		}
+	}
+	return filter(candidates, func(b *backend) bool { return ports.contains(b.Port) && slices.Contains(protocols, b.Protocol) })
+}

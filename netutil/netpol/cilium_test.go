@@ -1,0 +1,214 @@
+package netpol_test
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/netpol"
+)
+
+type ciliumRule struct {
+	ToEndpoints []metav1.LabelSelector `json:"toEndpoints"`
+	ToEntities  []string               `json:"toEntities"`
+	ToCIDRSet   []struct {
+		CIDR   string   `json:"cidr"`
+		Except []string `json:"except"`
+	} `json:"toCIDRSet"`
+	ToFQDNs []map[string]string `json:"toFQDNs"`
+	ToPorts []struct {
+		Ports []struct {
+			Port     string `json:"port"`
+			EndPort  int    `json:"endPort"`
+			Protocol string `json:"protocol"`
+		} `json:"ports"`
+		Rules map[string][]map[string]string `json:"rules"`
+	} `json:"toPorts"`
+}
+
+// String writes a rule as summary does, with "~" before a pattern and "+dns" for rules.dns.
+func (r ciliumRule) String() string {
+	words := r.ToEntities
+	for _, selector := range r.ToEndpoints {
+		words = append(words, strings.Replace(fmt.Sprint(selector.MatchLabels), "k8s:io.kubernetes.pod.namespace", "ns", 1)[3:])
+	}
+	for _, block := range r.ToCIDRSet {
+		words = append(words, strings.Join(append([]string{block.CIDR}, block.Except...), "!"))
+	}
+	for _, name := range r.ToFQDNs {
+		words = append(words, strings.TrimSuffix(name["matchName"]+"~"+name["matchPattern"], "~"))
+	}
+	for _, ports := range r.ToPorts {
+		words = append(words, "on")
+		for _, port := range ports.Ports {
+			words = append(words, strings.TrimSuffix(fmt.Sprintf("%s/%s-%d", port.Protocol, port.Port, port.EndPort), "-0"))
+		}
+		if len(ports.Rules["dns"]) > 0 {
+			words = append(words, "+dns")
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+type ciliumResult struct {
+	Egress, EgressDeny []ciliumRule
+	warnings           []string
+}
+
+func compileCilium(t *testing.T, opts netpol.Options, egress ...netpol.Egress) ciliumResult {
+	t.Helper()
+	policy, warnings, err := netpol.CompileCilium(opts, egress...)
+	require.NoError(t, err)
+	var spec struct {
+		Egress     []ciliumRule `json:"egress"`
+		EgressDeny []ciliumRule `json:"egressDeny"`
+	}
+	require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(policy.Object["spec"].(map[string]any), &spec))
+	return ciliumResult{spec.Egress, spec.EgressDeny, warnings}
+}
+
+func (r ciliumResult) rules() (lines []string) {
+	for _, rule := range r.Egress {
+		lines = append(lines, rule.String())
+	}
+	return lines
+}
+
+func (r ciliumResult) denies(addr string) bool {
+	contains := func(cidr string) bool { return netip.MustParsePrefix(cidr).Contains(netip.MustParseAddr(addr)) }
+	for _, rule := range r.EgressDeny {
+		for _, block := range rule.ToCIDRSet {
+			denied := contains(block.CIDR)
+			for _, except := range block.Except {
+				denied = denied && !contains(except)
+			}
+			if denied {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// ciliumOptions returns the Options of a small cluster with DNS, and an API server at 172.18.0.2.
+func ciliumOptions() netpol.Options {
+	opts := clusterOptions()
+	opts.NoDNS, opts.NoAPIServer, opts.APIServer = false, false, []netip.AddrPort{netip.MustParseAddrPort("172.18.0.2:6443")}
+	return opts
+}
+
+func TestCiliumRules(t *testing.T) {
+	policy := allowlistOnly("a.test:443, index.svc.b.test.:443, *.c.test, gone.test, gnb.ran.svc:8001, *.ran.svc:9090, 192.0.2.0/24:80-81", "192.0.2.7, gone.test", "")
+	result := compileCilium(t, ciliumOptions(), netpol.Egress{Policy: policy})
+	require.Equal(t, []string{
+		"[k8s-app:kube-dns ns:kube-system] on TCP/53 UDP/53 +dns",
+		"kube-apiserver on TCP/6443",
+		"192.0.2.0/24!192.0.2.7/32 on TCP/80-81",
+		"a.test index.svc.b.test on TCP/443",
+		"~**.c.test on TCP/1-65535",
+		"[app:gnb ns:ran] on TCP/9090 TCP/control",
+	}, result.rules())
+}
+
+func TestCiliumWithoutNamesNeedsNoDNSRuleOrDeny(t *testing.T) {
+	result := compileCilium(t, ciliumOptions(), netpol.Egress{Policy: allowlistOnly("gnb.ran.svc:9090, 192.0.2.1:443", "192.0.2.7", "")})
+	require.Equal(t, "[k8s-app:kube-dns ns:kube-system] on TCP/53 UDP/53", result.rules()[0])
+	require.Empty(t, result.EgressDeny)
+	require.Empty(t, result.warnings)
+}
+
+func TestCiliumDeniesEverythingWithOneEmptyRule(t *testing.T) {
+	require.Equal(t, []ciliumRule{{}}, compileCilium(t, baseOptions()).Egress)
+}
+
+func TestCiliumRulesHaveOneKindOfPeerAndFortyPorts(t *testing.T) {
+	opts := baseOptions()
+	opts.Backends = []netpol.Backend{{ClusterIPs: addrs("10.96.0.7"), Port: 80, Target: netpol.Target{Namespace: "a", Selector: labels{"app": "a"}, Endpoints: addrs("192.0.2.9")}}}
+	result := compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("10.96.0.7,"+numbered(41, "192.0.2.1:PORT"), "", "")})
+	require.Len(t, result.Egress[0].ToPorts[0].Ports, 40)
+	require.Len(t, result.Egress[0].ToPorts[1].Ports, 1)
+	require.Equal(t, []string{"[app:a ns:a] on TCP/80", "192.0.2.9/32 on TCP/80"}, result.rules()[1:])
+}
+
+func TestCiliumEgressDenyHoldsOnlyWhatNothingNeeds(t *testing.T) {
+	names := netpol.Egress{Policy: allowlistOnly("a.test:443", "10.9.0.0/16, 172.16.0.0/12, 8.8.8.8, 10.7.0.1:443, 169.254.20.10", "")}
+	opts := ciliumOptions()
+	opts.DNS = []netpol.Target{{Endpoints: addrs("169.254.20.10")}}
+
+	result := compileCilium(t, opts, names)
+	for addr, want := range map[string]bool{
+		"169.254.169.254": true, "64:ff9b::a9fe:a9fe": true, "10.9.0.1": true, "8.8.8.8": true, "64:ff9b::808:808": true,
+		"169.254.20.10": false, // DNS
+		"172.18.0.2":    false, // the API server
+		"172.18.0.3":    false, // where it may move
+		"10.7.0.1":      false, // denied on one port only
+		"10.8.0.1":      false,
+	} {
+		require.Equal(t, want, result.denies(addr), addr)
+	}
+	require.Contains(t, result.warnings, "egressDeny cannot safely hold these entries of deny, so a listed name that resolves to one is opened: 10.7.0.1:443, 169.254.20.10, 172.16.0.0/12")
+
+	for addr, other := range map[string]netpol.Egress{
+		"169.254.169.254": {Policy: allowlistOnly("169.254.169.254:80", "", "")},
+		"8.8.8.8":         {Policy: netutil.Policy{Posture: netutil.PublicOnly()}},
+		"10.9.0.1":        {Policy: allowlistOnly("b.test", "", "10.9.0.0/24")},
+		"10.9.0.2":        {Proxy: &netutil.Proxy{URL: "10.9.0.2:3128"}},
+		"10.9.0.3":        {Proxy: &netutil.Proxy{URL: "proxy.test:3128"}},
+	} {
+		require.False(t, compileCilium(t, opts, names, other).denies(addr), "another Dialer needs %s", addr)
+	}
+
+	opts.APIServer = nil
+	result = compileCilium(t, opts, names)
+	require.False(t, result.denies("10.9.0.1"), "the API server may be there")
+	require.True(t, result.denies("8.8.8.8"))
+}
+
+func TestCiliumWarnsOfWhatItCannotHold(t *testing.T) {
+	warnings := func(opts netpol.Options, allow, deny, within string) []string {
+		return compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly(allow, deny, within)}).warnings
+	}
+	opts := ciliumOptions()
+	requireWarnings(t, warnings(opts, "a.test", "", ""), "even outside the posture's classes (Public|Private): a.test")
+	requireWarnings(t, warnings(opts, "a.test", "", "192.0.2.0/24"), "even outside namesWithin: a.test")
+	requireWarnings(t, warnings(opts, "*.a.test:443", "x.a.test, *.y.a.test, z.a.test:80, b.test", ""),
+		"toFQDNs opens", "needs Cilium 1.19", "also opens these entries of deny: x.a.test, *.y.a.test")
+	requireWarnings(t, warnings(opts, "10.244.0.0/16", "", ""), "neither pods nor nodes")
+	requireWarnings(t, warnings(opts, "a.test", numbered(15_000, "ADDR"), ""), "toFQDNs opens", "and 14980 more")
+
+	outside := allowlistOnly("10.20.0.0/16", "", "")
+	outside.Cluster.Ranges = allowlist.MustParse("10.244.0.0/16")
+	requireWarnings(t, compileCilium(t, opts, netpol.Egress{Policy: outside}).warnings)
+
+	opts.APIServer = nil
+	opts.Backends = []netpol.Backend{{Names: []string{"db-0.data.svc"}, Port: 80, Target: netpol.Target{Namespace: "data", Selector: labels{"statefulset.kubernetes.io/pod-name": "db-0"}}}}
+	requireWarnings(t, warnings(opts, "db-0.data.svc", "", ""), "ignores the label statefulset.kubernetes.io/pod-name", "opened on 443 and 6443")
+}
+
+func TestCiliumAndAProxy(t *testing.T) {
+	e := netpol.Egress{Policy: allowlistOnly("a.test:443, b.test:443", "", ""), Proxy: &netutil.Proxy{URL: "proxy.test:3128", NoProxy: "b.test"}}
+	require.Equal(t, []string{"proxy.test on TCP/3128", "b.test on TCP/443"}, compileCilium(t, ciliumOptions(), e).rules()[2:])
+}
+
+func TestCiliumErrors(t *testing.T) {
+	for _, allow := range []string{"cu.ran.svc:8001", "*.core.svc", "cu.ran.svc.cluster.local", "cu"} {
+		_, _, err := netpol.CompileCilium(ciliumOptions(), netpol.Egress{Policy: allowlistOnly(allow, "", "10.0.0.0/8")})
+		require.ErrorAs(t, err, new(*netpol.BackendError))
+		require.ErrorContains(t, err, allow+": toFQDNs does not apply")
+	}
+
+	_, _, err := netpol.CompileCilium(baseOptions(), netpol.Egress{Policy: allowlistOnly("a.test", "", "")})
+	require.ErrorContains(t, err, "NoDNS")
+
+	opts := baseOptions()
+	opts.PodSelector = labels{"app.kubernetes.io/name": "operator", "pod-template-hash": "abc"}
+	_, _, err = netpol.CompileCilium(opts)
+	require.ErrorContains(t, err, "ignores the label pod-template-hash")
+}
