@@ -18,7 +18,7 @@ import (
 
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
-	"github.com/dialfence/dialfence/internal/text"
+	"github.com/dialfence/dialfence/netutil"
 )
 
 func main() {
@@ -52,7 +52,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	out := log.New(stdout, "", 0)
 	opts.Now = func() time.Time { return time.Now().Add(*skew) }
 	opts.OnRequest = func(_ context.Context, request, reply []byte) error {
-		out.Printf("<- %s\n-> %s", text.Safe(string(request), ocudu.MaxMessage), reply)
+		out.Printf("<- %s\n-> %s", netutil.SafeText(string(request), ocudu.MaxMessage), reply)
 		return nil
 	}
 	server, err := gnbsim.Start(opts)

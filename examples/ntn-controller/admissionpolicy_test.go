@@ -60,6 +60,9 @@ func (c *cluster) testLayersAgree(t *testing.T, withPolicy string) {
 			s.Provider.RemoteControl = v1alpha1.RemoteControl{ServiceRef: &v1alpha1.ServiceRef{Name: "gnb", Port: port}}
 		}
 	}
+	position := func(x, z int64) func(*spec) {
+		return func(s *spec) { s.NTN.EphemerisECEF = &v1alpha1.EphemerisECEF{PosX: x, PosZ: z} }
+	}
 	secured := func(tls v1alpha1.TLS) func(*spec) { return func(s *spec) { s.Provider.RemoteControl.TLS = &tls } }
 	epoch, withoutPolicy := celltest.Epoch(time.Hour), c.namespace(t)
 	for name, tt := range map[string]struct {
@@ -70,6 +73,9 @@ func (c *cluster) testLayersAgree(t *testing.T, withPolicy string) {
 			s.NTN.Epoch, s.NTN.EphemerisECEF = epoch, &v1alpha1.EphemerisECEF{PosX: -33554432, PosY: 33554430, VelX: -131072, VelY: 131071}
 		}, true},
 		"ends of the orbital ranges": {orbit(v1alpha1.EphemerisOrbital{SemiMajorAxis: 42998632, Eccentricity: 15005, Inclination: 1800000, MeanAnomaly: 3600000}, epoch), true},
+		"on the equator":             {position(4906259, 0), true},
+		"at the pole":                {position(0, -4889810), true},
+		"Earth-fixed elements":       {orbit(v1alpha1.EphemerisOrbital{Frame: "EarthFixed", SemiMajorAxis: 7000000}, epoch), true},
 		"largest cell":               {func(s *spec) { s.CellID = v1alpha1.CellID{PLMN: "999999", NCI: 1<<36 - 1} }, true},
 		"cell 0":                     {func(s *spec) { s.CellID.NCI = 0 }, true},
 		"epoch with an offset":       {func(s *spec) { s.NTN.Epoch = "2027-01-01T12:00:00.5+08:00" }, true},
@@ -79,6 +85,7 @@ func (c *cluster) testLayersAgree(t *testing.T, withPolicy string) {
 
 		"position too far":       {func(s *spec) { s.NTN.EphemerisECEF.PosX = 33554431 }, false},
 		"centre of the Earth":    {func(s *spec) { s.NTN.EphemerisECEF.PosX = 0 }, false},
+		"unknown frame":          {orbit(v1alpha1.EphemerisOrbital{Frame: "J2000", SemiMajorAxis: 7000000}, epoch), false},
 		"velocity without epoch": {func(s *spec) { s.NTN.EphemerisECEF.VelZ = -1 }, false},
 		"orbit without epoch":    {orbit(v1alpha1.EphemerisOrbital{SemiMajorAxis: 42164000}, ""), false},
 		"orbit too eccentric":    {orbit(v1alpha1.EphemerisOrbital{SemiMajorAxis: 42164000, Eccentricity: 15006}, epoch), false},
@@ -104,5 +111,12 @@ func (c *cluster) testLayersAgree(t *testing.T, withPolicy string) {
 			err := c.Create(t.Context(), cfg, client.DryRunAll)
 			assert.Equal(t, tt.valid, err == nil, "%s, policy %t: %v", name, namespace == withPolicy, err)
 		}
+	}
+
+	for _, underground := range []func(*spec){position(42164, 0), position(4906258, 0), position(0, -4889809)} {
+		cfg := celltest.Stationary(withPolicy, "cell", "shared.test:8001")
+		underground(&cfg.Spec)
+		assert.ErrorContains(t, v1alpha1.Rules.Check(cfg).ToAggregate(), "below the Earth's surface")
+		assert.ErrorContains(t, c.Create(t.Context(), cfg, client.DryRunAll), "below the Earth's surface")
 	}
 }

@@ -7,11 +7,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
@@ -66,6 +68,25 @@ func BenchmarkConverge(b *testing.B) {
 	if peak > 0 {
 		b.ReportMetric(peak, "peak-MiB")
 	}
+}
+
+// BenchmarkLargeResources measures the memory of a controller that starts with 150 resources of 1 MB each.
+func BenchmarkLargeResources(b *testing.B) {
+	c := benchCluster(b)
+	namespace := celltest.Namespace(b, c)
+	for i := range 150 {
+		cfg := celltest.Stationary(namespace, fmt.Sprint("cell-", i), "unlisted.test:8001")
+		cfg.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", UID: "1", Name: strings.Repeat("x", 1<<20)}}
+		require.NoError(b, c.Create(b.Context(), cfg))
+	}
+	var peak float64
+	for b.Loop() {
+		p := c.run(b, allow("listed.test"))
+		require.Eventually(b, func() bool { return strings.Count(p.log(), "Not pushed") >= 150 }, 10*time.Minute, 250*time.Millisecond)
+		peak = max(peak, p.peakMiB(b))
+		p.stop(b)
+	}
+	b.ReportMetric(peak, "peak-MiB")
 }
 
 // peakMiB returns the most resident memory that p has had, or 0 where there is no /proc.

@@ -14,7 +14,7 @@ import (
 )
 
 func bindExplain(flags *flag.FlagSet) action {
-	namespace := flags.String("namespace", "", "judge as for a resource in this `namespace`, with its grants")
+	namespace := flags.String("namespace", "", "check as for a resource in this `namespace`, whose scope then counts")
 	return func(ctx context.Context, s *settings, address string, stdout, stderr io.Writer) error {
 		return explain(ctx, s, *namespace, address, nil, stdout, stderr)
 	}

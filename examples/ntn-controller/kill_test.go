@@ -80,10 +80,10 @@ func TestKilledInMidPush(t *testing.T) {
 	close(gnb.release)
 	c.run(t, flag)
 	celltest.Await(t, c, cfg, v1alpha1.ReasonPushed)
-	require.Len(t, cfg.Status.QueuedUntil, gnb.Stats().Queued, "every push was noted")
+	require.Len(t, cfg.Status.QueuedUntil, gnb.Stats().Queued, "every push was recorded")
 	require.Less(t, gnb.Stats().PeakQueue, ocudu.QueueSize)
 
-	// The gNB. It comes back empty, and the last call before the epoch reaches it.
+	// The gNB. It comes back empty, and the last retry before the epoch reaches it.
 	gnb = startSlowGNB(t)
 	cfg = celltest.Moving(namespace, "gnb", gnb.Addr().String(), 30*time.Second)
 	require.NoError(t, c.Create(t.Context(), cfg))

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 )
 
-// The exit statuses, beside 0.
+// The exit statuses, other than 0.
 const (
 	exitFailure = 1
 	exitUsage   = 2
@@ -34,10 +34,10 @@ var commands = []command{
 	{"", "", "run the controller", bindRun},
 	{"network-policy", "", "print the egress NetworkPolicy", bindNetworkPolicy},
 	{"admission-policy", "", "print the ValidatingAdmissionPolicy", bindAdmissionPolicy},
-	{"explain", "host:port", "judge a destination, without connecting", bindExplain},
+	{"explain", "host:port", "check a destination, without connecting", bindExplain},
 }
 
-// A usageError is a fault of the command line.
+// A usageError is a mistake on the command line.
 type usageError struct{ error }
 
 func main() {

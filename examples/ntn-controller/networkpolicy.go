@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/dialfence/dialfence/examples/internal/controller"
-	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/netpol"
 )
@@ -106,7 +105,7 @@ func appendEach[T any](values *[]T, parse func(string) (T, error)) func(string) 
 }
 
 func parseAddrPort(text string) (netip.AddrPort, error) {
-	target, err := host.ParseTarget(text)
+	target, err := netutil.ParseTarget(text)
 	if err == nil && target.Name != "" {
 		err = errors.New("a NetworkPolicy needs an address, not a name")
 	}
@@ -117,7 +116,7 @@ const targetSyntax = "A target is pods, as namespace/label=value[,label=value][:
 
 func parseBackend(text string) (netpol.Backend, error) {
 	from, to, ok := strings.Cut(text, "=")
-	dialled, err := host.ParseTarget(from)
+	dialled, err := netutil.ParseTarget(from)
 	if !ok || err != nil {
 		return netpol.Backend{}, errors.New("write host:port=target, such as gnb.ran.svc:8001=ran/app=gnb:9001")
 	}
@@ -132,7 +131,7 @@ func parseBackend(text string) (netpol.Backend, error) {
 }
 
 func parseTarget(text string) (netpol.Target, error) {
-	if h, err := host.Parse(text); err == nil && h.Name == "" {
+	if h, err := netutil.ParseHost(text); err == nil && h.Name == "" {
 		return netpol.Target{Endpoints: []netip.Addr{h.Addr}}, nil
 	}
 	if addr, err := parseAddrPort(text); err == nil {
@@ -149,7 +148,7 @@ func parseTarget(text string) (netpol.Target, error) {
 		return target, nil
 	}
 	if target.Port = intstr.Parse(port); target.Port.Type == intstr.Int || port == "" {
-		_, err = host.ParsePort(port) // to netpol, 0 would mean the default
+		_, err = netutil.ParseTarget("pods:" + port) // to netpol, 0 would mean the default
 	}
 	return target, err
 }

@@ -2,8 +2,8 @@ package v1alpha1
 
 import "time"
 
-// Stationary reports whether the ephemeris is true at any epoch. Orbital
-// elements never are, even geostationary ones: their mean anomaly advances.
+// Stationary reports whether the ephemeris holds at any epoch. Orbital
+// elements never do, even geostationary ones: their mean anomaly advances.
 func (n *NTN) Stationary() bool {
 	e := n.EphemerisECEF
 	return e != nil && e.VelX == 0 && e.VelY == 0 && e.VelZ == 0

@@ -18,10 +18,6 @@ var (
 	velocity = validate.Range(-131072, 131071)
 	angle    = validate.All(validate.Required(), validate.Range(0, 3600000))
 
-	offCentre = validate.Custom("must not have posX, posY and posZ all 0",
-		func(e EphemerisECEF) bool { return e.PosX != 0 || e.PosY != 0 || e.PosZ != 0 },
-		&validate.CEL{InCRD: true, Expression: "self.posX != 0 || self.posY != 0 || self.posZ != 0"})
-
 	epochIfMoving = validate.Custom("must have an epoch, unless it is an ephemerisECEF with no velocity",
 		func(n NTN) bool { return n.Epoch != "" || n.Stationary() },
 		&validate.CEL{InCRD: true, Expression: "has(self.epoch) || has(self.ephemerisECEF) && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ == 0"})
@@ -32,7 +28,7 @@ var (
 )
 
 // Rules is the one declaration of what an NTNCellConfig must be. The controller's
-// check, the CRD's bounds and the attack-surface page all come from it.
+// check, the CRD's validation rules and the attack-surface page all come from it.
 var Rules = validate.MustDeclare(
 	validate.Kind{Group: GroupVersion.Group, Version: GroupVersion.Version, Kind: "NTNCellConfig", Plural: "ntncellconfigs"},
 
@@ -55,22 +51,23 @@ var Rules = validate.MustDeclare(
 		FlowsTo("SNI and the certificate check, if it is the endpoint's host or a name that the policy lists"),
 
 	validate.Field("spec.cellID", validate.Required()).
-		FlowsTo("the frame, where it chooses any cell of that gNB"),
+		FlowsTo("the message to the gNB, where it chooses any cell of that gNB"),
 	validate.Field("spec.cellID.plmn", validate.Required(), validate.Length(5, 6), validate.Pattern("[0-9]{5,6}", "5 or 6 digits")),
 	validate.Field("spec.cellID.nci", validate.Required(), validate.Range(0, ocudu.MaxNCI)),
 
 	validate.Field("spec.ntn", validate.Required(), validate.ExactlyOneOf("ephemerisECEF", "ephemerisOrbital"), epochIfMoving).
-		FlowsTo("the frame, and from there the cell's broadcast"),
+		FlowsTo("the message to the gNB, and from there the cell's broadcast"),
 	validate.Field("spec.ntn.epoch", validate.Timestamp()).
-		FlowsTo("the time of the push and the frame; it is sent only when it is in the next 5 minutes"),
+		FlowsTo("the time of the push and the message to the gNB; it is sent only when it is in the next 5 minutes"),
 	validate.Field("spec.ntn.ntnUlSyncValidityDur", validate.Enum(ocudu.ValidityDurations()...)),
-	validate.Field(ecef, offCentre),
+	validate.Field(ecef, offCentre, aboveSurface),
 	validate.Field(ecef+".posX", position),
 	validate.Field(ecef+".posY", position),
 	validate.Field(ecef+".posZ", position),
 	validate.Field(ecef+".velX", velocity),
 	validate.Field(ecef+".velY", velocity),
 	validate.Field(ecef+".velZ", velocity),
+	validate.Field(orbital+".frame", validate.Enum(FrameTEME, FrameEarthFixed)),
 	validate.Field(orbital+".semiMajorAxis", validate.Required(), validate.Range(6500000, 42998632)),
 	validate.Field(orbital+".eccentricity", validate.Required(), validate.Range(0, 15005)),
 	validate.Field(orbital+".inclination", validate.Required(), validate.Range(0, 1800000)),

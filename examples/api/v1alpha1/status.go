@@ -18,7 +18,14 @@ const (
 	ReasonInvalidSpec           = "InvalidSpec"
 )
 
-// Status is what became of a spec. A tenant may be able to write it, so the
+// The reasons of the warning Events about an ephemeris that was pushed, but is probably a mistake.
+const (
+	EventNotGeostationary = "NotGeostationary"
+	EventSuborbital       = "Suborbital"
+	EventZeroInclination  = "ZeroInclination"
+)
+
+// Status is the result of pushing a spec. A tenant may be able to write it, so the
 // controller reads it only after a restart, and only to delay a push.
 type Status struct {
 	// Conditions holds EphemerisPushed.
@@ -29,13 +36,13 @@ type Status struct {
 	// LastPush is the last update that the gNB accepted.
 	// +optional
 	LastPush *Push `json:"lastPush,omitempty"`
-	// AttemptedGeneration is the last generation that the controller set out to
-	// push. It is written before the endpoint is looked up, whatever follows.
+	// AttemptedGeneration is the last generation that the controller tried to
+	// push. It is written before the DNS lookup, so it reveals nothing about the network.
 	// +optional
 	AttemptedGeneration int64 `json:"attemptedGeneration,omitempty"`
-	// QueuedUntil has an entry for each attempt that may still hold a place in
-	// the cell's queue: the time at which that place is free again. It is
-	// written before the endpoint is looked up, whatever follows.
+	// QueuedUntil has an entry for each attempt that may still hold a slot in
+	// the cell's queue: the time at which that slot is free again. It is
+	// written before the DNS lookup, so it reveals nothing about the network.
 	// +optional
 	// +listType=atomic
 	QueuedUntil []metav1.Time `json:"queuedUntil,omitempty"`

@@ -27,7 +27,7 @@ type NTNCellConfig struct {
 
 	// Spec is what to push, and where.
 	Spec Spec `json:"spec"`
-	// Status is what became of it.
+	// Status is the result of pushing it.
 	// +optional
 	Status Status `json:"status,omitzero"`
 }
@@ -124,22 +124,27 @@ type NTN struct {
 	// Epoch is the instant that the ephemeris describes, and at which the gNB
 	// applies it, in RFC 3339. It is pushed at most 5 minutes before that. Only a
 	// stationary satellite (ephemerisECEF with no velocity) may leave it out;
-	// that is stamped a few seconds ahead and pushed again periodically.
+	// it then gets an epoch a few seconds ahead, and is pushed again periodically.
 	// +optional
 	Epoch string `json:"epoch,omitempty"` // not metav1.Time: see Status.UnmarshalJSON
 	// ULSyncValidityDur is how many seconds a UE may use the ephemeris.
 	// +optional
 	// +kubebuilder:default=5
 	ULSyncValidityDur int64 `json:"ntnUlSyncValidityDur,omitempty"`
-	// EphemerisECEF is the state as position and velocity. Set this or ephemerisOrbital.
+	// EphemerisECEF is the state as an Earth-fixed position, which must be above
+	// the surface, and a velocity relative to the rotating Earth. Set this or
+	// ephemerisOrbital.
 	// +optional
 	EphemerisECEF *EphemerisECEF `json:"ephemerisECEF,omitempty"`
-	// EphemerisOrbital is the state as orbital elements. Set this or ephemerisECEF.
+	// EphemerisOrbital is the state as osculating Keplerian elements at the epoch.
+	// The mean elements of a TLE are not osculating, and would be kilometres off.
+	// Set this or ephemerisECEF.
 	// +optional
 	EphemerisOrbital *EphemerisOrbital `json:"ephemerisOrbital,omitempty"`
 }
 
-// EphemerisECEF is a position and a velocity in the Earth-fixed frame.
+// EphemerisECEF is a position and a velocity in the Earth-fixed frame. The
+// velocity is relative to the rotating Earth, so a geostationary satellite has none.
 type EphemerisECEF struct {
 	// PosX is in steps of 1.3 m.
 	PosX int64 `json:"posX"`
@@ -147,29 +152,42 @@ type EphemerisECEF struct {
 	PosY int64 `json:"posY"`
 	// PosZ is in steps of 1.3 m.
 	PosZ int64 `json:"posZ"`
-	// VelX is in steps of 0.06 m/s.
+	// VelX is relative to the Earth, in steps of 0.06 m/s.
 	// +optional
 	// +kubebuilder:default=0
 	VelX int64 `json:"velX"`
-	// VelY is in steps of 0.06 m/s.
+	// VelY is relative to the Earth, in steps of 0.06 m/s.
 	// +optional
 	// +kubebuilder:default=0
 	VelY int64 `json:"velY"`
-	// VelZ is in steps of 0.06 m/s.
+	// VelZ is relative to the Earth, in steps of 0.06 m/s.
 	// +optional
 	// +kubebuilder:default=0
 	VelZ int64 `json:"velZ"`
 }
 
-// EphemerisOrbital is a set of Keplerian elements.
+// The values of EphemerisOrbital.Frame.
+const (
+	FrameTEME       = "TEME"
+	FrameEarthFixed = "EarthFixed"
+)
+
+// EphemerisOrbital is a set of osculating Keplerian elements.
 type EphemerisOrbital struct {
+	// Frame says where rightAscension is measured from. With TEME, the default, it
+	// is a true right ascension, measured from the vernal equinox. With EarthFixed
+	// it is the node's longitude east of Greenwich at the epoch, as 3GPP and the
+	// gNB define it.
+	// +optional
+	// +kubebuilder:default=TEME
+	Frame string `json:"frame,omitempty"`
 	// SemiMajorAxis is in metres.
 	SemiMajorAxis int64 `json:"semiMajorAxis"`
 	// Eccentricity is in millionths.
 	Eccentricity int64 `json:"eccentricity"`
 	// Inclination is in steps of 0.0001 degrees.
 	Inclination int64 `json:"inclination"`
-	// RightAscension is that of the ascending node, in steps of 0.0001 degrees.
+	// RightAscension is that of the ascending node, in steps of 0.0001 degrees. See frame.
 	RightAscension int64 `json:"rightAscension"`
 	// ArgOfPeriapsis is in steps of 0.0001 degrees.
 	ArgOfPeriapsis int64 `json:"argOfPeriapsis"`

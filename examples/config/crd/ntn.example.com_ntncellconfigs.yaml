@@ -99,8 +99,10 @@ spec:
                   the cell was booted with, and moves every cell of the same satellite.
                 properties:
                   ephemerisECEF:
-                    description: EphemerisECEF is the state as position and velocity.
-                      Set this or ephemerisOrbital.
+                    description: |-
+                      EphemerisECEF is the state as an Earth-fixed position, which must be above
+                      the surface, and a velocity relative to the rotating Earth. Set this or
+                      ephemerisOrbital.
                     properties:
                       posX:
                         description: PosX is in steps of 1.3 m.
@@ -122,21 +124,24 @@ spec:
                         type: integer
                       velX:
                         default: 0
-                        description: VelX is in steps of 0.06 m/s.
+                        description: VelX is relative to the Earth, in steps of 0.06
+                          m/s.
                         format: int64
                         maximum: 131071
                         minimum: -131072
                         type: integer
                       velY:
                         default: 0
-                        description: VelY is in steps of 0.06 m/s.
+                        description: VelY is relative to the Earth, in steps of 0.06
+                          m/s.
                         format: int64
                         maximum: 131071
                         minimum: -131072
                         type: integer
                       velZ:
                         default: 0
-                        description: VelZ is in steps of 0.06 m/s.
+                        description: VelZ is relative to the Earth, in steps of 0.06
+                          m/s.
                         format: int64
                         maximum: 131071
                         minimum: -131072
@@ -151,7 +156,9 @@ spec:
                       rule: '!has(self.posX) || !has(self.posY) || !has(self.posZ)
                         || (self.posX != 0 || self.posY != 0 || self.posZ != 0)'
                   ephemerisOrbital:
-                    description: EphemerisOrbital is the state as orbital elements.
+                    description: |-
+                      EphemerisOrbital is the state as osculating Keplerian elements at the epoch.
+                      The mean elements of a TLE are not osculating, and would be kilometres off.
                       Set this or ephemerisECEF.
                     properties:
                       argOfPeriapsis:
@@ -166,6 +173,17 @@ spec:
                         maximum: 15005
                         minimum: 0
                         type: integer
+                      frame:
+                        default: TEME
+                        description: |-
+                          Frame says where rightAscension is measured from. With TEME, the default, it
+                          is a true right ascension, measured from the vernal equinox. With EarthFixed
+                          it is the node's longitude east of Greenwich at the epoch, as 3GPP and the
+                          gNB define it.
+                        enum:
+                        - TEME
+                        - EarthFixed
+                        type: string
                       inclination:
                         description: Inclination is in steps of 0.0001 degrees.
                         format: int64
@@ -180,7 +198,7 @@ spec:
                         type: integer
                       rightAscension:
                         description: RightAscension is that of the ascending node,
-                          in steps of 0.0001 degrees.
+                          in steps of 0.0001 degrees. See frame.
                         format: int64
                         maximum: 3600000
                         minimum: 0
@@ -204,7 +222,7 @@ spec:
                       Epoch is the instant that the ephemeris describes, and at which the gNB
                       applies it, in RFC 3339. It is pushed at most 5 minutes before that. Only a
                       stationary satellite (ephemerisECEF with no velocity) may leave it out;
-                      that is stamped a few seconds ahead and pushed again periodically.
+                      it then gets an epoch a few seconds ahead, and is pushed again periodically.
                     maxLength: 64
                     pattern: ^(\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
@@ -356,12 +374,12 @@ spec:
             - provider
             type: object
           status:
-            description: Status is what became of it.
+            description: Status is the result of pushing it.
             properties:
               attemptedGeneration:
                 description: |-
-                  AttemptedGeneration is the last generation that the controller set out to
-                  push. It is written before the endpoint is looked up, whatever follows.
+                  AttemptedGeneration is the last generation that the controller tried to
+                  push. It is written before the DNS lookup, so it reveals nothing about the network.
                 format: int64
                 type: integer
               conditions:
@@ -448,9 +466,9 @@ spec:
                 type: object
               queuedUntil:
                 description: |-
-                  QueuedUntil has an entry for each attempt that may still hold a place in
-                  the cell's queue: the time at which that place is free again. It is
-                  written before the endpoint is looked up, whatever follows.
+                  QueuedUntil has an entry for each attempt that may still hold a slot in
+                  the cell's queue: the time at which that slot is free again. It is
+                  written before the DNS lookup, so it reveals nothing about the network.
                 items:
                   format: date-time
                   type: string

@@ -25,5 +25,5 @@ func TestClock(t *testing.T) {
 	c.observe(time.Unix(0, 0), later)
 	require.Zero(t, c.offset, "a stopped clock")
 	c.observe(time.Unix(60, 0), later.Add(time.Minute))
-	require.Equal(t, -MaxOffset, c.offset)
+	require.Equal(t, -maxOffset, c.offset)
 }

@@ -1,10 +1,3 @@
-// Package cellqueue keeps count of the places that pushes take in gNB queues.
-//
-// A cell holds seven updates until their epochs pass, in arrival order. Nothing
-// reads that queue back or cancels an entry, and an identical frame takes another
-// place, so the sender has to do the accounting. A cell is known by its identity
-// and the addresses of its gNB, so every resource and every name that leads there
-// shares one account, and deleting a resource frees nothing.
 package cellqueue
 
 import (
@@ -18,95 +11,90 @@ import (
 )
 
 const (
-	// MaxLead is how far ahead of its epoch an update may be sent. Everything
-	// that arrives later waits behind it.
+	// MaxLead is how long before its epoch an update may be sent. It is short
+	// because every update that arrives later waits behind it.
 	MaxLead = 5 * time.Minute
-	// LastCall is the time before an epoch in which an update may use the spare
-	// places. A burst of edits therefore cannot shut out the last of them.
-	LastCall = 10 * time.Second
-	// Linger is how long after its epoch an update is taken to hold its place.
-	Linger = time.Second
+	// PeriodicLead is how far ahead the epoch of a periodic update is set.
+	PeriodicLead = 5 * time.Second
+	// FinalWindow is the time before its epoch in which an update may use the spare
+	// slots. This lets the last of a burst of edits through.
+	FinalWindow = 10 * time.Second
 
-	// Places is how many places of a cell are used in the ordinary way.
-	Places = 4
-	// MaxPlaces includes the spare places. One is always left for someone else.
-	MaxPlaces = ocudu.QueueSize - 1
+	// NormalSlots is how many slots of a cell are used outside the FinalWindow.
+	NormalSlots = 4
+	// MaxSlots includes the spare slots. One slot is always left for other senders.
+	MaxSlots = ocudu.QueueSize - 1
 
-	// idle is how long an empty account is kept, for what it knows of the gNB's clock.
-	idle = 2 * MaxLead
+	// gracePeriod is how long after its epoch an update is assumed to hold its slot.
+	gracePeriod = time.Second
+	// idleTimeout is how long an empty queue is remembered, for its estimate of the gNB's clock.
+	idleTimeout = 2 * MaxLead
 )
 
-// A Ledger holds the accounts of all cells. The zero Ledger is empty and ready for use.
+// A Ledger counts the slots that are taken in the queues of all cells. The zero
+// Ledger is empty. It is safe for concurrent use.
 type Ledger struct {
-	mu       sync.Mutex
-	accounts map[key]*account
-	swept    time.Time
+	mu        sync.Mutex
+	queues    map[queueKey]*queue
+	lastSweep time.Time
 }
 
-type key struct {
+type queueKey struct {
 	addr netip.AddrPort
 	cell ocudu.Cell
 }
 
-type account struct {
-	places []*Place
-	clock  clock
-	used   time.Time
+// A queue is what we assume to be in one cell's queue at one address.
+type queue struct {
+	slots    []*slot
+	clock    clock
+	lastUsed time.Time
 }
 
-// A Place is one update that is, or may be, in a cell's queue.
-type Place struct {
-	// Epoch is the epoch to send.
-	Epoch time.Time
-
+// A slot is one update that is, or may be, in a cell's queue.
+type slot struct {
+	epoch     time.Time // the epoch to send
 	ledger    *Ledger
-	accounts  []*account    // one for each address that the update may go to
+	queues    []*queue      // one for each address that the update may go to
 	until     time.Time     // by the gNB's clock: the latest epoch of this update and those before it
 	confirmed bool          // a gNB said that it is queued
-	inFlight  chan struct{} // closed and set to nil by Settle
+	inFlight  chan struct{} // closed and set to nil by finish
 }
 
-// A Request asks for a place.
-type Request struct {
-	Addrs []netip.AddrPort
-	Cell  ocudu.Cell
-	// Epoch is the update's own epoch. If it is zero, the update is stamped Lead
-	// ahead. It then has no deadline, and never gets a spare place.
-	Epoch time.Time
-	Lead  time.Duration
-	// Limit is the result of [Limit] when the sender made its note of the attempt.
-	Limit int
-	// Repeat marks a stamped update that may have been sent before. It is not
+// A request asks for a slot.
+type request struct {
+	addrs []netip.AddrPort
+	cell  ocudu.Cell
+	epoch time.Time     // zero for a periodic update
+	lead  time.Duration // how far ahead to set the epoch of a periodic update
+	limit int           // what slotLimit returned when the attempt began
+	// repeat marks a periodic update that may have been sent before. It is not
 	// queued behind a later epoch, where copies of it would pile up.
-	Repeat bool
+	repeat bool
 }
 
-// Full says why a Request got no place.
-type Full struct {
-	// Until is the next time at which the answer may differ.
-	Until time.Time
-	// Confirmed is true if a gNB acknowledged one of the updates in the way.
-	// If none did, saying that the queue is full would tell a tenant that
-	// something at that address reads WebSocket messages.
-	Confirmed bool
+// queueFull says why a request got no slot.
+type queueFull struct {
+	until     time.Time // the next time at which the answer may differ
+	confirmed bool      // a gNB acknowledged one of the updates in the way
 }
 
-// Limit returns how many places a cell may have taken, this update's included.
-// epoch is zero for a stamped update.
-func Limit(epoch, now time.Time) int {
-	if !epoch.IsZero() && epoch.Sub(now) <= LastCall {
-		return MaxPlaces
+// slotLimit returns how many slots of a cell may be taken, including this update's.
+// A periodic update has no deadline, and so never gets a spare slot.
+func slotLimit(epoch, now time.Time) int {
+	if !epoch.IsZero() && epoch.Sub(now) <= FinalWindow {
+		return MaxSlots
 	}
-	return Places
+	return NormalSlots
 }
 
-// Take returns a place, which the caller must Settle, or nil and the reason. If
-// pushes in flight are in the way, it waits for their result until ctx ends.
-func (l *Ledger) Take(ctx context.Context, r Request) (*Place, Full) {
+// reserve returns a slot, which the caller must finish, or nil and the reason. If
+// pushes in flight are in the way, it waits for their results until ctx ends.
+func (l *Ledger) reserve(ctx context.Context, r request) (*slot, queueFull) {
 	for {
-		place, full, inFlight := l.try(r)
+		s, full, inFlight := l.tryReserve(r)
 		if inFlight == nil {
-			return place, full
+			return s, full
 		}
 		select {
 		case <-inFlight:
@@ -116,126 +104,138 @@ func (l *Ledger) Take(ctx context.Context, r Request) (*Place, Full) {
 	}
 }
 
-func (l *Ledger) try(r Request) (_ *Place, _ Full, inFlight <-chan struct{}) {
+func (l *Ledger) tryReserve(r request) (_ *slot, _ queueFull, inFlight <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	p := &Place{Epoch: r.Epoch, ledger: l, accounts: l.open(r.Addrs, r.Cell, now), inFlight: make(chan struct{})}
-	if r.Epoch.IsZero() {
-		p.Epoch = now.Add(r.Lead).Round(0)
+	s := &slot{epoch: r.epoch, ledger: l, queues: l.queuesOf(r.addrs, r.cell, now), inFlight: make(chan struct{})}
+	if r.epoch.IsZero() {
+		// Whole milliseconds, as on the wire: a low satellite moves 7 m in one.
+		s.epoch = now.Add(r.lead).Truncate(time.Millisecond)
 	}
-	p.until = p.Epoch
+	s.until = s.epoch
 
-	// The addresses may be one gNB's, so their places count together.
-	var taken []*Place
-	var full Full
-	for _, a := range p.accounts {
-		for _, other := range a.places {
-			if slices.Contains(taken, other) {
-				continue
-			}
-			taken = append(taken, other)
-			full.Confirmed = full.Confirmed || other.confirmed
-			if free := a.freeAt(other); full.Until.IsZero() || free.Before(full.Until) {
-				full.Until = free
-			}
-			if other.until.After(p.until) {
-				p.until = other.until
-			}
-			if other.inFlight != nil {
-				inFlight = other.inFlight
-			}
+	taken, full := takenSlots(s.queues)
+	for _, other := range taken {
+		if other.until.After(s.until) {
+			s.until = other.until
+		}
+		if other.inFlight != nil {
+			inFlight = other.inFlight
 		}
 	}
-	if len(taken) >= r.Limit || r.Repeat && p.until.After(p.Epoch) {
+	if len(taken) >= r.limit || r.repeat && s.until.After(s.epoch) {
 		return nil, full, inFlight
 	}
 	for _, other := range taken {
 		if other.inFlight != nil {
-			other.until = p.until // it may yet arrive second
+			other.until = s.until // it may still arrive after this one
 		}
 	}
-	p.book()
-	return p, Full{}, nil
+	s.enqueue()
+	return s, queueFull{}, nil
 }
 
-// Restore books places that an earlier process may have taken.
-func (l *Ledger) Restore(addrs []netip.AddrPort, cell ocudu.Cell, until []time.Time) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	accounts := l.open(addrs, cell, time.Now())
-	for _, t := range until {
-		(&Place{accounts: accounts, until: t}).book()
-	}
-}
-
-// A Fate is what became of an update.
-type Fate int
-
-// The fates of an update.
-const (
-	Unknown   Fate = iota // it may have arrived, so it keeps its place
-	Queued                // a gNB accepted it
-	NotQueued             // it was never sent, or a gNB refused it
-)
-
-// Settle records the update's fate, and the gNB's clock if a reply gave it.
-// Only the first call counts.
-func (p *Place) Settle(fate Fate, gnbClock time.Time) {
-	p.ledger.mu.Lock()
-	defer p.ledger.mu.Unlock()
-	if p.inFlight == nil {
-		return
-	}
-	close(p.inFlight)
-	p.inFlight = nil
-	p.confirmed = fate == Queued
-	for _, a := range p.accounts {
-		if !gnbClock.IsZero() {
-			a.clock.observe(gnbClock, time.Now())
-		}
-		if fate == NotQueued {
-			a.places = slices.DeleteFunc(a.places, func(other *Place) bool { return other == p })
-		}
-	}
-}
-
-func (p *Place) book() {
-	for _, a := range p.accounts {
-		a.places = append(a.places, p)
-	}
-}
-
-// open returns the accounts of a cell, without the places that are free by now.
-func (l *Ledger) open(addrs []netip.AddrPort, cell ocudu.Cell, now time.Time) []*account {
-	if l.accounts == nil {
-		l.accounts = map[key]*account{}
-	}
-	if now.Sub(l.swept) > time.Minute {
-		l.swept = now
-		for k, a := range l.accounts {
-			if a.expire(now); len(a.places) == 0 && now.Sub(a.used) > idle {
-				delete(l.accounts, k)
+// takenSlots returns the slots of all queues together, since their addresses may
+// belong to one gNB, and what to report if those slots are in the way.
+func takenSlots(queues []*queue) (taken []*slot, full queueFull) {
+	for _, q := range queues {
+		for _, s := range q.slots {
+			if slices.Contains(taken, s) {
+				continue
+			}
+			taken = append(taken, s)
+			full.confirmed = full.confirmed || s.confirmed
+			if free := q.freeAt(s); full.until.IsZero() || free.Before(full.until) {
+				full.until = free
 			}
 		}
 	}
-	var accounts []*account
-	for _, addr := range addrs {
-		a := l.accounts[key{addr, cell}]
-		if a == nil {
-			a = &account{}
-			l.accounts[key{addr, cell}] = a
-		}
-		a.used = now
-		a.expire(now)
-		accounts = append(accounts, a)
-	}
-	return accounts
+	return taken, full
 }
 
-// freeAt returns the time, by our clock, at which the gNB has let go of p.
-func (a *account) freeAt(p *Place) time.Time { return p.until.Add(Linger - a.clock.offset) }
+// restore adds slots that an earlier process may have taken.
+func (l *Ledger) restore(addrs []netip.AddrPort, cell ocudu.Cell, until []time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	queues := l.queuesOf(addrs, cell, time.Now())
+	for _, t := range until {
+		(&slot{queues: queues, until: t}).enqueue()
+	}
+}
 
-func (a *account) expire(now time.Time) {
-	a.places = slices.DeleteFunc(a.places, func(p *Place) bool { return p.inFlight == nil && !now.Before(a.freeAt(p)) })
+// An outcome is what happened to an update.
+type outcome int
+
+const (
+	unknown   outcome = iota // it may have arrived, so it keeps its slot
+	queued                   // a gNB accepted it
+	notQueued                // it was never sent, or a gNB rejected it
+)
+
+// finish records the update's outcome, and the gNB's clock if a reply gave it.
+// Only the first call has an effect.
+func (s *slot) finish(result outcome, gnbClock time.Time) {
+	s.ledger.mu.Lock()
+	defer s.ledger.mu.Unlock()
+	if s.inFlight == nil {
+		return
+	}
+	close(s.inFlight)
+	s.inFlight = nil
+	s.confirmed = result == queued
+	for _, q := range s.queues {
+		if !gnbClock.IsZero() {
+			q.clock.observe(gnbClock, time.Now())
+		}
+		if result == notQueued {
+			q.slots = slices.DeleteFunc(q.slots, func(other *slot) bool { return other == s })
+		}
+	}
+}
+
+func (s *slot) enqueue() {
+	for _, q := range s.queues {
+		q.slots = append(q.slots, s)
+	}
+}
+
+// queuesOf returns a cell's queue at each address, without the slots that are free by now.
+func (l *Ledger) queuesOf(addrs []netip.AddrPort, cell ocudu.Cell, now time.Time) []*queue {
+	if l.queues == nil {
+		l.queues = map[queueKey]*queue{}
+	}
+	l.dropIdleQueues(now)
+	var queues []*queue
+	for _, addr := range addrs {
+		q := l.queues[queueKey{addr, cell}]
+		if q == nil {
+			q = &queue{}
+			l.queues[queueKey{addr, cell}] = q
+		}
+		q.lastUsed = now
+		q.expire(now)
+		queues = append(queues, q)
+	}
+	return queues
+}
+
+func (l *Ledger) dropIdleQueues(now time.Time) {
+	if now.Sub(l.lastSweep) <= time.Minute {
+		return
+	}
+	l.lastSweep = now
+	for key, q := range l.queues {
+		q.expire(now)
+		if len(q.slots) == 0 && now.Sub(q.lastUsed) > idleTimeout {
+			delete(l.queues, key)
+		}
+	}
+}
+
+// freeAt returns the time, by our clock, at which the gNB has removed s from its queue.
+func (q *queue) freeAt(s *slot) time.Time { return s.until.Add(gracePeriod - q.clock.offset) }
+
+func (q *queue) expire(now time.Time) {
+	q.slots = slices.DeleteFunc(q.slots, func(s *slot) bool { return s.inFlight == nil && !now.Before(q.freeAt(s)) })
 }

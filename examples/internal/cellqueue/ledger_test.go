@@ -18,113 +18,113 @@ var (
 	v4, v6 = netip.MustParseAddrPort("192.0.2.1:8001"), netip.MustParseAddrPort("[2001:db8::1]:8001")
 )
 
-func at(lead time.Duration, addrs ...netip.AddrPort) Request {
+func at(lead time.Duration, addrs ...netip.AddrPort) request {
 	now := time.Now()
-	return Request{Addrs: addrs, Cell: cell, Epoch: now.Add(lead), Limit: Limit(now.Add(lead), now)}
+	return request{addrs: addrs, cell: cell, epoch: now.Add(lead), limit: slotLimit(now.Add(lead), now)}
 }
 
-func stamped(repeat bool) Request {
-	return Request{Addrs: []netip.AddrPort{v4}, Cell: cell, Lead: 5 * time.Second, Repeat: repeat, Limit: Limit(time.Time{}, time.Now())}
+func periodic(repeat bool) request {
+	return request{addrs: []netip.AddrPort{v4}, cell: cell, lead: 5 * time.Second, repeat: repeat, limit: slotLimit(time.Time{}, time.Now())}
 }
 
-// fill takes places with the given fate until there is none, or it has 100.
-func fill(l *Ledger, r Request, fate Fate) (n int, full Full) {
+// fill reserves slots, each with the given outcome, until none is left or it has 100.
+func fill(l *Ledger, r request, result outcome) (n int, full queueFull) {
 	for ; n < 100; n++ {
-		var p *Place
-		if p, full = l.Take(context.Background(), r); p == nil {
+		var p *slot
+		if p, full = l.reserve(context.Background(), r); p == nil {
 			break
 		}
-		p.Settle(fate, time.Time{})
+		p.finish(result, time.Time{})
 	}
 	return n, full
 }
 
-func TestSparePlacesAreKeptForTheLastCall(t *testing.T) {
+func TestSpareSlotsAreKeptForTheFinalWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var l Ledger
 		r := at(time.Minute, v4)
-		n, full := fill(&l, r, Queued)
-		require.Equal(t, Places, n)
-		require.Equal(t, Full{Until: r.Epoch.Add(Linger), Confirmed: true}, full)
+		n, full := fill(&l, r, queued)
+		require.Equal(t, NormalSlots, n)
+		require.Equal(t, queueFull{until: r.epoch.Add(gracePeriod), confirmed: true}, full)
 
-		time.Sleep(time.Minute - LastCall)
-		n, _ = fill(&l, stamped(false), Queued)
+		time.Sleep(time.Minute - FinalWindow)
+		n, _ = fill(&l, periodic(false), queued)
 		require.Zero(t, n)
-		n, _ = fill(&l, at(LastCall, v4), Queued)
-		require.Equal(t, MaxPlaces-Places, n)
+		n, _ = fill(&l, at(FinalWindow, v4), queued)
+		require.Equal(t, MaxSlots-NormalSlots, n)
 
-		time.Sleep(LastCall + Linger)
-		n, _ = fill(&l, stamped(false), Queued)
-		require.Equal(t, Places, n)
+		time.Sleep(FinalWindow + gracePeriod)
+		n, _ = fill(&l, periodic(false), queued)
+		require.Equal(t, NormalSlots, n)
 	})
 }
 
-func TestFates(t *testing.T) {
+func TestOutcomes(t *testing.T) {
 	var l Ledger
-	n, _ := fill(&l, at(time.Minute, v4), NotQueued)
+	n, _ := fill(&l, at(time.Minute, v4), notQueued)
 	require.Equal(t, 100, n)
-	n, full := fill(&l, at(time.Minute, v4), Unknown)
-	require.Equal(t, Places, n)
-	require.False(t, full.Confirmed)
+	n, full := fill(&l, at(time.Minute, v4), unknown)
+	require.Equal(t, NormalSlots, n)
+	require.False(t, full.confirmed)
 }
 
-func TestAccountsAreByAddressAndCell(t *testing.T) {
+func TestQueuesAreByAddressAndCell(t *testing.T) {
 	var l Ledger
-	l.Restore([]netip.AddrPort{v6}, cell, []time.Time{time.Now().Add(time.Minute)})
-	n, _ := fill(&l, at(time.Minute, v4, v6), Queued)
-	require.Equal(t, Places-1, n)
-	n, _ = fill(&l, at(time.Minute, v6), Queued)
+	l.restore([]netip.AddrPort{v6}, cell, []time.Time{time.Now().Add(time.Minute)})
+	n, _ := fill(&l, at(time.Minute, v4, v6), queued)
+	require.Equal(t, NormalSlots-1, n)
+	n, _ = fill(&l, at(time.Minute, v6), queued)
 	require.Zero(t, n)
 
 	other := at(time.Minute, v6)
-	other.Cell.NCI++
-	n, _ = fill(&l, other, Queued)
-	require.Equal(t, Places, n)
-	n, _ = fill(&l, at(time.Minute, netip.AddrPortFrom(v6.Addr(), 8002)), Queued)
-	require.Equal(t, Places, n)
+	other.cell.NCI++
+	n, _ = fill(&l, other, queued)
+	require.Equal(t, NormalSlots, n)
+	n, _ = fill(&l, at(time.Minute, netip.AddrPortFrom(v6.Addr(), 8002)), queued)
+	require.Equal(t, NormalSlots, n)
 }
 
 func TestArrivalOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var l Ledger
-		early, _ := l.Take(t.Context(), at(time.Second, v4))
-		far, _ := l.Take(t.Context(), at(MaxLead, v4))
-		far.Settle(Queued, time.Time{}) // it overtakes
-		early.Settle(Queued, time.Time{})
+		early, _ := l.reserve(t.Context(), at(time.Second, v4))
+		far, _ := l.reserve(t.Context(), at(MaxLead, v4))
+		far.finish(queued, time.Time{}) // it overtakes
+		early.finish(queued, time.Time{})
 
-		n, _ := fill(&l, stamped(true), Queued)
+		n, _ := fill(&l, periodic(true), queued)
 		require.Zero(t, n, "a repeat is not queued behind a later epoch")
-		n, _ = fill(&l, stamped(false), Queued)
-		require.Equal(t, Places-2, n)
+		n, _ = fill(&l, periodic(false), queued)
+		require.Equal(t, NormalSlots-2, n)
 		time.Sleep(MaxLead - time.Second)
-		n, _ = fill(&l, stamped(false), Queued)
+		n, _ = fill(&l, periodic(false), queued)
 		require.Zero(t, n, "all of them wait for the far epoch")
 	})
 }
 
-func TestTakeWaitsForPushesInFlight(t *testing.T) {
+func TestReserveWaitsForPushesInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var l Ledger
-		for range Places {
-			p, _ := l.Take(t.Context(), at(time.Minute, v4))
-			time.AfterFunc(3*time.Second, func() { p.Settle(NotQueued, time.Time{}) })
+		for range NormalSlots {
+			p, _ := l.reserve(t.Context(), at(time.Minute, v4))
+			time.AfterFunc(3*time.Second, func() { p.finish(notQueued, time.Time{}) })
 		}
 		short, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		p, _ := l.Take(short, at(time.Minute, v4))
+		p, _ := l.reserve(short, at(time.Minute, v4))
 		require.Nil(t, p)
-		p, _ = l.Take(t.Context(), at(time.Minute, v4))
+		p, _ = l.reserve(t.Context(), at(time.Minute, v4))
 		require.NotNil(t, p)
 	})
 }
 
-func TestIdleAccountsAreDropped(t *testing.T) {
+func TestIdleQueuesAreDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var l Ledger
-		fill(&l, at(time.Minute, v4), Queued)
-		time.Sleep(idle + time.Second)
-		fill(&l, at(time.Minute, v6), Queued)
-		require.Len(t, l.accounts, 1)
+		fill(&l, at(time.Minute, v4), queued)
+		time.Sleep(idleTimeout + time.Second)
+		fill(&l, at(time.Minute, v6), queued)
+		require.Len(t, l.queues, 1)
 	})
 }
 
@@ -138,11 +138,11 @@ func TestQueueNeverFills(t *testing.T) {
 			sent := 0
 			for range 5000 {
 				time.Sleep(time.Duration(random.ExpFloat64() * float64(2*time.Second)))
-				r := []Request{
-					stamped(true), stamped(false), at(time.Duration(random.Int64N(int64(LastCall))), v4),
+				r := []request{
+					periodic(true), periodic(false), at(time.Duration(random.Int64N(int64(FinalWindow))), v4),
 					at(time.Duration(random.Int64N(int64(MaxLead))), v4, v6),
 				}[random.IntN(4)]
-				p, _ := l.Take(t.Context(), r)
+				p, _ := l.reserve(t.Context(), r)
 				if p == nil {
 					continue
 				}
@@ -150,12 +150,12 @@ func TestQueueNeverFills(t *testing.T) {
 				for len(queue) > 0 && !queue[0].After(clock) {
 					queue = queue[1:]
 				}
-				queue = append(queue, p.Epoch)
+				queue = append(queue, p.epoch)
 				require.Less(t, len(queue), ocudu.QueueSize, "skew %v", skew)
 				if sent++; sent%5 == 0 {
-					p.Settle(Unknown, time.Time{})
+					p.finish(unknown, time.Time{})
 				} else {
-					p.Settle(Queued, clock)
+					p.finish(queued, clock)
 				}
 			}
 			require.Greater(t, sent, 50)

@@ -32,6 +32,8 @@ func TestOnRealAPIServer(t *testing.T) {
 		"concurrent resources":      testConcurrentResourcesShareOneQueue,
 		"undecodable status":        testUndecodableStatusStopsNobody,
 		"undecodable spec":          testUndecodableSpecStopsNobody,
+		"warning Event":             testWarningEvent,
+		"large objects":             testLargeObjectsAreNotCached,
 		"grants":                    testGrantsArePerNamespace,
 		"serviceRef":                testServiceRef,
 		"serviceRef is refused":     testServiceRefRefusals,
@@ -107,7 +109,7 @@ func testRebinding(t *testing.T, n *tenant) {
 
 	cfg := n.expect(n.cell("gnb.test:8001"), v1alpha1.ReasonPushed)
 	require.Equal(t, 1, n.dns.Lookups("gnb.test"))
-	celltest.Edit(t, n, cfg, func() { nudge(&cfg.Spec) })
+	celltest.Edit(t, n, cfg, func() { moveSatellite(&cfg.Spec) })
 	n.await(cfg, v1alpha1.ReasonEndpointNotAllowed)
 	require.Equal(t, 2, n.dns.Lookups("gnb.test"))
 	require.Equal(t, []string{"10.0.0.7:8001"}, n.dialled())
@@ -132,7 +134,7 @@ func testStatusWriteDoesNotPush(t *testing.T, n *tenant) {
 	n.await(cfg, v1alpha1.ReasonPushed)
 	require.Equal(t, 1, gnb.Stats().Requests)
 
-	celltest.Edit(t, n, cfg, func() { nudge(&cfg.Spec) })
+	celltest.Edit(t, n, cfg, func() { moveSatellite(&cfg.Spec) })
 	n.await(cfg, v1alpha1.ReasonPushed)
 	require.EqualValues(t, 2, celltest.Condition(cfg).ObservedGeneration)
 	require.Equal(t, 2, gnb.Stats().Requests)
@@ -225,7 +227,7 @@ func testServiceRef(t *testing.T, n *tenant) {
 	name := "gnb." + n.namespace + ".svc"
 	n.start(allowOnly(name + ":8001"))
 
-	// The Service appears, and is then mended. Neither waits for the retry.
+	// The Service appears, and is then fixed. Neither waits for the retry.
 	byName := n.expect(n.cellOf("gnb", intstr.FromString("control")), v1alpha1.ReasonEndpointNotAllowed)
 	service := n.service("gnb", func(s *corev1.ServiceSpec) { s.Selector = nil })
 	clusterIP := service.Spec.ClusterIP + ":8001"

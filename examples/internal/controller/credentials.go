@@ -5,9 +5,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/url"
+	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
@@ -15,9 +16,9 @@ import (
 	"github.com/dialfence/dialfence/wsdial"
 )
 
-// credentials reads the resource's Secret, if it names one. Every error is
-// wsdial.ErrCredentials, so a tenant cannot tell which Secrets exist, except that
-// of an API server that gave no answer, which says nothing about the Secret.
+// credentials reads the resource's Secret, if it names one. Every problem with the
+// Secret is wsdial.ErrCredentials, so that a tenant cannot tell which Secrets exist.
+// Any other error means that the API server is down or busy.
 func (r *Reconciler) credentials(ctx context.Context, cfg *v1alpha1.NTNCellConfig, dest destination) (wsdial.Credentials, error) {
 	spec := cfg.Spec.Provider.RemoteControl.TLS
 	switch {
@@ -31,13 +32,11 @@ func (r *Reconciler) credentials(ctx context.Context, cfg *v1alpha1.NTNCellConfi
 		use.Hosts = append(use.Hosts, d.Addr.Addr().String())
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
 	key := client.ObjectKey{Namespace: cfg.Namespace, Name: spec.SecretName}
 	var secret corev1.Secret
 	var creds wsdial.Credentials
-	err := r.secrets.Get(ctx, key, &secret)
-	if _, unanswered := errors.AsType[*url.Error](err); unanswered {
+	err := r.apiCalls.do(ctx, func(ctx context.Context) error { return r.secrets.Get(ctx, key, &secret) })
+	if err != nil && !aboutTheObject(err) {
 		return creds, fmt.Errorf("reading Secret %s: %w", key, err)
 	}
 	if err == nil {
@@ -47,4 +46,16 @@ func (r *Reconciler) credentials(ctx context.Context, cfg *v1alpha1.NTNCellConfi
 		return creds, fmt.Errorf("%w: Secret %s: %w", wsdial.ErrCredentials, key, err)
 	}
 	return creds, nil
+}
+
+// aboutTheObject reports whether the error of a read may depend on the object that
+// was asked for. The status 500 may: it is how the API server reports a Secret
+// that it cannot decrypt, so a faster retry would reveal that the Secret exists.
+func aboutTheObject(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || apierrors.IsServerTimeout(err) {
+		return false
+	}
+	code := status.Status().Code
+	return code == http.StatusNotFound || code == http.StatusForbidden || code == http.StatusInternalServerError
 }

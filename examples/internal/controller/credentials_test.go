@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"io"
 	"net/url"
 	"syscall"
 	"testing"
@@ -65,6 +66,12 @@ func TestAPIServerOutageIsNotTheSecretsFault(t *testing.T) {
 	}{
 		"no answer":           {&url.Error{Op: "Get", Err: syscall.ECONNREFUSED}, false, v1alpha1.ReasonPushFailed},
 		"still starting":      {apierrors.NewForbidden(corev1.Resource("secrets"), "cred", errors.New("no roles yet")), true, v1alpha1.ReasonPushFailed},
+		"busy":                {apierrors.NewTooManyRequests("slow down", 1), false, v1alpha1.ReasonPushFailed},
+		"unavailable":         {apierrors.NewServiceUnavailable("restarting"), false, v1alpha1.ReasonPushFailed},
+		"gateway timeout":     {apierrors.NewTimeoutError("too slow", 1), false, v1alpha1.ReasonPushFailed},
+		"storage timeout":     {apierrors.NewServerTimeout(corev1.Resource("secrets"), "get", 1), false, v1alpha1.ReasonPushFailed},
+		"token expired":       {apierrors.NewUnauthorized("expired"), false, v1alpha1.ReasonPushFailed},
+		"cut off":             {io.ErrUnexpectedEOF, false, v1alpha1.ReasonPushFailed},
 		"about this one only": {apierrors.NewInternalError(errors.New("cannot decrypt")), false, v1alpha1.ReasonCredentialUnavailable},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -6,15 +6,14 @@ import (
 	"net/netip"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
-	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/netutil"
 )
 
 // A destination is a gNB that the policy has not ruled out.
 type destination struct {
 	dialer *netutil.Dialer // has the grants of the resource's namespace
-	target host.Target     // what the policy knows it as
-	name   host.Host       // what the tenant knows it as: the endpoint's host, or the Service's name
+	target netutil.Target  // the name or address under which the policy permits it
+	name   netutil.Host    // the endpoint's host, or the Service's name
 
 	clusterIPs []netutil.Decision // a Service's permitted addresses; nil for an endpoint
 	route      string             // changes when a Service may lead to another gNB; "" for an endpoint
@@ -28,62 +27,67 @@ func (d destination) url() string {
 	return "ws://" + d.target.String()
 }
 
-// locate finds out where a valid spec points and asks the policy, without a packet to anyone.
-func (r *Reconciler) locate(ctx context.Context, cfg *v1alpha1.NTNCellConfig) (destination, error) {
+// checkDestination finds out where a valid spec points, and asks the policy. It sends no packet.
+func (r *Reconciler) checkDestination(ctx context.Context, cfg *v1alpha1.NTNCellConfig) (destination, error) {
 	remote := &cfg.Spec.Provider.RemoteControl
 	policy := r.policy.Load()
 	dest := destination{dialer: r.dialer.Scope(cfg.Namespace)}
 
 	var err error
 	if remote.ServiceRef != nil {
-		err = r.locateService(ctx, policy, serviceOf(cfg), &dest)
+		err = r.checkService(ctx, policy, serviceOf(cfg), &dest)
 	} else if err = dest.dialer.Check(ctx, remote.Endpoint); err == nil {
-		dest.target, err = host.ParseTarget(remote.Endpoint)
+		dest.target, err = netutil.ParseTarget(remote.Endpoint)
 		dest.name = dest.target.Host
 	}
 	if err != nil || remote.TLS == nil {
 		return dest, err
 	}
+	dest.serverName, err = r.checkServerName(ctx, policy, cfg, dest)
+	return dest, err
+}
 
-	// Behind an SNI router the server name selects the backend, so it is a destination too.
-	dest.serverName = dest.name.String()
-	if remote.TLS.ServerName == "" {
-		return dest, nil
+// checkServerName returns the name for the TLS handshake. Behind an SNI router
+// that name selects the backend, so the policy must permit it too.
+func (r *Reconciler) checkServerName(ctx context.Context, policy *netutil.Policy, cfg *v1alpha1.NTNCellConfig, dest destination) (string, error) {
+	requested := cfg.Spec.Provider.RemoteControl.TLS.ServerName
+	if requested == "" {
+		return dest.name.String(), nil
 	}
-	name, err := host.Parse(remote.TLS.ServerName)
+	name, err := netutil.ParseHost(requested)
 	if err != nil {
-		return dest, fmt.Errorf("%w: serverName: %w", netutil.ErrInvalidTarget, err)
+		return "", fmt.Errorf("serverName: %w", err)
 	}
-	if name.String() == dest.serverName {
-		return dest, nil
+	if name.String() == dest.name.String() {
+		return name.String(), nil
 	}
 	d := decideServerName(policy, cfg.Namespace, name, dest.target.Port)
 	if candidate := r.candidate.Load(); candidate != nil {
 		d.Candidate = new(decideServerName(candidate, cfg.Namespace, name, dest.target.Port))
 	}
-	if r.observe(ctx, d); !d.Allowed {
-		return dest, fmt.Errorf("%w: serverName %s is neither the endpoint's host nor a name that the policy lists on port %d",
+	r.observe(ctx, d)
+	if !d.Allowed {
+		return "", fmt.Errorf("%w: serverName %s is neither the endpoint's host nor a name that the policy lists on port %d",
 			netutil.ErrDenied, name, dest.target.Port)
 	}
-	dest.serverName = name.String()
-	return dest, nil
+	return name.String(), nil
 }
 
-// decideServerName judges a server name that is not the endpoint's host.
-func decideServerName(p *netutil.Policy, namespace string, name host.Host, port uint16) netutil.Decision {
+// decideServerName checks a server name that is not the endpoint's host.
+func decideServerName(p *netutil.Policy, namespace string, name netutil.Host, port uint16) netutil.Decision {
 	d := netutil.Decision{Reason: netutil.ReasonNameNotListed, Host: name.String(), Addr: netip.AddrPortFrom(netip.Addr{}, port), Scope: namespace}
-	if name.Name != "" && lists(p, namespace, name.Name, port) {
+	if name.Name != "" && listsName(p, namespace, name.Name, port) {
 		d.Allowed, d.Listed, d.Reason = true, true, netutil.ReasonUnresolved
 	}
 	return d
 }
 
-// lists reports whether the policy lists a name for a namespace, and does not deny it.
-func lists(p *netutil.Policy, namespace, name string, port uint16) bool {
+// listsName reports whether the policy lists a name for a namespace, and does not deny it.
+func listsName(p *netutil.Policy, namespace, name string, port uint16) bool {
 	return !p.Deny.MatchHost(name, port) && (p.Allow.MatchHost(name, port) || p.Scopes[namespace].MatchHost(name, port))
 }
 
-// resolve returns the permitted addresses of dest. The dial judges them again.
+// resolve returns the permitted addresses of dest. The dial checks them again.
 func (r *Reconciler) resolve(ctx context.Context, dest destination) ([]netip.AddrPort, error) {
 	if dest.clusterIPs != nil {
 		var addrs []netip.AddrPort

@@ -21,11 +21,11 @@ func newMetrics(registry prometheus.Registerer) (*metrics, error) {
 	m := &metrics{
 		decisions: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "ntn_egress_decisions_total",
-			Help: "Verdicts of the policy in force. An address is judged when it is looked up, and again when it is dialled.",
+			Help: "Decisions of the policy in force. An address is checked when it is looked up, and again when it is dialled.",
 		}, []string{"verdict", "reason", "class"}),
 		disagreements: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "ntn_egress_candidate_disagreements_total",
-			Help: "Verdicts of the candidate policy that differ from those of the policy in force.",
+			Help: "Decisions of the candidate policy that differ from those of the policy in force.",
 		}, []string{"verdict", "reason"}),
 		pushes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "ntn_pushes_total",
@@ -49,12 +49,12 @@ func verdictLabel(d *netutil.Decision) string {
 func (r *Reconciler) observe(ctx context.Context, d netutil.Decision) {
 	r.metrics.decisions.WithLabelValues(verdictLabel(&d), d.Reason.String(), d.Class.String()).Inc()
 	if c := r.candidateOf(ctx, &d); c != nil && c.Allowed != d.Allowed {
-		r.disagree(ctx, d.String(), c)
+		r.reportDisagreement(ctx, d.String(), c)
 	}
 }
 
-// previewCandidate reports a candidate policy that rules out a destination which
-// is not dialled yet, and so would not be judged before the candidate is in force.
+// previewCandidate reports it if the candidate policy refuses a destination whose
+// push is not due yet. Otherwise the admin would find out only after enforcing it.
 func (r *Reconciler) previewCandidate(ctx context.Context, namespace string, dest destination) {
 	candidate := r.candidate.Load()
 	if candidate == nil {
@@ -62,23 +62,23 @@ func (r *Reconciler) previewCandidate(ctx context.Context, namespace string, des
 	}
 	for _, d := range dest.clusterIPs {
 		if c := r.candidateOf(ctx, &d); c != nil && !c.Allowed {
-			r.disagree(ctx, d.String(), c)
+			r.reportDisagreement(ctx, d.String(), c)
 		}
 	}
 	if dest.clusterIPs == nil {
 		if denied, ok := errors.AsType[*netutil.DeniedError](candidate.Scope(namespace).Check(dest.target.String())); ok {
-			r.disagree(ctx, dest.target.String()+" is not ruled out", &denied.Decision)
+			r.reportDisagreement(ctx, dest.target.String()+" is not ruled out", &denied.Decision)
 		}
 	}
 }
 
-func (r *Reconciler) disagree(ctx context.Context, inForce string, candidate *netutil.Decision) {
+func (r *Reconciler) reportDisagreement(ctx context.Context, inForce string, candidate *netutil.Decision) {
 	r.metrics.disagreements.WithLabelValues(verdictLabel(candidate), candidate.Reason.String()).Inc()
 	log.FromContext(ctx).Info("The candidate policy disagrees", "inForce", inForce, "candidate", candidate.String())
 }
 
-// counted counts the attempt that ended in v.
-func (r *Reconciler) counted(v verdict) verdict {
-	r.metrics.pushes.WithLabelValues(v.reason).Inc()
-	return v
+// counted counts the attempt that ended in res.
+func (r *Reconciler) counted(res result) result {
+	r.metrics.pushes.WithLabelValues(res.reason).Inc()
+	return res
 }

@@ -98,8 +98,8 @@ func replying(reply func(request []byte) []byte) http.HandlerFunc {
 	}
 }
 
-// strangers are servers that are not gNBs.
-var strangers = []http.HandlerFunc{
+// otherServers are not gNBs.
+var otherServers = []http.HandlerFunc{
 	answering(http.StatusOK), answering(http.StatusForbidden), answering(http.StatusBadGateway),
 	replying(func(request []byte) []byte { return request }),
 	replying(func([]byte) []byte { return []byte(`{"error":"` + remoteText + `"}`) }),
@@ -118,7 +118,7 @@ func testNetworkOracle(t *testing.T, n *tenant, withEpoch bool) {
 	n.dns.Script("broken.test", dnstest.Reply{Fail: true})
 	n.route("10.0.0.2:8001", celltest.NewDecoy(t).Addr)
 	endpoints := []string{"unknown.test:8001", "broken.test:8001", "exists.test:8001", "10.0.0.1:8001", "10.0.0.2:8001"}
-	for i, handler := range strangers {
+	for i, handler := range otherServers {
 		endpoints = append(endpoints, fmt.Sprintf("10.0.1.%d:8001", i))
 		n.serve(endpoints[len(endpoints)-1], handler)
 	}
@@ -185,13 +185,13 @@ func TestRetryIntervals(t *testing.T) {
 // must make no difference to status or to the time of the next attempt.
 func TestRetriesAreAlike(t *testing.T) {
 	var first []string
-	for i := -2; i < len(strangers); i++ {
+	for i := -2; i < len(otherServers); i++ {
 		simulate(t, func(t *testing.T, s *simulation) {
 			if i >= -1 {
 				s.dns.Set("target.test", "10.0.0.2")
 			}
 			if i >= 0 {
-				server := &http.Server{Handler: strangers[i]}
+				server := &http.Server{Handler: otherServers[i]}
 				go server.Serve(s.network.Listen("10.0.0.2:8001")) //nolint:errcheck // It ends with Close.
 				defer server.Close()
 			}
@@ -206,7 +206,7 @@ func TestRetriesAreAlike(t *testing.T) {
 				case step == 20:
 					s.restart()
 				case step%2 == 0 && step < 14:
-					s.edit(cfg, nudge)
+					s.edit(cfg, moveSatellite)
 				}
 			}
 			if first == nil {

@@ -61,7 +61,7 @@ func TestEpochThatPassesDuringAnAttemptIsNotSent(t *testing.T) {
 	})
 }
 
-func TestStationarySatelliteIsStampedAndRefreshed(t *testing.T) {
+func TestStationarySatelliteGetsAnEpochAndIsRefreshed(t *testing.T) {
 	simulate(t, func(t *testing.T, s *simulation) {
 		cfg := s.create(stationary())
 		for range 61 {
@@ -70,17 +70,17 @@ func TestStationarySatelliteIsStampedAndRefreshed(t *testing.T) {
 			s.resync()
 		}
 		require.Len(t, s.sent(), 11)
-		require.Equal(t, stampLead, s.lastSent().lead())
+		require.Equal(t, cellqueue.PeriodicLead, s.lastSent().lead())
 		s.restart()
 		s.run(40 * time.Second)
-		require.Len(t, s.sent(), 11, "a restart keeps the rhythm")
+		require.Len(t, s.sent(), 11, "a restart keeps the schedule")
 		s.run(20 * time.Second)
 		require.Len(t, s.sent(), 12)
 
 		require.NoError(t, s.api.Delete(t.Context(), cfg))
 		s.run(time.Hour)
 		require.Len(t, s.sent(), 12)
-		require.Empty(t, s.reconciler.records.byName)
+		require.Empty(t, s.reconciler.states.byName)
 	})
 }
 
@@ -98,7 +98,7 @@ func TestOutage(t *testing.T) {
 			}
 			s.startGNB()
 			s.run(time.Hour)
-			require.Equal(t, v1alpha1.ReasonPushed, s.reason(cfg), "attempts that never arrived leave the last call open")
+			require.Equal(t, v1alpha1.ReasonPushed, s.reason(cfg), "attempts that never arrived leave the spare slots free")
 		})
 	})
 	t.Run("outlasts the epoch", func(t *testing.T) {
@@ -127,7 +127,7 @@ func TestRefusedCellIsRetriedSlowly(t *testing.T) {
 	})
 }
 
-func TestUnansweredPushesKeepTheirPlaces(t *testing.T) {
+func TestUnansweredPushesKeepTheirSlots(t *testing.T) {
 	simulate(t, func(t *testing.T, s *simulation) {
 		s.dropReply.Store(true)
 		cfg := s.create(moving(5 * time.Minute))
@@ -136,7 +136,7 @@ func TestUnansweredPushesKeepTheirPlaces(t *testing.T) {
 			s.run(10 * time.Second)
 			require.Equal(t, v1alpha1.ReasonPushFailed, s.reason(cfg), "never Pending, which would show that the frames were read")
 		}
-		require.Len(t, s.sent(), cellqueue.Places)
+		require.Len(t, s.sent(), cellqueue.NormalSlots)
 		s.dropReply.Store(false)
 		s.run(time.Minute)
 		require.Equal(t, v1alpha1.ReasonPushed, s.reason(cfg))
@@ -146,21 +146,21 @@ func TestUnansweredPushesKeepTheirPlaces(t *testing.T) {
 // Each of these would send twenty frames. The last spec must still be the last one queued.
 func TestBursts(t *testing.T) {
 	bursts := map[string]func(*simulation, *v1alpha1.NTNCellConfig){
-		"edits": func(s *simulation, cfg *v1alpha1.NTNCellConfig) { s.edit(cfg, nudge) },
+		"edits": func(s *simulation, cfg *v1alpha1.NTNCellConfig) { s.edit(cfg, moveSatellite) },
 		"edits and restarts": func(s *simulation, cfg *v1alpha1.NTNCellConfig) {
-			s.edit(cfg, nudge)
+			s.edit(cfg, moveSatellite)
 			s.restart()
 		},
 		"delete and recreate": func(s *simulation, cfg *v1alpha1.NTNCellConfig) {
 			require.NoError(s.t, s.api.Delete(s.t.Context(), cfg))
-			nudge(&cfg.Spec)
+			moveSatellite(&cfg.Spec)
 			s.create(cfg)
 		},
 		"spellings": func(s *simulation, cfg *v1alpha1.NTNCellConfig) {
 			name := fmt.Sprintf("gnb-%d.test", cfg.Generation)
 			s.dns.Set(name, "10.0.0.1")
 			s.edit(cfg, func(spec *v1alpha1.Spec) {
-				nudge(spec)
+				moveSatellite(spec)
 				spec.Provider.RemoteControl.Endpoint = []string{name + ":8001", "[::ffff:10.0.0.1]:8001"}[cfg.Generation%2]
 			})
 		},
@@ -208,7 +208,7 @@ func TestManyResourcesAimedAtOneCell(t *testing.T) {
 				s.restart()
 			}
 		}
-		require.Len(t, s.sent(), cellqueue.Places)
+		require.Len(t, s.sent(), cellqueue.NormalSlots)
 		s.run(time.Hour)
 		// Not all fit, since later epochs hold up earlier ones. Each must say which it was.
 		for i, cfg := range all {
@@ -218,7 +218,7 @@ func TestManyResourcesAimedAtOneCell(t *testing.T) {
 			}
 			require.Equal(t, want, s.reason(cfg), cfg.Namespace)
 		}
-		require.Greater(t, len(s.sent()), 2*cellqueue.Places)
+		require.Greater(t, len(s.sent()), 2*cellqueue.NormalSlots)
 	})
 }
 
@@ -248,7 +248,7 @@ func TestAPIServerOutage(t *testing.T) {
 		s.apiDown.Store(true)
 		cfg := s.create(moving(5 * time.Minute))
 		s.run(time.Minute)
-		require.Empty(t, s.sent(), "no push without its note")
+		require.Empty(t, s.sent(), "no push before status records it")
 
 		s.apiDown.Store(false)
 		s.apiDiesInPush.Store(true)
@@ -262,7 +262,7 @@ func TestAPIServerOutage(t *testing.T) {
 
 func TestForgedStatusOnlyDelays(t *testing.T) {
 	in := func(d time.Duration) metav1.Time { return metav1.NewTime(time.Now().Add(d)) }
-	notes := func(d time.Duration) (until []metav1.Time) {
+	slots := func(d time.Duration) (until []metav1.Time) {
 		for range 6 {
 			until = append(until, in(d))
 		}
@@ -282,8 +282,8 @@ func TestForgedStatusOnlyDelays(t *testing.T) {
 			return v1alpha1.Status{LastPush: &v1alpha1.Push{Generation: 1, Time: in(time.Hour)}}
 		}},
 		"a later generation":     {0, 6 * time.Second, func() v1alpha1.Status { return v1alpha1.Status{AttemptedGeneration: 99} }},
-		"a full queue":           {0, 301 * time.Second, func() v1alpha1.Status { return v1alpha1.Status{QueuedUntil: notes(5 * time.Minute)} }},
-		"a queue full for years": {0, 0, func() v1alpha1.Status { return v1alpha1.Status{QueuedUntil: notes(1e5 * time.Hour)} }},
+		"a full queue":           {0, 301 * time.Second, func() v1alpha1.Status { return v1alpha1.Status{QueuedUntil: slots(5 * time.Minute)} }},
+		"a queue full for years": {0, 0, func() v1alpha1.Status { return v1alpha1.Status{QueuedUntil: slots(1e5 * time.Hour)} }},
 	} {
 		for _, restart := range []bool{true, false} {
 			t.Run(fmt.Sprint(name, "/restart=", restart), func(t *testing.T) {
@@ -319,7 +319,7 @@ func TestClockSkew(t *testing.T) {
 				require.Equal(t, v1alpha1.ReasonPushed, s.reason(cfg))
 				s.skew.Store(0)
 				s.run(time.Hour)
-				require.Equal(t, stampLead, s.lastSent().lead(), "the stamp follows a clock that is set right")
+				require.Equal(t, cellqueue.PeriodicLead, s.lastSent().lead(), "the epoch follows a clock that is corrected")
 			})
 		})
 	}
@@ -352,7 +352,7 @@ func TestRestartsWhileTheClockIsBehind(t *testing.T) {
 	bursts := []int{1, 4, 10}
 	for lag, bursts := range map[time.Duration][]int{
 		3 * time.Second: bursts, 15 * time.Second: bursts, time.Minute: bursts, 290 * time.Second: bursts,
-		6 * time.Minute: {1}, // the ledger believes such a lag only after 5 s, in which a burst can fill the queue
+		6 * time.Minute: {1}, // the ledger accepts such a lag only after 5 s, in which a burst can fill the queue
 	} {
 		for _, editsPerRestart := range bursts {
 			t.Run(fmt.Sprint(lag, "/", editsPerRestart), func(t *testing.T) {
@@ -361,7 +361,7 @@ func TestRestartsWhileTheClockIsBehind(t *testing.T) {
 					cfg := s.create(stationary())
 					for i := range 20 {
 						s.run(time.Second)
-						if s.edit(cfg, nudge); (i+1)%editsPerRestart == 0 {
+						if s.edit(cfg, moveSatellite); (i+1)%editsPerRestart == 0 {
 							s.restart()
 							s.run(6 * time.Second)
 						}
@@ -375,7 +375,7 @@ func TestRestartsWhileTheClockIsBehind(t *testing.T) {
 	}
 }
 
-func TestPolicyChangeJudgesWithoutPushingAgain(t *testing.T) {
+func TestPolicyChangeRechecksWithoutPushingAgain(t *testing.T) {
 	simulate(t, func(t *testing.T, s *simulation) {
 		s.dns.Set("gnb.test", "10.0.0.1")
 		listed := netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse("gnb.test:8001")}
@@ -402,7 +402,7 @@ func TestPolicyChangeJudgesWithoutPushingAgain(t *testing.T) {
 	})
 }
 
-// One resource meets everything at random. simulate checks the queue.
+// One resource goes through random edits, restarts and failures. simulate checks the queue.
 func TestChaos(t *testing.T) {
 	for seed := range uint64(5) {
 		simulate(t, func(t *testing.T, s *simulation) {

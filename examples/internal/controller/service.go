@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -12,11 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
-	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/netutil"
 )
 
-// A servicePort is what a serviceRef names.
+// A servicePort is the Service and port that a serviceRef names.
 type servicePort struct {
 	client.ObjectKey
 	port intstr.IntOrString
@@ -29,10 +27,11 @@ func serviceOf(cfg *v1alpha1.NTNCellConfig) servicePort {
 
 func (s servicePort) hostName() string { return s.Name + "." + s.Namespace + ".svc" }
 
-// decide judges a cluster IP under the Service's name if p lists or denies that, and as a literal otherwise.
+// decide checks a cluster IP as the address of the Service's name if p lists or
+// denies that name, and as an IP literal otherwise.
 func (s servicePort) decide(p *netutil.Policy, addr netip.AddrPort) netutil.Decision {
 	name := s.hostName()
-	if !p.Deny.MatchHost(name, addr.Port()) && !lists(p, s.Namespace, name, addr.Port()) {
+	if !p.Deny.MatchHost(name, addr.Port()) && !listsName(p, s.Namespace, name, addr.Port()) {
 		name = ""
 	}
 	return p.Scope(s.Namespace).Decide(name, addr)
@@ -48,8 +47,9 @@ func withService(ctx context.Context, cfg *v1alpha1.NTNCellConfig) context.Conte
 	return context.WithValue(ctx, serviceKey{}, serviceOf(cfg))
 }
 
-// candidateOf returns the candidate policy's decision on what d is about, or nil. For a
-// Service the Dialer's will not do: the candidate may list a name that the dial does not use.
+// candidateOf returns the candidate policy's decision on d's destination, or nil. For a
+// Service it cannot use d.Candidate: the dial may go by IP address, while the
+// candidate lists the Service's name.
 func (r *Reconciler) candidateOf(ctx context.Context, d *netutil.Decision) *netutil.Decision {
 	service, ok := ctx.Value(serviceKey{}).(servicePort)
 	if candidate := r.candidate.Load(); ok && candidate != nil && d.Addr.IsValid() {
@@ -58,14 +58,14 @@ func (r *Reconciler) candidateOf(ctx context.Context, d *netutil.Decision) *netu
 	return d.Candidate
 }
 
-// locateService fills in dest with the Service's permitted cluster IPs.
-func (r *Reconciler) locateService(ctx context.Context, policy *netutil.Policy, service servicePort, dest *destination) error {
+// checkService fills in dest with the Service's permitted cluster IPs.
+func (r *Reconciler) checkService(ctx context.Context, policy *netutil.Policy, service servicePort, dest *destination) error {
 	addrs, pods, err := r.readService(ctx, service)
 	if err != nil {
 		return fmt.Errorf("%w: Service %s: %w", netutil.ErrDenied, service.ObjectKey, err)
 	}
-	dest.name, dest.route = host.Host{Name: service.hostName()}, fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, addrs, pods)))
-	dest.target = host.Target{Host: dest.name, Port: addrs[0].Port()}
+	dest.name, dest.route = netutil.Host{Name: service.hostName()}, digest(fmt.Sprint(addrs, pods))
+	dest.target = netutil.Target{Host: dest.name, Port: addrs[0].Port()}
 	var refusal netutil.Decision
 	for _, addr := range addrs {
 		if d := service.decide(policy, addr); d.Allowed {
@@ -79,7 +79,7 @@ func (r *Reconciler) locateService(ctx context.Context, policy *netutil.Policy, 
 		return fmt.Errorf("%w: Service %s: %s", netutil.ErrDenied, dest.target, refusal)
 	}
 	if first := dest.clusterIPs[0]; first.Host == "" {
-		dest.target.Host = host.Host{Addr: first.Addr.Addr()}
+		dest.target.Host = netutil.Host{Addr: first.Addr.Addr()}
 	}
 	return nil
 }

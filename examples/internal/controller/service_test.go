@@ -35,12 +35,12 @@ func TestServiceChange(t *testing.T) {
 		return func(spec *corev1.ServiceSpec) { spec.Selector = selector }
 	}
 	for name, tt := range map[string]struct {
-		changes                     []func(*corev1.ServiceSpec)
-		retriesFailed, repeatsAGood bool
+		changes                         []func(*corev1.ServiceSpec)
+		retriesFailed, repeatsDelivered bool
 	}{
-		"selector":          {[]func(*corev1.ServiceSpec){selecting(map[string]string{"app": "green"})}, true, true},
-		"target port":       {[]func(*corev1.ServiceSpec){func(spec *corev1.ServiceSpec) { spec.Ports[0].TargetPort = intstr.FromString("control") }}, true, true},
-		"unfit for a while": {[]func(*corev1.ServiceSpec){selecting(nil), selecting(map[string]string{"app": "gnb"})}, true, false},
+		"selector":             {[]func(*corev1.ServiceSpec){selecting(map[string]string{"app": "green"})}, true, true},
+		"target port":          {[]func(*corev1.ServiceSpec){func(spec *corev1.ServiceSpec) { spec.Ports[0].TargetPort = intstr.FromString("control") }}, true, true},
+		"unusable for a while": {[]func(*corev1.ServiceSpec){selecting(nil), selecting(map[string]string{"app": "gnb"})}, true, false},
 		"another port": {[]func(*corev1.ServiceSpec){func(spec *corev1.ServiceSpec) {
 			spec.Ports = append(spec.Ports, corev1.ServicePort{Name: "metrics", Port: 9090, Protocol: corev1.ProtocolTCP})
 		}}, false, false},
@@ -60,7 +60,7 @@ func TestServiceChange(t *testing.T) {
 						s.run(time.Second)
 					}
 					want := 1
-					if delivered && tt.repeatsAGood || !delivered && tt.retriesFailed {
+					if delivered && tt.repeatsDelivered || !delivered && tt.retriesFailed {
 						want = 2
 					}
 					require.Len(t, s.network.Attempts(), want, "delivered: %v", delivered)
@@ -96,7 +96,7 @@ func TestADeliveryDoesNotCountForAnotherBackend(t *testing.T) {
 	}
 }
 
-func TestCandidateJudgesAServiceAsItWouldInForce(t *testing.T) {
+func TestCandidateChecksAServiceAsItWouldInForce(t *testing.T) {
 	byName, other := allowOnly("gnb.ran.svc:8001"), allowOnly("other.test")
 	deniedByName := unrestricted
 	deniedByName.Deny = byName.Allow

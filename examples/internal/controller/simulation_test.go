@@ -72,7 +72,7 @@ type frame struct {
 
 func (f frame) lead() time.Duration { return time.UnixMilli(f.Epoch).Sub(f.at) }
 
-// simulate runs test. Whatever it does, the gNB's queue must not fill, and every epoch must be a proper one.
+// simulate runs test. Whatever it does, the gNB's queue must not fill, and every epoch must be in the next 5 minutes.
 func simulate(t *testing.T, test func(*testing.T, *simulation)) {
 	scheme, err := NewScheme()
 	require.NoError(t, err)
@@ -107,7 +107,7 @@ func (s *simulation) startGNB() {
 				return err
 			}
 			f := decoded.Cells[0]
-			f.at, f.accepted = time.Now(), ocudu.ReadReply(reply).Verdict == ocudu.Accepted
+			f.at, f.accepted = time.Now(), ocudu.ReadReply(reply).Kind == ocudu.Accepted
 			s.mu.Lock()
 			s.frames = append(s.frames, f)
 			s.mu.Unlock()
@@ -224,4 +224,4 @@ func moving(lead time.Duration) *v1alpha1.NTNCellConfig {
 	return celltest.Moving("ran", "cell", gnbAddress, lead)
 }
 
-func nudge(spec *v1alpha1.Spec) { spec.NTN.EphemerisECEF.PosY += 10 }
+func moveSatellite(spec *v1alpha1.Spec) { spec.NTN.EphemerisECEF.PosY += 10 }

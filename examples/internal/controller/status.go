@@ -17,53 +17,81 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/internal/cellqueue"
 )
 
 // errSuperseded means that the resource was edited or deleted during a reconcile.
 var errSuperseded = errors.New("the resource has changed")
 
-// report gives the cause to the admin, and the rest of a verdict to the tenant.
-func (r *Reconciler) report(ctx context.Context, cfg *v1alpha1.NTNCellConfig, rec *record, v verdict) error {
-	if v.reason == "" {
+// A statusState is what the tenant of one resource has been told, and is to be told.
+type statusState struct {
+	desired, written v1alpha1.Status
+	eventReasons     map[string]string // for each condition type, the reason of its last Event
+	warnedGeneration int64             // see Reconciler.warn
+}
+
+func newStatusState() statusState { return statusState{eventReasons: map[string]string{}} }
+
+// report logs the cause of a result for the admin, and gives the rest to the
+// tenant as a condition and an Event.
+func (r *Reconciler) report(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState, res result) error {
+	if res.reason == "" {
 		return nil
 	}
-	if v.cause != nil {
-		log.FromContext(ctx).Info("Not pushed", "reason", v.reason, "cause", v.cause.Error(), "retryAfter", v.after.String())
+	if res.cause != nil {
+		log.FromContext(ctx).Info("Not pushed", "reason", res.reason, "cause", res.cause.Error(), "retryAfter", res.requeueAfter.String())
 	}
-	status, eventType := metav1.ConditionFalse, corev1.EventTypeWarning
-	switch v.reason {
-	case v1alpha1.ReasonPushed:
-		status, eventType = metav1.ConditionTrue, corev1.EventTypeNormal
-	case v1alpha1.ReasonPending:
-		eventType = corev1.EventTypeNormal
-	}
-	now := time.Now()
-	rec.expireNotes(now)
-	meta.SetStatusCondition(&rec.status.Conditions, metav1.Condition{
-		Type: v1alpha1.ConditionPushed, Status: status, Reason: v.reason, Message: v.message,
-		ObservedGeneration: cfg.Generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
-	})
-	if err := r.writeStatus(ctx, cfg, rec); err != nil {
+	state.status.setCondition(v1alpha1.ConditionPushed, cfg.Generation, res)
+	if err := r.writeStatus(ctx, cfg, state); err != nil {
 		return err
 	}
-	if rec.announced != v.reason {
-		rec.announced = v.reason
-		log.FromContext(ctx).Info("Condition changed", "reason", v.reason)
-		if r.events != nil {
-			r.events.Eventf(cfg, nil, eventType, v.reason, "Push", "%s", v.message)
-		}
-	}
+	r.recordEvents(ctx, cfg, &state.status)
 	return nil
 }
 
-// writeStatus replaces the whole status with the record's, if the spec is still
-// the one in cfg. It names no resourceVersion, so neither a lagging cache nor a
-// change of labels can make it fail.
-func (r *Reconciler) writeStatus(ctx context.Context, cfg *v1alpha1.NTNCellConfig, rec *record) error {
-	if equality.Semantic.DeepEqual(rec.status, rec.written) && equality.Semantic.DeepEqual(rec.status, cfg.Status) {
+func (s *statusState) setCondition(conditionType string, generation int64, res result) {
+	condition := metav1.Condition{
+		Type: conditionType, Status: metav1.ConditionFalse, Reason: res.reason, Message: res.message,
+		ObservedGeneration: generation, LastTransitionTime: statusTime(time.Now()),
+	}
+	if res.reason == v1alpha1.ReasonPushed {
+		condition.Status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&s.desired.Conditions, condition)
+}
+
+// recordEvents records an Event for each condition whose reason has changed.
+func (r *Reconciler) recordEvents(ctx context.Context, cfg *v1alpha1.NTNCellConfig, s *statusState) {
+	for _, c := range s.desired.Conditions {
+		if s.eventReasons[c.Type] == c.Reason {
+			continue
+		}
+		s.eventReasons[c.Type] = c.Reason
+		log.FromContext(ctx).Info("Condition changed", "type", c.Type, "reason", c.Reason)
+		eventType := corev1.EventTypeWarning
+		if c.Status == metav1.ConditionTrue || c.Reason == v1alpha1.ReasonPending {
+			eventType = corev1.EventTypeNormal
+		}
+		r.event(cfg, eventType, c.Reason, c.Message)
+	}
+}
+
+func (r *Reconciler) event(cfg *v1alpha1.NTNCellConfig, eventType, reason, message string) {
+	if r.events != nil {
+		r.events.Eventf(cfg, nil, eventType, reason, "Push", "%s", message)
+	}
+}
+
+// writeStatus replaces the whole status with the desired one, if the spec is still
+// the one in cfg. The patch tests the UID and the generation, not the
+// resourceVersion, so neither a lagging cache nor a change of labels makes it fail.
+func (r *Reconciler) writeStatus(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState) error {
+	s := &state.status
+	setJournal(&s.desired, state.sender.Journal())
+	if equality.Semantic.DeepEqual(s.desired, s.written) && equality.Semantic.DeepEqual(s.desired, cfg.Status) {
 		return nil
 	}
-	status, err := json.Marshal(rec.status)
+	status, err := json.Marshal(s.desired)
 	if err != nil {
 		return err
 	}
@@ -71,16 +99,34 @@ func (r *Reconciler) writeStatus(ctx context.Context, cfg *v1alpha1.NTNCellConfi
 		`{"op":"test","path":"/metadata/generation","value":%d},`+
 		`{"op":"add","path":"/status","value":%s}]`, cfg.UID, cfg.Generation, status)
 
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
 	target := &v1alpha1.NTNCellConfig{ObjectMeta: metav1.ObjectMeta{Namespace: cfg.Namespace, Name: cfg.Name}}
-	switch err := r.client.Status().Patch(ctx, target, client.RawPatch(types.JSONPatchType, patch)); {
-	case apierrors.IsNotFound(err) || apierrors.IsInvalid(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldValueInvalid):
-		return fmt.Errorf("%w: %w", errSuperseded, err) // a failed test has no cause in a field
+	err = r.apiCalls.do(ctx, func(ctx context.Context) error {
+		return r.client.Status().Patch(ctx, target, client.RawPatch(types.JSONPatchType, patch))
+	})
+	// A failed test operation is reported as Invalid, without naming a field.
+	testFailed := apierrors.IsInvalid(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldValueInvalid)
+	switch {
+	case testFailed || apierrors.IsNotFound(err):
+		return fmt.Errorf("%w: %w", errSuperseded, err)
 	case err != nil:
 		return fmt.Errorf("writing status: %w", err)
 	}
-	rec.written = *rec.status.DeepCopy()
-	cfg.Status = *rec.status.DeepCopy()
+	s.written = *s.desired.DeepCopy()
+	cfg.Status = *s.desired.DeepCopy()
 	return nil
+}
+
+func setJournal(status *v1alpha1.Status, journal cellqueue.Journal) {
+	status.AttemptedGeneration, status.QueuedUntil = journal.AttemptedGeneration, nil
+	for _, t := range journal.QueuedUntil {
+		status.QueuedUntil = append(status.QueuedUntil, metav1.NewTime(t))
+	}
+}
+
+func journalOf(status *v1alpha1.Status) cellqueue.Journal {
+	journal := cellqueue.Journal{AttemptedGeneration: status.AttemptedGeneration}
+	for _, t := range status.QueuedUntil {
+		journal.QueuedUntil = append(journal.QueuedUntil, t.Time)
+	}
+	return journal
 }

@@ -14,10 +14,11 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dialfence/dialfence/allowlist"
-	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/wsdial"
 )
 
@@ -43,15 +44,17 @@ type Use struct {
 	Mutual bool
 }
 
-// FromSecret returns the credentials in secret, if they may be put to that use.
+// FromSecret returns the credentials in secret, if its owner permits that use.
 func FromSecret(secret *corev1.Secret, use Use) (wsdial.Credentials, error) {
-	if err := permit(secret, use); err != nil {
+	if err := checkUse(secret, use); err != nil {
 		return wsdial.Credentials{}, err
 	}
 	config := &tls.Config{ServerName: use.ServerName, MinVersion: tls.VersionTLS12}
 	value := func(key string) (string, bool) {
 		data, ok := secret.Data[key]
-		return strings.TrimSpace(text.Decode(string(data))), ok
+		// A file saved on Windows may start with a byte-order mark. This decoder never fails.
+		data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		return strings.TrimSpace(string(data)), ok
 	}
 
 	if ca, ok := value(caKey); ok {
@@ -80,7 +83,7 @@ func FromSecret(secret *corev1.Secret, use Use) (wsdial.Credentials, error) {
 	return wsdial.Credentials{TLS: config, Token: token}, nil
 }
 
-func permit(secret *corev1.Secret, use Use) error {
+func checkUse(secret *corev1.Secret, use Use) error {
 	_, forServiceAccount := secret.Annotations[corev1.ServiceAccountNameKey]
 	if forServiceAccount || secret.Type == corev1.SecretTypeServiceAccountToken || secret.Type == corev1.SecretTypeBootstrapToken {
 		return errors.New("service-account and bootstrap tokens are never sent to a gNB")

@@ -15,34 +15,36 @@ import (
 // namespace at a time. A worker must call Get again after Done, as a
 // controller's workers do: that call picks up the request that Done unblocked.
 func New(name string, limiter workqueue.TypedRateLimiter[reconcile.Request], perNamespace int) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-	t := &turns{limit: perNamespace, lanes: map[string]*lane{}}
-	base := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[reconcile.Request]{Name: name, Queue: t})
+	rr := &roundRobin{limit: perNamespace, lanes: map[string]*lane{}}
+	base := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[reconcile.Request]{Name: name, Queue: rr})
 	return workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[reconcile.Request]{
 		DelayingQueue: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[reconcile.Request]{
 			Name:  name,
-			Queue: queue{base, t},
+			Queue: queue{base, rr},
 		}),
 	})
 }
 
-// queue tells turns about finished requests, which workqueue.Queue has no method for.
+// queue tells roundRobin about finished requests, which workqueue.Queue has no method for.
 type queue struct {
 	workqueue.TypedInterface[reconcile.Request]
-	turns *turns
+	order *roundRobin
 }
 
 func (q queue) Done(r reconcile.Request) {
-	q.turns.finish(r)
+	q.order.finish(r)
 	q.TypedInterface.Done(r)
 }
 
+// A lane holds the requests of one namespace.
 type lane struct {
 	waiting []reconcile.Request
 	running int
 }
 
-// turns is the storage of the work queue, which removes duplicates and does the waiting.
-type turns struct {
+// roundRobin is the storage behind the work queue. The work queue itself removes
+// duplicates and blocks idle workers.
+type roundRobin struct {
 	limit int
 
 	mu    sync.Mutex
@@ -50,54 +52,54 @@ type turns struct {
 	ready []*lane          // those with a waiting request and room to run it, next first
 }
 
-func (t *turns) isReady(l *lane) bool { return len(l.waiting) > 0 && l.running < t.limit }
+func (rr *roundRobin) isReady(l *lane) bool { return len(l.waiting) > 0 && l.running < rr.limit }
 
-// change applies f to a lane and keeps ready and lanes true.
-func (t *turns) change(namespace string, f func(*lane)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.lanes[namespace]
+// change applies f to a lane and keeps ready and lanes up to date.
+func (rr *roundRobin) change(namespace string, f func(*lane)) {
+	rr.mu.Lock()
+	defer rr.mu.Unlock()
+	l := rr.lanes[namespace]
 	if l == nil {
 		l = &lane{}
-		t.lanes[namespace] = l
+		rr.lanes[namespace] = l
 	}
-	was := t.isReady(l)
+	was := rr.isReady(l)
 	f(l)
-	if !was && t.isReady(l) {
-		t.ready = append(t.ready, l)
+	if !was && rr.isReady(l) {
+		rr.ready = append(rr.ready, l)
 	}
 	if len(l.waiting) == 0 && l.running == 0 {
-		delete(t.lanes, namespace)
+		delete(rr.lanes, namespace)
 	}
 }
 
-func (t *turns) Push(r reconcile.Request) {
-	t.change(r.Namespace, func(l *lane) { l.waiting = append(l.waiting, r) })
+func (rr *roundRobin) Push(r reconcile.Request) {
+	rr.change(r.Namespace, func(l *lane) { l.waiting = append(l.waiting, r) })
 }
 
-func (t *turns) finish(r reconcile.Request) {
-	t.change(r.Namespace, func(l *lane) { l.running-- })
+func (rr *roundRobin) finish(r reconcile.Request) {
+	rr.change(r.Namespace, func(l *lane) { l.running-- })
 }
 
-func (t *turns) Touch(reconcile.Request) {}
+func (rr *roundRobin) Touch(reconcile.Request) {}
 
 // Len counts the namespaces that could run a request now. The work queue waits while it is 0.
-func (t *turns) Len() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.ready)
+func (rr *roundRobin) Len() int {
+	rr.mu.Lock()
+	defer rr.mu.Unlock()
+	return len(rr.ready)
 }
 
-func (t *turns) Pop() reconcile.Request {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.ready[0]
-	t.ready = slices.Delete(t.ready, 0, 1)
+func (rr *roundRobin) Pop() reconcile.Request {
+	rr.mu.Lock()
+	defer rr.mu.Unlock()
+	l := rr.ready[0]
+	rr.ready = slices.Delete(rr.ready, 0, 1)
 	r := l.waiting[0]
 	l.waiting = l.waiting[1:]
 	l.running++
-	if t.isReady(l) {
-		t.ready = append(t.ready, l)
+	if rr.isReady(l) {
+		rr.ready = append(rr.ready, l)
 	}
 	return r
 }

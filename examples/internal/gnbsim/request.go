@@ -12,7 +12,7 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
 )
 
-// The functions here return a fault as the text of the real server's reply, or "" for none.
+// The functions here return the error text that the real server would reply with, or "" for none.
 
 type update struct {
 	cell  ocudu.Cell
@@ -40,16 +40,16 @@ func isNumber(raw json.RawMessage) bool {
 	return err == nil
 }
 
-// fieldFault words the fault of a member that is missing, or else is not of the wanted type.
-func (o object) fieldFault(key, want string) string {
+// fieldError returns the error text for a member that is missing, or else has the wrong type.
+func (o object) fieldError(key, want string) string {
 	if o[key] == nil {
 		return key + ": mandatory field missing"
 	}
 	return key + ": Field must be " + want
 }
 
-// parseRequest returns no update if any cell has a fault.
-func parseRequest(request []byte, now time.Time) (cmd string, updates []update, fault string) {
+// parseRequest returns no update if any cell has an error.
+func parseRequest(request []byte, now time.Time) (cmd string, updates []update, errorText string) {
 	var raw json.RawMessage
 	if err := json.Unmarshal(request, &raw); err != nil {
 		return "", nil, "[json.exception.parse_error.101] parse error: " + err.Error()
@@ -74,28 +74,28 @@ func parseRequest(request []byte, now time.Time) (cmd string, updates []update, 
 	for _, raw := range cells {
 		o := asObject(raw)
 		var u update
-		if u.cell, fault = parseIdentity(o); fault != "" {
-			return cmd, nil, fault
+		if u.cell, errorText = parseIdentity(o); errorText != "" {
+			return cmd, nil, errorText
 		}
-		if u.epoch, fault = parseConfig(o, now); fault != "" {
-			return cmd, nil, fmt.Sprintf("Failed to parse config for cell NCI=%d: %s", u.cell.NCI, fault)
+		if u.epoch, errorText = parseConfig(o, now); errorText != "" {
+			return cmd, nil, fmt.Sprintf("Failed to parse config for cell NCI=%d: %s", u.cell.NCI, errorText)
 		}
 		updates = append(updates, u)
 	}
 	return cmd, updates, ""
 }
 
-func parseIdentity(o object) (cell ocudu.Cell, fault string) {
+func parseIdentity(o object) (cell ocudu.Cell, errorText string) {
 	var ok bool
 	if cell.PLMN, ok = asString(o["plmn"]); !ok {
-		return cell, "Failed to parse cell identity: " + o.fieldFault("plmn", "a string")
+		return cell, "Failed to parse cell identity: " + o.fieldError("plmn", "a string")
 	}
 	if cell.Validate() != nil {
 		return cell, "Failed to parse cell identity: Invalid PLMN identity value"
 	}
 	nci, err := strconv.ParseUint(string(o["nci"]), 10, 64)
 	if err != nil {
-		return cell, "Failed to parse cell NCI: " + o.fieldFault("nci", "an unsigned integer")
+		return cell, "Failed to parse cell NCI: " + o.fieldError("nci", "an unsigned integer")
 	}
 	if nci > ocudu.MaxNCI {
 		return cell, "Failed to parse cell NCI: Invalid NR cell identity value"
@@ -104,22 +104,22 @@ func parseIdentity(o object) (cell ocudu.Cell, fault string) {
 	return cell, ""
 }
 
-func parseConfig(o object, now time.Time) (epoch time.Time, fault string) {
+func parseConfig(o object, now time.Time) (epoch time.Time, errorText string) {
 	const validity = "ntn_ul_sync_validity_duration"
 	for _, key := range []string{"epoch_timestamp", validity, "ephemeris_info"} {
 		if o[key] == nil {
 			return epoch, "'" + key + "' is required when no common config is provided"
 		}
 	}
-	if epoch, fault = parseEpoch(o); fault != "" {
-		return epoch, fault
+	if epoch, errorText = parseEpoch(o); errorText != "" {
+		return epoch, errorText
 	}
 	if epoch.Before(now) {
 		return epoch, "'epoch_timestamp' value is in past"
 	}
 	switch seconds, err := strconv.ParseInt(string(o[validity]), 10, 64); {
 	case err != nil:
-		return epoch, o.fieldFault(validity, "an integer")
+		return epoch, o.fieldError(validity, "an integer")
 	case seconds < 0:
 		return epoch, validity + " must be non-negative"
 	}
@@ -130,12 +130,12 @@ func parseConfig(o object, now time.Time) (epoch time.Time, fault string) {
 // dot. It ignores a zone, and pads the fraction before it drops a letter: ".5Z" is 5 ms.
 var timeText = regexp.MustCompile(`^(.{19})(?:\.([0-9].{0,2}))?`)
 
-func parseEpoch(o object) (epoch time.Time, fault string) {
+func parseEpoch(o object) (epoch time.Time, errorText string) {
 	const key = "epoch_timestamp"
 	if isNumber(o[key]) {
 		ms, err := strconv.ParseUint(string(o[key]), 10, 64)
 		if err != nil {
-			return epoch, o.fieldFault(key, "an unsigned integer")
+			return epoch, o.fieldError(key, "an unsigned integer")
 		}
 		return time.UnixMilli(int64(min(ms, math.MaxInt64))), ""
 	}
@@ -158,7 +158,7 @@ func parseEpoch(o object) (epoch time.Time, fault string) {
 	return epoch, "Failed to parse '" + key + "': Invalid datetime format (expected YYYY-MM-DDTHH:MM:SS[.mmm])"
 }
 
-func checkEphemeris(info object) (fault string) {
+func checkEphemeris(info object) (errorText string) {
 	for _, form := range []struct{ name, keys string }{
 		{"ecef", "position_x position_y position_z velocity_vx velocity_vy velocity_vz"},
 		{"orbital", "semi_major_axis eccentricity periapsis longitude inclination mean_anomaly"},
@@ -169,7 +169,7 @@ func checkEphemeris(info object) (fault string) {
 		o := asObject(info[form.name])
 		for key := range strings.FieldsSeq(form.keys) {
 			if !isNumber(o[key]) {
-				return form.name + "." + o.fieldFault(key, "a number")
+				return form.name + "." + o.fieldError(key, "a number")
 			}
 		}
 		return ""

@@ -43,8 +43,8 @@ type Options struct {
 type Stats struct {
 	Connections int // TCP connections accepted
 	Requests    int // messages read
-	Queued      int // updates that took a place in a queue
-	PeakQueue   int // the most places that were ever taken in one cell
+	Queued      int // updates that took a slot in a queue
+	PeakQueue   int // the most slots that were ever taken in one cell
 }
 
 // A Server is a running simulator.

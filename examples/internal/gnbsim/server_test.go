@@ -84,19 +84,19 @@ func TestQueue(t *testing.T) {
 	start := time.Now().Truncate(time.Second)
 	var elapsed atomic.Int64
 	s, conn := connect(t, Options{Now: func() time.Time { return start.Add(time.Duration(elapsed.Load())) }})
-	push := func(lead time.Duration) ocudu.Verdict {
+	push := func(lead time.Duration) ocudu.Kind {
 		frame, err := ocudu.Update{Cell: DefaultCell, ValidityDuration: 5, Ephemeris: ocudu.Ephemeris{ECEF: &ocudu.ECEF{X: 1}}}.Frame(start.Add(lead))
 		require.NoError(t, err)
 		require.NoError(t, conn.Write(t.Context(), websocket.MessageText, frame))
 		_, data, err := conn.Read(t.Context())
 		require.NoError(t, err)
-		return ocudu.ReadReply(data).Verdict
+		return ocudu.ReadReply(data).Kind
 	}
 
 	require.Equal(t, ocudu.EpochInPast, push(-time.Millisecond))
 	require.Equal(t, ocudu.Accepted, push(time.Hour))
 	for range 6 {
-		require.Equal(t, ocudu.Accepted, push(time.Minute), "identical frames each take a place")
+		require.Equal(t, ocudu.Accepted, push(time.Minute), "identical frames each take a slot")
 	}
 	require.Equal(t, ocudu.CellRefused, push(time.Minute))
 	elapsed.Store(int64(2 * time.Minute))

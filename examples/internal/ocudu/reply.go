@@ -9,24 +9,24 @@ import (
 // TimeLayout is how the gNB writes its UTC clock. It has no zone, so it is not RFC 3339.
 const TimeLayout = "2006-01-02T15:04:05.000"
 
-// A Verdict is what a reply says about the request.
-type Verdict int
+// A Kind is what a reply says about the request.
+type Kind int
 
-// The verdicts. All but the first two are refusals by a gNB, which queued nothing.
+// The kinds of reply. All but the first two are errors from a gNB, which queued nothing.
 const (
-	Foreign        Verdict = iota // not a gNB's reply
-	Accepted                      // queued until its epoch
-	UnknownCommand                // an older gNB, or one without an NTN cell
-	EpochInPast                   // by the gNB's clock
-	CellRefused                   // an unknown cell or a full queue, which read the same
-	Malformed                     // any other refusal
+	NotGNB         Kind = iota // not a gNB's reply
+	Accepted                   // queued until its epoch
+	UnknownCommand             // an older gNB, or one without an NTN cell
+	EpochInPast                // by the gNB's clock
+	CellRefused                // an unknown cell or a full queue, which give the same error
+	Malformed                  // any other error
 )
 
 // A Reply is the answer to an update.
 type Reply struct {
-	Verdict Verdict
-	Clock   time.Time // the gNB's clock; zero if it could not be read
-	Error   string    // remote text: for the admin's log only
+	Kind  Kind
+	Clock time.Time // the gNB's clock; zero if it could not be read
+	Error string    // remote text: for the admin's log only
 }
 
 // ReadReply classifies the answer to an update.
@@ -55,11 +55,11 @@ func ReadReply(data []byte) Reply {
 	}
 	cmd, _ := text("cmd")
 	if _, failed := members["error"]; !failed && cmd == Command {
-		reply.Verdict = Accepted
+		reply.Kind = Accepted
 		return reply
 	}
 
-	// Many web frameworks answer with an error and a timestamp, so a refusal that
+	// Many web frameworks answer with an error and a timestamp, so an error that
 	// does not name our command must have the gNB's exact shape.
 	var ok bool
 	reply.Error, ok = text("error")
@@ -69,13 +69,13 @@ func ReadReply(data []byte) Reply {
 	}
 	switch {
 	case strings.Contains(reply.Error, "Unknown command type"):
-		reply.Verdict = UnknownCommand
+		reply.Kind = UnknownCommand
 	case strings.Contains(reply.Error, "value is in past"):
-		reply.Verdict = EpochInPast
+		reply.Kind = EpochInPast
 	case strings.Contains(reply.Error, "procedure failed for"):
-		reply.Verdict = CellRefused
+		reply.Kind = CellRefused
 	default:
-		reply.Verdict = Malformed
+		reply.Kind = Malformed
 	}
 	return reply
 }

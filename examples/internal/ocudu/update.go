@@ -64,7 +64,8 @@ type Ephemeris struct {
 	Orbital *Orbital `json:"orbital,omitempty"`
 }
 
-// ECEF is a position in metres and a velocity in metres per second.
+// ECEF is an Earth-fixed position in metres, and a velocity relative to the Earth
+// in metres per second.
 type ECEF struct {
 	X  float64 `json:"position_x"`
 	Y  float64 `json:"position_y"`
@@ -74,7 +75,8 @@ type ECEF struct {
 	VZ float64 `json:"velocity_vz"`
 }
 
-// Orbital is a set of Keplerian elements, in metres and radians.
+// Orbital is a set of osculating Keplerian elements, in metres and radians. Longitude
+// is that of the ascending node, measured from Greenwich at the epoch.
 type Orbital struct {
 	SemiMajorAxis float64 `json:"semi_major_axis"`
 	Eccentricity  float64 `json:"eccentricity"`
@@ -85,7 +87,7 @@ type Orbital struct {
 }
 
 // Frame returns the request that applies u at epoch. The gNB checks almost
-// nothing and a bad value can stop it, so there is no frame for an unsafe update.
+// nothing and a bad value can stop it, so an update that fails Validate is an error.
 func (u Update) Frame(epoch time.Time) ([]byte, error) {
 	if err := u.Validate(); err != nil {
 		return nil, err

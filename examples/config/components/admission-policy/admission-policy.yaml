@@ -243,6 +243,12 @@ spec:
       != 0 || self.posZ != 0)
     message: 'spec.ntn.ephemerisECEF: must not have posX, posY and posZ all 0'
     reason: Invalid
+  - expression: variables.spec_ntn_ephemerisECEF.all(self, double(self.posX) * double(self.posX)
+      + double(self.posY) * double(self.posY) + double(self.posZ) * double(self.posZ)
+      * 1.006739497 >= 24071377375081.0)
+    message: 'spec.ntn.ephemerisECEF: must not be below the Earth''s surface; posX,
+      posY and posZ count steps of 1.3 m from its centre'
+    reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posX.orValue(dyn(null))
       != null)
     message: 'spec.ntn.ephemerisECEF: must have the field posX'
@@ -305,6 +311,12 @@ spec:
     messageExpression: 'variables.spec_ntn_ephemerisECEF_velZ[?0].optMap(x, ''spec.ntn.ephemerisECEF.velZ''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisOrbital_frame.all(x, x in ['TEME', 'EarthFixed'])
+    message: 'spec.ntn.ephemerisOrbital.frame: must be one of TEME, EarthFixed'
+    messageExpression: 'variables.spec_ntn_ephemerisOrbital_frame[?0].optMap(x, ''spec.ntn.ephemerisOrbital.frame''
+      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
+      '' must be one of TEME, EarthFixed'').orValue('''')'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?semiMajorAxis.orValue(dyn(null))
       != null)
@@ -508,6 +520,9 @@ spec:
   - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.?velZ.orValue(dyn(null))].filter(v,
       v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.?velZ.orValue(dyn(null)))'
     name: spec_ntn_ephemerisECEF_velZ
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?frame.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?frame.orValue(dyn(null)))'
+    name: spec_ntn_ephemerisOrbital_frame
   - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.orValue(dyn(null))].filter(v,
       v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.orValue(dyn(null)))'
     name: spec_ntn_ephemerisOrbital

@@ -21,19 +21,33 @@ func TestEndsOfTheRangesStaySafe(t *testing.T) {
 			ocudu.Ephemeris{ECEF: &ocudu.ECEF{X: -43620761.6, Y: 43620759, Z: 1.3, VX: -7864.32, VY: 7864.26, VZ: 0.06}},
 		},
 		{
-			v1alpha1.NTN{EphemerisOrbital: &v1alpha1.EphemerisOrbital{SemiMajorAxis: 42998632, Eccentricity: 15005, Inclination: 1800000, RightAscension: 3600000, ArgOfPeriapsis: 900000, MeanAnomaly: 450000}},
+			v1alpha1.NTN{EphemerisOrbital: &v1alpha1.EphemerisOrbital{Frame: v1alpha1.FrameEarthFixed, SemiMajorAxis: 42998632, Eccentricity: 15005, Inclination: 1800000, RightAscension: 3600000, ArgOfPeriapsis: 900000, MeanAnomaly: 450000}},
 			ocudu.Ephemeris{Orbital: &ocudu.Orbital{SemiMajorAxis: 42998632, Eccentricity: 0.015005, Inclination: math.Pi, Longitude: 2 * math.Pi, Periapsis: math.Pi / 2, MeanAnomaly: math.Pi / 4}},
 		},
 		{
-			v1alpha1.NTN{EphemerisOrbital: &v1alpha1.EphemerisOrbital{SemiMajorAxis: 6500000}},
+			v1alpha1.NTN{EphemerisOrbital: &v1alpha1.EphemerisOrbital{Frame: v1alpha1.FrameEarthFixed, SemiMajorAxis: 6500000}},
 			ocudu.Ephemeris{Orbital: &ocudu.Orbital{SemiMajorAxis: 6500000}},
 		},
 	} {
 		cfg := moving(time.Minute)
 		cfg.Spec.NTN.EphemerisECEF, cfg.Spec.NTN.EphemerisOrbital = tt.ntn.EphemerisECEF, tt.ntn.EphemerisOrbital
-		w, err := readSpec(cfg)
+		u, err := readSpec(cfg)
 		require.NoError(t, err)
-		require.Equal(t, tt.want, w.Ephemeris)
+		require.Equal(t, tt.want, u.Ephemeris)
+	}
+}
+
+func TestRightAscensionIsSentAsALongitude(t *testing.T) {
+	// Sidereal time is 280.46061837° at this epoch.
+	for frame, degrees := range map[string]float64{"": 222.77878163, v1alpha1.FrameTEME: 222.77878163, v1alpha1.FrameEarthFixed: 143.2394} {
+		simulate(t, func(t *testing.T, s *simulation) {
+			cfg := moving(0)
+			cfg.Spec.NTN.Epoch, cfg.Spec.NTN.EphemerisECEF = "2000-01-01T13:00:00+01:00", nil
+			cfg.Spec.NTN.EphemerisOrbital = &v1alpha1.EphemerisOrbital{Frame: frame, SemiMajorAxis: 7578137, Inclination: 530000, RightAscension: 1432394}
+			s.create(cfg)
+			s.run(13 * time.Hour)
+			require.InDelta(t, degrees, s.lastSent().Ephemeris.Orbital.Longitude*180/math.Pi, 1e-6, frame)
+		})
 	}
 }
 
@@ -46,6 +60,7 @@ func TestInvalidSpecCausesNothing(t *testing.T) {
 		"unreadable epoch":    func(s *v1alpha1.Spec) { s.NTN.Epoch = "tomorrow" },
 		"no ephemeris":        func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF = nil },
 		"centre of the Earth": func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF.PosX = 0 },
+		"kilometres":          func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF.PosX = 42164 },
 		"position too far":    func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF.PosX = 33554431 },
 		"odd validity":        func(s *v1alpha1.Spec) { s.NTN.ULSyncValidityDur = 7 },
 		"short PLMN":          func(s *v1alpha1.Spec) { s.CellID.PLMN = "001" },

@@ -1,0 +1,95 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"github.com/dialfence/dialfence/examples/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/internal/cellqueue"
+)
+
+// minLead is the least time before its epoch in which an update can still arrive.
+const minLead = 100 * time.Millisecond
+
+// whenDue reports whether to push now. If not, the result says why, and when to look again.
+func (r *Reconciler) whenDue(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState, u update, dest destination) (_ result, due bool) {
+	untilEpoch := time.Until(u.epoch)
+	epochPassed := !u.periodic() && untilEpoch < minLead
+	wait, due := state.nextAttempt()
+	switch {
+	case state.delivered() && epochPassed:
+		return r.recheckDelivered(ctx, cfg, state, dest, 0), false
+	case state.lastSucceeded() && !due:
+		return r.recheckDelivered(ctx, cfg, state, dest, wait), false
+	case epochPassed:
+		return stale(), false
+	case !u.periodic() && untilEpoch > cellqueue.MaxLead:
+		r.previewCandidate(ctx, cfg.Namespace, dest)
+		return tooEarly(untilEpoch - cellqueue.MaxLead), false
+	case !due:
+		return state.last.repeated(wait), false
+	}
+	if wait := state.sender.StartupDelay(u.epoch); wait > 0 {
+		return result{requeueAfter: wait}, false
+	}
+	return result{}, true
+}
+
+// recheckDelivered returns the result for a spec that the gNB already has. After a
+// restart or a policy change it checks the endpoint's addresses again, without connecting.
+func (r *Reconciler) recheckDelivered(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState, dest destination, next time.Duration) result {
+	if state.addressesChecked {
+		return pushed(next)
+	}
+	if _, err := r.resolve(ctx, dest); err != nil {
+		if res := failed(cfg, err); res.reason == v1alpha1.ReasonEndpointNotAllowed {
+			return res
+		}
+	}
+	state.addressesChecked = true
+	return pushed(next)
+}
+
+// scheduleNext remembers the result of an attempt, and plans the next one.
+func (s *resourceState) scheduleNext(res result, u update) result {
+	res.requeueAfter = u.limitWait(res.requeueAfter)
+	s.last, s.next = res.repeated(0), time.Time{}
+	if res.requeueAfter > 0 {
+		s.next = time.Now().Add(res.requeueAfter)
+	}
+	return res
+}
+
+// nextAttempt reports whether an attempt is due, or else how long it is until the
+// next one. A wait of 0 means that none is planned.
+func (s *resourceState) nextAttempt() (wait time.Duration, due bool) {
+	switch wait = time.Until(s.next); {
+	case s.last.reason != "" && s.next.IsZero():
+		return 0, false
+	case s.last.reason != "" && wait > 0:
+		return wait, false
+	}
+	return 0, true
+}
+
+// repeatAfter returns how long after a successful push u is sent again; 0 is never.
+func (u update) repeatAfter(refresh time.Duration) time.Duration {
+	if u.periodic() {
+		return refresh
+	}
+	return 0
+}
+
+// limitWait shortens the wait for a retry, so that one retry falls in the final
+// window before the epoch, and the resource is reconciled once the epoch has passed.
+// It depends only on the spec, so it cannot make two failures distinguishable.
+func (u update) limitWait(wait time.Duration) time.Duration {
+	if u.periodic() || wait == 0 {
+		return wait
+	}
+	left := time.Until(u.epoch)
+	if left > cellqueue.FinalWindow {
+		left -= cellqueue.FinalWindow
+	}
+	return max(time.Millisecond, min(wait, left))
+}

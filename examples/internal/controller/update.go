@@ -1,0 +1,88 @@
+package controller
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/dialfence/dialfence/examples/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/internal/ocudu"
+	"github.com/dialfence/dialfence/examples/internal/orbit"
+)
+
+// An update is a valid spec, converted to the gNB's units and reference frame.
+type update struct {
+	ocudu.Update
+	epoch time.Time // zero only if the spec has none
+}
+
+// periodic reports whether u has no epoch of its own. The controller then chooses
+// one for each push, and repeats the push at every refresh.
+func (u update) periodic() bool { return u.epoch.IsZero() }
+
+// frame returns the message that applies u at epoch.
+func (u update) frame(epoch time.Time) ([]byte, error) {
+	if time.Until(epoch) < minLead {
+		// This becomes a generic failure: EphemerisStale would reveal that DNS succeeded.
+		return nil, errors.New("the epoch passed while the push was prepared")
+	}
+	return u.Frame(epoch)
+}
+
+// readSpec validates and converts a spec. Its error is about the tenant's own
+// input, so the tenant may see it.
+func readSpec(cfg *v1alpha1.NTNCellConfig) (update, error) {
+	if cfg.Spec.Undecodable != "" {
+		return update{}, errors.New(cfg.Spec.Undecodable)
+	}
+	if errs := v1alpha1.Rules.Check(cfg); len(errs) > 0 {
+		return update{}, errs.ToAggregate()
+	}
+	ntn := &cfg.Spec.NTN
+	u := update{Update: ocudu.Update{
+		Cell:             ocudu.Cell{PLMN: cfg.Spec.CellID.PLMN, NCI: cfg.Spec.CellID.NCI},
+		ValidityDuration: ntn.ULSyncValidityDur,
+	}}
+	if ntn.Epoch != "" {
+		var err error
+		if u.epoch, err = ntn.EpochTime(); err != nil {
+			return update{}, err
+		}
+		if u.epoch.IsZero() { // 0001-01-01 is an epoch long past, not a missing one
+			u.epoch = time.Unix(0, 0)
+		}
+	}
+	if ntn.EphemerisECEF != nil {
+		u.Ephemeris.ECEF = convertECEF(ntn.EphemerisECEF)
+	} else {
+		u.Ephemeris.Orbital = convertOrbital(ntn.EphemerisOrbital, u.epoch)
+	}
+	return u, u.Validate()
+}
+
+func convertECEF(e *v1alpha1.EphemerisECEF) *ocudu.ECEF {
+	// Each value is rounded once, by the division. Multiplying by 1.3 or 0.06
+	// rounds twice, and can push the end of a range just outside what the gNB takes.
+	position := func(steps int64) float64 { return float64(steps) * 13 / 10 }
+	velocity := func(steps int64) float64 { return float64(steps) * 6 / 100 }
+	return &ocudu.ECEF{
+		X: position(e.PosX), Y: position(e.PosY), Z: position(e.PosZ),
+		VX: velocity(e.VelX), VY: velocity(e.VelY), VZ: velocity(e.VelZ),
+	}
+}
+
+func convertOrbital(o *v1alpha1.EphemerisOrbital, epoch time.Time) *ocudu.Orbital {
+	radians := func(steps int64) float64 { return float64(steps) / 1800000 * math.Pi }
+	node := radians(o.RightAscension)
+	if o.Frame != v1alpha1.FrameEarthFixed {
+		node = orbit.Longitude(node, epoch) // the gNB measures it from Greenwich at the epoch
+	}
+	return &ocudu.Orbital{
+		SemiMajorAxis: float64(o.SemiMajorAxis),
+		Eccentricity:  float64(o.Eccentricity) / 1e6,
+		Periapsis:     radians(o.ArgOfPeriapsis),
+		Longitude:     node,
+		Inclination:   radians(o.Inclination),
+		MeanAnomaly:   radians(o.MeanAnomaly),
+	}
+}
