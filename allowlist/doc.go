@@ -17,4 +17,7 @@
 //
 // Call [Parse], or use a *[List] as a flag or a field of a JSON or YAML
 // document, and put the List in a netutil.Policy to enforce it.
+//
+// [URLs] is a second kind of list, of URL prefixes such as
+// https://github.com/my-org, for an HTTP client that may use only part of a host.
 package allowlist

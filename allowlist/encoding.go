@@ -1,20 +1,39 @@
 package allowlist
 
-import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
-)
+import "encoding/json"
+
+// maxEagerSet is the size up to which Set rebuilds a List at once. That costs
+// little, and gives the same value as Parse, also to reflect.DeepEqual.
+const maxEagerSet = 64
 
 // Set adds the entries of text, so that a *List is a flag.Value whose repeats
 // accumulate. Copies of the List are not changed, and neither is l on an error.
+//
+// A long List is indexed when it is next used, so a run of calls takes time in
+// proportion to the entries that it adds.
 func (l *List) Set(text string) error {
-	more, err := Parse(text)
-	if err != nil {
+	added, err := listSyntax.parseText(text)
+	if err != nil || len(added) == 0 {
 		return err
 	}
-	return l.replace(Union(*l, more))
+	if all := l.asBatch().with(added); !l.IsZero() && maxEagerSet < all.len() && all.len() <= MaxEntries {
+		l.set = &set{unindexed: all}
+		return nil
+	}
+	union, err := Union(*l, newList(added)) // this also drops duplicates before it applies the limit
+	if err == nil {
+		*l = union
+	}
+	return err
+}
+
+// asBatch returns the entries of l without indexing them.
+func (l List) asBatch() *batch[entry] {
+	if l.set != nil && l.set.unindexed != nil {
+		return l.set.unindexed
+	}
+	var empty *batch[entry]
+	return empty.with(l.entries())
 }
 
 // Type names the flag's type in the usage text of pflag.
@@ -31,7 +50,7 @@ func (l *List) UnmarshalText(text []byte) error {
 	if len(text) > MaxBytes {
 		return errTooLong
 	}
-	return l.replace(Parse(string(text)))
+	return l.replace(listSyntax.parseText(string(text)))
 }
 
 // MarshalJSON returns an array with one string for each entry.
@@ -46,43 +65,20 @@ func (l List) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON replaces l with the list in a string or in an array of strings.
 // An error leaves l as it was, and so does null.
 func (l *List) UnmarshalJSON(data []byte) error {
-	if len(data) > 2*MaxBytes { // quotes and escapes take room too
-		return errTooLong
-	}
-	if bytes.HasPrefix(data, []byte("[")) && bytes.Count(data, []byte(",")) >= MaxEntries {
-		return errTooMany // before an array of that size is made
-	}
 	if string(data) == "null" {
 		return nil
 	}
-	return l.unmarshal(func(v any) error { return json.Unmarshal(data, v) })
+	return l.replace(listSyntax.parseJSON(data))
 }
 
 // UnmarshalYAML is UnmarshalJSON for the YAML packages that do not go through JSON.
-func (l *List) UnmarshalYAML(decode func(any) error) error { return l.unmarshal(decode) }
-
-var errShape = errors.New("allowlist: a list is a string or an array of strings; in YAML, quote an entry that starts with * or [ or that has a colon and a space")
-
-func (l *List) unmarshal(decode func(any) error) error {
-	var items []string
-	if decode(&items) == nil {
-		return l.replace(parse(items, func(item, line int) string {
-			if line == 1 {
-				return fmt.Sprintf("item %d", item+1)
-			}
-			return fmt.Sprintf("item %d, line %d", item+1, line)
-		}))
-	}
-	var text string
-	if decode(&text) != nil {
-		return errShape
-	}
-	return l.replace(Parse(text))
+func (l *List) UnmarshalYAML(decode func(any) error) error {
+	return l.replace(listSyntax.parseDocument(decode))
 }
 
-func (l *List) replace(with List, err error) error {
+func (l *List) replace(entries []entry, err error) error {
 	if err == nil {
-		*l = with
+		*l = newList(entries)
 	}
 	return err
 }

@@ -3,10 +3,14 @@ package allowlist_test
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
+	"runtime"
+	"sync"
 	"testing"
 
 	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	yamlv3 "go.yaml.in/yaml/v3"
 
@@ -31,6 +35,40 @@ func TestFlagsAccumulate(t *testing.T) {
 	require.True(t, std.Equal(before), "an error must leave the list alone")
 	require.NoError(t, std.Set("c"))
 	require.False(t, before.MatchHost("c", 1), "a copy must not change")
+}
+
+// setEach returns a List made by n calls of Set, and the bytes that they allocated.
+func setEach(t *testing.T, n int) (l allowlist.List, allocated uint64) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for i := range n {
+		require.NoError(t, l.Set(fmt.Sprintf("h%d.example 10.0.0.1:%d", i, i+1)))
+	}
+	require.Equal(t, 2*n, l.Len())
+	runtime.ReadMemStats(&after)
+	return l, after.TotalAlloc - before.TotalAlloc
+}
+
+func TestRepeatedSetIsLinear(t *testing.T) {
+	_, small := setEach(t, 500)
+	_, large := setEach(t, 5000)
+	require.Less(t, large, 15*small)
+}
+
+func TestCopiesOfALongListStayApart(t *testing.T) {
+	base, _ := setEach(t, 100)
+	a, b := base, base
+	require.NoError(t, a.Set("a h0.example."))
+	require.NoError(t, b.Set("b"))
+
+	var wg sync.WaitGroup
+	for range 4 { // the first use builds the index
+		wg.Go(func() { assert.True(t, a.MatchHost("a", 1) && a.MatchHost("10.0.0.1", 100)) })
+	}
+	wg.Wait()
+	require.True(t, a.Equal(allowlist.MustParse(base.String()+",a,h0.example.")))
+	require.True(t, b.Equal(allowlist.MustParse(base.String()+",b")))
+	require.Equal(t, 200, base.Len())
 }
 
 func TestDocuments(t *testing.T) {

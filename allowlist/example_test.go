@@ -29,7 +29,7 @@ func ExampleParse_errors() {
 	_, err := allowlist.Parse("https://gnb.ran.svc/\n10.0.0.1/8")
 	fmt.Println(err)
 	// Output:
-	// allowlist: line 1: "https://gnb.ran.svc/": an entry is not a URL; write gnb.ran.svc
+	// allowlist: line 1: "https://gnb.ran.svc/": an entry is not a URL; write gnb.ran.svc:443
 	// allowlist: line 2: "10.0.0.1/8": host bits are set; write 10.0.0.0/8 for the network or 10.0.0.1 for the one address
 }
 

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/dialfence/dialfence/internal/host"
 )
@@ -21,22 +22,42 @@ type set struct {
 	entries []entry // distinct, in canonical order
 	names   nameIndex
 	addrs   addrIndex
+
+	// If unindexed is not nil, the fields above are filled in from it on first use. See List.Set.
+	unindexed *batch[entry]
+	once      sync.Once
 }
 
-// newList builds a List, and takes over entries.
+// newList builds a List. It does not keep or change entries.
 func newList(entries []entry) List {
 	if len(entries) == 0 {
 		return List{}
 	}
-	entries = canonicalize(entries)
-	names := slices.IndexFunc(entries, func(e entry) bool { return e.name == "" })
-	if names < 0 {
-		names = len(entries)
-	}
-	return List{&set{entries, newNameIndex(entries[:names]), newAddrIndex(entries[names:])}}
+	s := new(set)
+	s.build(entries)
+	return List{s}
 }
 
-// canonicalize sorts entries and merges duplicates. A trailing dot survives the merge.
+func (s *set) build(entries []entry) {
+	s.entries = canonicalize(entries)
+	names := slices.IndexFunc(s.entries, func(e entry) bool { return e.name == "" })
+	if names < 0 {
+		names = len(s.entries)
+	}
+	s.names, s.addrs = newNameIndex(s.entries[:names]), newAddrIndex(s.entries[names:])
+}
+
+// indexed returns s with its entries and indexes filled in.
+func (s *set) indexed() *set {
+	if s.unindexed != nil {
+		s.buildOnce()
+	}
+	return s
+}
+
+func (s *set) buildOnce() { s.once.Do(func() { s.build(s.unindexed.all()) }) }
+
+// canonicalize sorts entries and merges duplicates. If one of them has a trailing dot, so does the result.
 func canonicalize(entries []entry) []entry {
 	order := make([]*entry, len(entries)) // pointers sort faster than the entries would
 	for i := range entries {
@@ -58,14 +79,16 @@ func (l List) entries() []entry {
 	if l.set == nil {
 		return nil
 	}
-	return l.set.entries
+	return l.set.indexed().entries
 }
 
 // Len returns the number of distinct entries.
 func (l List) Len() int { return len(l.entries()) }
 
 // Equal reports whether two lists have the same entries.
-func (l List) Equal(other List) bool { return slices.Equal(l.entries(), other.entries()) }
+func (l List) Equal(other List) bool {
+	return l == other || slices.Equal(l.entries(), other.entries())
+}
 
 // All yields the entries in canonical order: names, then addresses.
 func (l List) All() iter.Seq[Entry] {
@@ -123,7 +146,7 @@ func (l List) LookupHost(name string, port uint16) (Entry, bool) {
 		}
 		name = h.Name
 	}
-	e := l.set.names.lookup(name, port, false)
+	e := l.set.indexed().names.lookup(name, port, false)
 	return Entry{e}, e != nil
 }
 
@@ -143,7 +166,7 @@ func (l List) LookupClusterHost(name, domain string, port uint16) (Entry, bool) 
 		}
 		name = h.Name
 	}
-	found := l.set.names.lookupOtherSpelling(name, domain, port)
+	found := l.set.indexed().names.lookupOtherSpelling(name, domain, port)
 	return Entry{found}, found != nil
 }
 
@@ -153,15 +176,15 @@ func (l List) LookupAddr(addr netip.AddrPort) (Entry, bool) {
 	if l.set == nil {
 		return Entry{}, false
 	}
-	e := l.set.addrs.lookup(addr)
+	e := l.set.indexed().addrs.lookup(addr)
 	return Entry{e}, e != nil
 }
 
-// Rooted reports whether name matches on port under a spelling with a trailing
-// dot. Such a name is to be resolved with the dot, which skips the search list.
+// Rooted reports whether name matches, on port, an entry that was written with a
+// trailing dot. Resolve such a name with the dot, which skips the search list.
 func (l List) Rooted(name string, port uint16) bool {
 	h, err := host.Parse(name)
-	return err == nil && l.set != nil && h.Name != "" && l.set.names.lookup(h.Name, port, true) != nil
+	return err == nil && l.set != nil && h.Name != "" && l.set.indexed().names.lookup(h.Name, port, true) != nil
 }
 
 // Ranges yields the first and last address of ranges that together hold exactly
@@ -171,7 +194,7 @@ func (l List) Ranges(port uint16) iter.Seq2[netip.Addr, netip.Addr] {
 		if l.set == nil {
 			return
 		}
-		for m := range l.set.addrs.maps(port) {
+		for m := range l.set.indexed().addrs.maps(port) {
 			for span := range m.All() {
 				if !yield(span.From, span.To) {
 					return

@@ -1,9 +1,12 @@
 package allowlist
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 
+	"github.com/dialfence/dialfence/internal/errlist"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -13,22 +16,22 @@ const (
 	MaxBytes   = 64 << 20  // bytes of text
 )
 
-// maxErrors is how many bad entries an error shows.
-const maxErrors = 20
-
 var (
 	errTooMany = errors.New("allowlist: more than the limit of 1,000,000 entries")
 	errTooLong = errors.New("allowlist: the text is longer than the limit of 64 MiB")
+	errShape   = errors.New("allowlist: a list is a string or an array of strings; in YAML, quote an entry that starts with * or [ or that has a colon and a space")
 	errQuote   = errors.New("the quote is never closed; close it or remove it")
+	errArray   = errors.New("this looks like a JSON or YAML array, but the list is plain text here; remove the square brackets around the entries")
 )
 
-// Parse reads a list in the language that the package comment describes. Text
+// Parse reads a list in the syntax that the package comment describes. Text
 // without entries gives the empty List.
 //
 // The error gives the line, the text and the fix for each of the first 20 bad
 // entries. With an error the List is empty.
 func Parse(text string) (List, error) {
-	return parse([]string{text}, func(_, line int) string { return fmt.Sprintf("line %d", line) })
+	entries, err := listSyntax.parseText(text)
+	return newList(entries), err
 }
 
 // MustParse is like [Parse] but panics on an error. It is for lists in source code.
@@ -40,58 +43,125 @@ func MustParse(text string) List {
 	return l
 }
 
-// parse reads several texts as one list. where names a line of a text, for errors.
-func parse(texts []string, where func(item, line int) string) (List, error) {
-	count, err := prepare(texts)
+// A syntax reads lists whose entries are of type T. List and URLs have the same
+// separators, comments, quotes and limits.
+type syntax[T any] struct {
+	parse        func(word string) (T, error)
+	explain      func(word string) error // a better error for a bad word, or nil; optional
+	hasFragments bool                    // a # inside a word belongs to it, and starts no comment
+}
+
+var listSyntax = syntax[entry]{parse: parseEntry, explain: explainJoined}
+
+// parseText reads one text.
+func (x syntax[T]) parseText(text string) ([]T, error) {
+	return x.parseTexts([]string{text}, func(_, line int) string { return fmt.Sprintf("line %d", line) })
+}
+
+// parseJSON reads a JSON string or array of strings.
+func (x syntax[T]) parseJSON(data []byte) ([]T, error) {
+	if len(data) > 2*MaxBytes { // quotes and escapes take room too
+		return nil, errTooLong
+	}
+	if bytes.HasPrefix(data, []byte("[")) && bytes.Count(data, []byte(",")) >= MaxEntries {
+		return nil, errTooMany // before an array of that size is allocated
+	}
+	return x.parseDocument(func(v any) error { return json.Unmarshal(data, v) })
+}
+
+// parseDocument reads a string or an array of strings from a JSON or YAML decoder.
+func (x syntax[T]) parseDocument(decode func(any) error) ([]T, error) {
+	var items []string
+	if decode(&items) == nil {
+		return x.parseTexts(items, func(item, line int) string {
+			if line == 1 {
+				return fmt.Sprintf("item %d", item+1)
+			}
+			return fmt.Sprintf("item %d, line %d", item+1, line)
+		})
+	}
+	var text string
+	if decode(&text) != nil {
+		return nil, errShape
+	}
+	return x.parseText(text)
+}
+
+// parseTexts reads several texts as one list. where names a line of a text, for errors.
+func (x syntax[T]) parseTexts(texts []string, where func(item, line int) string) ([]T, error) {
+	count, err := x.decodeAndCount(texts)
 	if err != nil {
-		return List{}, err
+		return nil, err
 	}
 
-	entries := make([]entry, 0, count)
+	entries := make([]T, 0, count)
 	var errs []error
 	bad := 0
 	for item, s := range texts {
-		report := func(line int, word string, err error) {
-			if bad++; bad <= maxErrors {
-				errs = append(errs, fmt.Errorf("allowlist: %s: %s: %w", where(item, line), text.Quote(redact(word)), err))
+		entries = x.appendEntries(entries, s, func(line int, word string, err error) {
+			bad++
+			if bad <= errlist.Limit {
+				errs = append(errs, fmt.Errorf("allowlist: %s: %w", where(item, line), x.describe(word, err)))
 			}
-		}
-		var quotes quoting
-		for line, word := range words(s) {
-			if word = quotes.strip(line, word); word == "" {
-				continue
-			}
-			e, err := parseEntry(word)
-			if err != nil {
-				report(line, word, err)
-				continue
-			}
-			entries = append(entries, e)
-		}
-		if quotes.closer != "" {
-			report(quotes.line, quotes.word, errQuote)
-		}
+		})
 	}
-	if bad > maxErrors {
-		errs = append(errs, fmt.Errorf("allowlist: and %d more bad entries", bad-maxErrors))
+	if bad > errlist.Limit {
+		errs = append(errs, fmt.Errorf("allowlist: and %d more bad entries", bad-errlist.Limit))
 	}
 	if bad > 0 {
-		return List{}, errors.Join(errs...)
+		return nil, errors.Join(errs...)
 	}
-	return newList(entries), nil
+	return entries, nil
 }
 
-// prepare decodes texts in place and counts their entries, so that a list over
-// a limit is refused before any memory is spent on it.
-func prepare(texts []string) (count int, err error) {
+// appendEntries appends the entries of one text, and reports each bad word.
+func (x syntax[T]) appendEntries(entries []T, s string, report func(line int, word string, err error)) []T {
+	var quotes quoteStripper
+	for line, word := range words(s, x.hasFragments) {
+		word = quotes.strip(line, word)
+		if word == "" {
+			continue
+		}
+		e, err := x.parse(word)
+		switch {
+		case err == nil:
+			entries = append(entries, e)
+		case startsArray(word):
+			report(line, word, errArray)
+			return entries // the rest of the array would only repeat the error
+		default:
+			report(line, word, err)
+		}
+	}
+	if quotes.closer != "" {
+		report(quotes.line, quotes.word, errQuote)
+	}
+	return entries
+}
+
+// describe returns the error for a bad word, with the word quoted.
+func (x syntax[T]) describe(word string, err error) error {
+	if x.explain != nil {
+		if better := x.explain(word); better != nil {
+			err = better
+		}
+	}
+	return fmt.Errorf("%s: %w", text.Quote(redact(word)), err)
+}
+
+// decodeAndCount converts texts to UTF-8 in place and counts their entries, so
+// that a list over a limit is refused before any memory is spent on it.
+func (x syntax[T]) decodeAndCount(texts []string) (count int, err error) {
 	size := 0
 	for i := range texts {
-		if size += len(texts[i]); size > MaxBytes {
+		size += len(texts[i])
+		if size > MaxBytes {
 			return 0, errTooLong
 		}
 		texts[i] = text.Decode(texts[i])
-		for range words(texts[i]) {
-			if count++; count > MaxEntries {
+		for range words(texts[i], x.hasFragments) {
+			count++
+			if count > MaxEntries {
 				return 0, errTooMany
 			}
 		}

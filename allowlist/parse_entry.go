@@ -11,7 +11,7 @@ import (
 	"github.com/dialfence/dialfence/internal/host"
 )
 
-// maxEntryText is far more than any entry needs, and bounds the work on one that is not.
+// maxEntryText is far more than any entry needs, and limits the work on text that is not an entry.
 const maxEntryText = 2048
 
 // parseEntry reads one entry: hosts, then an optional colon and ports.
@@ -28,6 +28,9 @@ func parseEntry(s string) (entry, error) {
 	hosts, ports, hasPorts, err := splitEntry(s)
 	if err != nil {
 		return entry{}, err
+	}
+	if port, path, ok := strings.Cut(ports, "/"); ok && isPorts(port) {
+		return entry{}, explainPath(strings.TrimSuffix(s, "/"+path), path)
 	}
 	e, err := parseHosts(hosts)
 	if mistake, ok := errors.AsType[*mistake](err); ok && hasPorts {
@@ -132,7 +135,7 @@ func parsePrefix(addrText, bitsText string) (netipx.IPRange, error) {
 	case err != nil:
 		return netipx.IPRange{}, err
 	case h.Name != "":
-		return netipx.IPRange{}, suggest("an entry has no path", addrText, "remove it")
+		return netipx.IPRange{}, explainPath(addrText, bitsText)
 	}
 	prefix, err := netip.ParsePrefix(addrText + "/" + bitsText)
 	if err != nil {
@@ -148,7 +151,7 @@ func prefixRange(p netip.Prefix) (netipx.IPRange, error) {
 	}
 	if p != p.Masked() {
 		return netipx.IPRange{}, &mistake{
-			cause: "host bits are set", wording: "write %s for the network or %s for the one address",
+			cause: "host bits are set", format: "write %s for the network or %s for the one address",
 			fixes: []string{p.Masked().String(), p.Addr().String()},
 		}
 	}

@@ -11,10 +11,12 @@ import (
 type nameIndex struct {
 	entries          []entry // in canonical order
 	exact, wildcards map[string]nameGroup
-	// reach[i] is the entry with the highest last port among the entries of
-	// i's group up to i, so that one binary search finds a port.
-	reach []int32
-	// wildcardLens[n] says that a wildcard has a name of n bytes. It spares most suffixes a map lookup.
+	// highestEnd[i] is the entry with the highest last port, among those of i's
+	// group up to and including i. Entries are sorted by first port, so if any
+	// entry that starts at or below a port contains it, this one does.
+	highestEnd []int32
+	// wildcardLens[n] says that some wildcard's name has n bytes. A lookup
+	// skips the suffixes of other lengths without hashing them.
 	wildcardLens [host.MaxName + 1]bool
 }
 
@@ -33,10 +35,10 @@ func newNameIndex(entries []entry) nameIndex {
 		}
 	}
 	x := nameIndex{
-		entries:   entries,
-		exact:     make(map[string]nameGroup, len(entries)-wildcards),
-		wildcards: make(map[string]nameGroup, wildcards),
-		reach:     make([]int32, len(entries)),
+		entries:    entries,
+		exact:      make(map[string]nameGroup, len(entries)-wildcards),
+		wildcards:  make(map[string]nameGroup, wildcards),
+		highestEnd: make([]int32, len(entries)),
 	}
 	for start := int32(0); int(start) < len(entries); {
 		first, g := &entries[start], x.group(start)
@@ -51,7 +53,7 @@ func newNameIndex(entries []entry) nameIndex {
 	return x
 }
 
-// group returns the group that begins at entries[start], and fills in its part of reach.
+// group returns the group that begins at entries[start], and fills in its part of highestEnd.
 func (x *nameIndex) group(start int32) nameGroup {
 	first := &x.entries[start]
 	g := nameGroup{start: start, end: start, ports: first.ports}
@@ -63,7 +65,7 @@ func (x *nameIndex) group(start int32) nameGroup {
 		if e.ports.last > x.entries[highest].ports.last {
 			highest = g.end
 		}
-		x.reach[g.end] = highest
+		x.highestEnd[g.end] = highest
 		g.rooted = g.rooted || e.rooted
 	}
 	return g
@@ -134,7 +136,7 @@ func (x *nameIndex) onPort(g nameGroup, port uint16) *entry {
 	if started == 0 {
 		return nil
 	}
-	if e := &x.entries[x.reach[int(g.start)+started-1]]; e.ports.contains(port) {
+	if e := &x.entries[x.highestEnd[int(g.start)+started-1]]; e.ports.contains(port) {
 		return e
 	}
 	return nil

@@ -8,12 +8,12 @@ import (
 )
 
 // words yields the line number and text of each run of characters between
-// separators, leaving out comments.
-func words(s string) iter.Seq2[int, string] {
+// separators, leaving out comments. With hasFragments, a # inside a word is part of it.
+func words(s string, hasFragments bool) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		line, start, comment := 1, -1, false
 		for i, r := range s {
-			if r > ' ' && r < utf8.RuneSelf && r != ',' && r != ';' && r != '#' || !endsWord(r) {
+			if !endsWord(r) || r == '#' && hasFragments && start >= 0 {
 				if start < 0 && !comment {
 					start = i
 				}
@@ -26,7 +26,7 @@ func words(s string) iter.Seq2[int, string] {
 			switch {
 			case r == '#':
 				comment = true
-			case r == '\n' && i > 0 && s[i-1] == '\r':
+			case r == '\n' && i > 0 && s[i-1] == '\r': // CRLF is one line end
 			case endsLine(r):
 				line, comment = line+1, false
 			}
@@ -37,7 +37,9 @@ func words(s string) iter.Seq2[int, string] {
 	}
 }
 
-func endsWord(r rune) bool { return r == ',' || r == ';' || r == '#' || unicode.IsSpace(r) }
+func endsWord(r rune) bool {
+	return r == ',' || r == ';' || r == '#' || (r <= ' ' || r >= utf8.RuneSelf) && unicode.IsSpace(r)
+}
 
 func endsLine(r rune) bool {
 	return r == '\n' || r == '\r' || r == '\u0085' || r == '\u2028' || r == '\u2029'
@@ -51,9 +53,9 @@ func trimInvisible(word string) string {
 	})
 }
 
-// A quoting strips the quotes around one entry, or around several, as when a
+// A quoteStripper strips the quotes around one entry, or around several, as when a
 // manifest passes --flag="a,b" without a shell to remove them.
-type quoting struct {
+type quoteStripper struct {
 	closer string // what ends the open quote; empty if none is open
 	line   int    // where it was opened
 	word   string
@@ -61,19 +63,19 @@ type quoting struct {
 
 var quotePairs = [...][2]string{{`"`, `"`}, {`'`, `'`}, {"`", "`"}, {"“", "”"}, {"‘", "’"}}
 
-func (q *quoting) strip(line int, word string) string {
+func (q *quoteStripper) strip(line int, word string) string {
 	bare := trimInvisible(word)
 	if q.closer == "" {
 		for _, pair := range quotePairs {
 			if rest, ok := strings.CutPrefix(bare, pair[0]); ok {
-				*q, bare = quoting{pair[1], line, word}, rest
+				*q, bare = quoteStripper{pair[1], line, word}, rest
 				break
 			}
 		}
 	}
 	if q.closer != "" {
 		if rest, ok := strings.CutSuffix(bare, q.closer); ok {
-			*q, bare = quoting{}, rest
+			*q, bare = quoteStripper{}, rest
 		}
 	}
 	return bare

@@ -10,30 +10,35 @@ import (
 
 // An addrIndex finds the address entry for an address and a port.
 //
-// Entries without ports share one map. The others sit in a segment tree over
-// the ports that the list mentions, so that a lookup asks at most 18 maps
+// Entries without ports share one map. The others are in a segment tree over
+// the ports that the list mentions, so that a lookup reads at most 18 maps
 // however the port ranges overlap. A map's values are indexes into entries.
+//
+// For example, entries on 80 and on 80-90 give the boundaries 80, 81 and 91.
+// The first entry is stored at the leaf for 80, and the second at the fewest
+// nodes that cover the leaves for 80 and 81-90. A lookup of port 85 reads the
+// maps from the leaf for 81-90 up to the root.
 type addrIndex struct {
 	entries []entry // in canonical order, so of two nested entries the later is the narrower
 	anyPort addrmap.Map
-	// cuts are the ascending ports at which some port range starts or has just
-	// ended. Leaf i of the tree, tree[len(cuts)+i], is cuts[i] up to the next cut.
-	cuts []int
-	tree []*addrmap.Map // the parent of node n is n/2; nil for a node without entries
+	// boundaries are the ascending ports at which some port range starts or has just
+	// ended. Leaf i of the tree, tree[len(boundaries)+i], is boundaries[i] up to the next boundary.
+	boundaries []int
+	tree       []*addrmap.Map // the parent of node n is n/2; nil for a node without entries
 }
 
 func newAddrIndex(entries []entry) addrIndex {
 	x := addrIndex{entries: entries}
 	for i := range entries {
 		if ports := entries[i].ports; ports != anyPort {
-			x.cuts = append(x.cuts, int(ports.first), int(ports.last)+1)
+			x.boundaries = append(x.boundaries, int(ports.first), int(ports.last)+1)
 		}
 	}
-	slices.Sort(x.cuts)
-	x.cuts = slices.Clone(slices.Compact(x.cuts))
+	slices.Sort(x.boundaries)
+	x.boundaries = slices.Clone(slices.Compact(x.boundaries))
 
 	var portless []int32
-	members := make([][]int32, 2*len(x.cuts))
+	members := make([][]int32, 2*len(x.boundaries))
 	for i := range int32(len(entries)) {
 		ports := entries[i].ports
 		if ports == anyPort {
@@ -72,19 +77,19 @@ func (x *addrIndex) newMap(members []int32) addrmap.Map {
 
 // leaf returns the leaf of the tree that holds port, or 0 if port is below them all.
 func (x *addrIndex) leaf(port int) int {
-	i, found := slices.BinarySearch(x.cuts, port)
+	i, found := slices.BinarySearch(x.boundaries, port)
 	if !found {
 		if i--; i < 0 {
 			return 0
 		}
 	}
-	return len(x.cuts) + i
+	return len(x.boundaries) + i
 }
 
 // maps yields the maps of the entries that match on port.
 func (x *addrIndex) maps(port uint16) iter.Seq[*addrmap.Map] {
 	return func(yield func(*addrmap.Map) bool) {
-		if !yield(&x.anyPort) || len(x.cuts) == 0 {
+		if !yield(&x.anyPort) || len(x.boundaries) == 0 {
 			return
 		}
 		for node := x.leaf(int(port)); node > 0; node /= 2 {

@@ -1,6 +1,7 @@
 package allowlist
 
-// This file words the errors for entries that people write by habit from other tools.
+// This file has the errors for common mistakes, such as the syntax of other tools.
+// Each names the cause and, where it can, the entry to write instead.
 
 import (
 	"cmp"
@@ -9,19 +10,20 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/dialfence/dialfence/internal/host"
 )
 
 // A mistake is an error that offers entries to write instead. They keep the
-// ports of the original, or following the advice would widen the list.
+// ports of the original; otherwise following the advice would widen the list.
 type mistake struct {
-	cause   string
-	wording string // has one %s for each fix
-	fixes   []string
-	ports   string
-	advice  string // in place of wording, if a fix is itself not valid
+	cause  string
+	format string // has one %s for each fix
+	fixes  []string
+	ports  string
+	advice string // in place of format, if a fix is itself not valid
 }
 
 func (m *mistake) Error() string {
@@ -36,12 +38,12 @@ func (m *mistake) Error() string {
 		}
 		fixes = append(fixes, Entry{&e})
 	}
-	return m.cause + "; " + fmt.Sprintf(m.wording, fixes...)
+	return m.cause + "; " + fmt.Sprintf(m.format, fixes...)
 }
 
 // suggest returns an error that offers fix if that is a valid entry, and the advice otherwise.
 func suggest(cause, fix, advice string) error {
-	return &mistake{cause: cause, wording: "write %s", fixes: []string{fix}, advice: advice}
+	return &mistake{cause: cause, format: "write %s", fixes: []string{fix}, advice: advice}
 }
 
 // redact returns a bad entry as its error may quote it: without the password and
@@ -68,7 +70,7 @@ func redact(s string) string {
 	return scheme + rest
 }
 
-// explainKeyword refuses the words that other tools give a meaning. As names they would match nothing, silently.
+// explainKeyword refuses the words that other tools give a meaning. As host names they would silently match nothing.
 func explainKeyword(e *entry) error {
 	if e.wildcard || e.rooted {
 		return nil
@@ -96,19 +98,102 @@ func isMistypedAddr(name string) bool {
 	return strings.Count(name[:len(name)-len(strings.TrimLeft(name, "0123456789."))], ".") >= 3
 }
 
+// pathDropped ends the advice for an entry whose path has to go.
+const pathDropped = ", which drops the path and so matches every path on that host"
+
+// explainURL offers the host and port of a URL. Without the port, the entry would match every port.
 func explainURL(s string) error {
-	var fix string
-	// With the @ after an unescaped / or ?, the "host" is the user and a part of the password.
-	if u, err := url.Parse(s); err == nil && !strings.Contains(u.Path+u.RawQuery, "@") {
-		fix = u.Host
+	m := &mistake{cause: "an entry is not a URL", format: "write %s", fixes: []string{""}, advice: "write host:port"}
+	// With an @ after an unescaped / or ?, the "host" is the user and a part of the password.
+	u, err := url.Parse(s)
+	if err != nil || strings.Contains(u.Path+u.RawQuery, "@") {
+		return m
 	}
-	return suggest("an entry is not a URL", fix, "write host or host:port")
+	// For a scheme without a default port this is "0", which makes the fix invalid.
+	m.fixes[0], m.ports = u.Hostname(), cmp.Or(u.Port(), strconv.Itoa(int(host.DefaultPort(u.Scheme))))
+	if strings.Trim(u.Path, "/") != "" {
+		m.format += pathDropped
+		m.advice += pathDropped
+	}
+	return m
 }
 
-// explainPattern reports the patterns that the language does not have, and nil for anything else.
+// explainPath offers an entry without the path that followed its host or port.
+func explainPath(entry, path string) error {
+	m := &mistake{cause: "an entry has no path", format: "write %s", fixes: []string{entry}, advice: "remove it"}
+	switch strings.ToLower(path) {
+	case "":
+	case "tcp", "udp":
+		m.cause, m.format = "an entry has no protocol", "write %s, which matches both TCP and UDP"
+	default:
+		m.format += pathDropped
+	}
+	return m
+}
+
+// startsArray reports whether a word that is not a valid entry begins an array,
+// as in ["a", "b"], [a, b] or [], and not an entry with stray brackets.
+func startsArray(word string) bool {
+	inner, ok := strings.CutPrefix(word, "[")
+	if !ok {
+		return false
+	}
+	isQuoted := strings.HasPrefix(inner, `"`) || strings.HasPrefix(inner, "'")
+	isIPv6 := strings.Count(inner, ":") > 1 && !strings.Contains(inner, "://")
+	return isQuoted || inner == "]" || strings.HasPrefix(inner, "[") || !isIPv6 && !strings.Contains(inner, "]")
+}
+
+// explainJoined recognizes entries that lack a valid separator, and returns nil for anything else.
+func explainJoined(s string) error {
+	const missing = "entries seem to be joined without a separator, as happens when a list's last line has no line end"
+	switch {
+	case len(s) > maxEntryText:
+		return nil
+	case strings.Contains(s, `\.`) || strings.HasPrefix(s, "^") || strings.Contains(s, "(") && strings.Contains(s, "|"):
+		return errors.New("an entry is not a regular expression; list each name, or write *.example.com for the names below a domain")
+	case strings.Contains(s, "|"):
+		return errors.New("| does not separate entries; use a comma")
+	case strings.Contains(s, `\n`):
+		return errors.New(`a backslash and an n do not separate entries; use a comma or a real line end`)
+	case strings.ContainsAny(s, "@?") || strings.Contains(s, "://"):
+		return nil // a fix could repeat a secret
+	case strings.Contains(s, "/255."):
+		return nil // a netmask, not /25 and an address that starts with 5
+	}
+
+	var splits []string
+	for i := 1; i < len(s); i++ {
+		if isWholeEntry(s[:i], true) && isWholeEntry(s[i:], false) {
+			splits = append(splits, s[:i]+","+s[i:])
+		}
+	}
+	switch len(splits) {
+	case 0:
+		return nil
+	case 1:
+		return errors.New(missing + "; write " + splits[0])
+	}
+	return errors.New(missing + "; put a comma between them") // a guess could be wider than what was meant
+}
+
+// isWholeEntry reports whether s is clearly an entry, and not just a piece of a
+// word that happens to be a valid name. A name needs a dot for that, and in the
+// first half of a word also a port, since nothing else shows where it ends.
+func isWholeEntry(s string, isFirstHalf bool) bool {
+	e, err := parseEntry(s)
+	return err == nil && (e.name == "" || strings.Contains(e.name, ".") && (e.ports != anyPort || !isFirstHalf))
+}
+
+// explainPattern reports the patterns that a list does not support, and nil for anything else.
 func explainPattern(s string) error {
 	if prefix, ok := octetPattern(s); ok {
 		return suggest("addresses have no wildcards", prefix.String(), "write a prefix such as 10.0.0.0/24")
+	}
+	if octets, ok := strings.CutSuffix(s, "."); ok && isDottedDecimal(octets) {
+		if prefix, ok := octetPattern(s + "*"); ok {
+			return suggest("the start of an address does not stand for a range", prefix.String(), "write a prefix such as 192.168.0.0/16")
+		}
+		return suggest("an address does not end in a dot", octets, "write four decimal numbers from 0 to 255")
 	}
 	switch {
 	case s == "*" || s == "*.":
@@ -123,13 +208,15 @@ func explainPattern(s string) error {
 	case strings.HasPrefix(s, "."):
 		if h, err := host.Parse(s[1:]); err == nil && h.Name != "" {
 			return &mistake{
-				cause: "a leading dot has two readings", wording: "write %s for the names below it, and add %s for the name itself",
+				cause: "a leading dot has two readings", format: "write %s for the names below it, and add %s for the name itself",
 				fixes: []string{"*" + s, s[1:]},
 			}
 		}
 	}
 	return nil
 }
+
+func isDottedDecimal(s string) bool { return s != "" && strings.Trim(s, "0123456789.") == "" }
 
 func isPorts(s string) bool {
 	if s == "" || strings.Trim(s, "0123456789-") != "" {

@@ -1,0 +1,163 @@
+package allowlist
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/dialfence/dialfence/internal/host"
+)
+
+// URLs is a set of URL prefixes, such as https://github.com/my-org. It limits
+// requests to a part of a host, which a [List] cannot do. Make one with
+// [ParseURLs]. It is immutable and safe to share between goroutines. The zero
+// URLs is empty and matches nothing.
+type URLs struct {
+	set *urlSet // nil if there are no prefixes
+}
+
+type urlSet struct {
+	added *batch[URLPrefix]
+
+	once        sync.Once // fills in the fields below from added
+	prefixes    map[URLPrefix]bool
+	longestPath int
+}
+
+// A URLPrefix is one entry of [URLs], in canonical form.
+type URLPrefix struct {
+	Scheme   string // in lower case
+	Host     string // a lower-case ASCII name without "*." and trailing dot, or an address without brackets
+	Wildcard bool   // it matches the names below Host, instead of Host itself
+	Port     uint16 // never 0
+	Path     string // decoded, and without a trailing slash; "" for the whole host
+}
+
+// String returns the prefix as [ParseURLs] reads it.
+func (p URLPrefix) String() string {
+	name := p.Host
+	if p.Wildcard {
+		name = "*." + name
+	}
+	port := strconv.Itoa(int(p.Port))
+	authority := net.JoinHostPort(name, port)
+	if p.Port == host.DefaultPort(p.Scheme) {
+		authority = strings.TrimSuffix(authority, ":"+port)
+	}
+	path := (&url.URL{Path: p.Path}).EscapedPath()
+	return p.Scheme + "://" + authority + strings.ReplaceAll(path, ",", "%2C") // a comma would end the prefix
+}
+
+var emptyURLSet urlSet
+
+// index returns the set, which it builds on the first call.
+func (l URLs) index() *urlSet {
+	s := l.set
+	if s == nil {
+		return &emptyURLSet
+	}
+	s.once.Do(func() {
+		s.prefixes = make(map[URLPrefix]bool, s.added.len())
+		for _, p := range s.added.all() {
+			s.prefixes[p] = true
+			s.longestPath = max(s.longestPath, len(p.Path))
+		}
+	})
+	return s
+}
+
+// Len returns the number of distinct prefixes.
+func (l URLs) Len() int { return len(l.index().prefixes) }
+
+// Equal reports whether two sets have the same prefixes.
+func (l URLs) Equal(other URLs) bool { return maps.Equal(l.index().prefixes, other.index().prefixes) }
+
+// All yields the prefixes, sorted by their text.
+func (l URLs) All() iter.Seq[URLPrefix] {
+	byText := make(map[string]URLPrefix, l.Len())
+	for p := range l.index().prefixes {
+		byText[p.String()] = p
+	}
+	return func(yield func(URLPrefix) bool) {
+		for _, text := range slices.Sorted(maps.Keys(byText)) {
+			if !yield(byText[text]) {
+				return
+			}
+		}
+	}
+}
+
+// String returns the sorted prefixes, separated by commas. Parsing it gives an equal URLs.
+func (l URLs) String() string { return strings.Join(l.texts(), ",") }
+
+func (l URLs) texts() []string {
+	texts := make([]string, 0, l.Len())
+	for p := range l.All() {
+		texts = append(texts, p.String())
+	}
+	return texts
+}
+
+// Match reports whether u is under one of the prefixes. The scheme, the host and
+// the port must be those of the prefix, and the path must start with its whole
+// segments, in the same case: /org matches /org and /org/x, but not /org-evil.
+// User info, the query and the fragment are ignored.
+//
+// Under a prefix that has a path, u does not match if a server could read its
+// path as leaving the prefix: if it has a "." or ".." segment (also encoded once
+// or twice, or followed by ";"), an encoded slash, or a backslash.
+//
+// An opaque or malformed URL never matches.
+func (l URLs) Match(u *url.URL) bool { return l.MatchRequest(u, "") }
+
+// MatchRequest is [URLs.Match] for an HTTP request with this URL and Host field.
+// A Host that is not empty must name the same host and port as the URL, since
+// the server chooses the site by it.
+func (l URLs) MatchRequest(u *url.URL, hostHeader string) bool {
+	if u == nil || u.Opaque != "" {
+		return false
+	}
+	scheme := strings.ToLower(u.Scheme)
+	target, err := host.AnyURLTarget(&url.URL{Scheme: scheme, Host: u.Host}, 0)
+	if err != nil {
+		return false
+	}
+	claimed, err := host.AnyURLTarget(&url.URL{Scheme: scheme, Host: cmp.Or(hostHeader, u.Host)}, 0)
+	if err != nil || claimed.Name != target.Name || claimed.Addr != target.Addr || claimed.Port != target.Port {
+		return false
+	}
+
+	s := l.index()
+	origin := URLPrefix{Scheme: scheme, Host: target.Host.String(), Port: target.Port}
+	if s.matchPath(origin, u) {
+		return true
+	}
+	origin.Wildcard = true
+	for i, c := range target.Name {
+		origin.Host = target.Name[i+1:]
+		if c == '.' && s.matchPath(origin, u) {
+			return true
+		}
+	}
+	return false
+}
+
+// matchPath reports whether a prefix with the scheme, host and port of origin covers the path of u.
+func (s *urlSet) matchPath(origin URLPrefix, u *url.URL) bool {
+	if s.prefixes[origin] {
+		return true
+	}
+	for end := 1; end <= min(len(u.Path), s.longestPath); end++ {
+		origin.Path = u.Path[:end]
+		if (end == len(u.Path) || u.Path[end] == '/') && s.prefixes[origin] {
+			return !host.HasUnsafePath(u)
+		}
+	}
+	return false
+}
