@@ -1,75 +1,40 @@
 package netutil
 
 import (
-	"context"
 	"errors"
-	"net"
-	"net/netip"
+	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
+
+	"github.com/dialfence/dialfence/internal/conntrack"
+	"github.com/dialfence/dialfence/internal/proxydial"
 )
-
-// A Resolver looks up the addresses of a name. A *net.Resolver is one.
-type Resolver interface {
-	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
-}
-
-// Options configure a [Dialer]. Its functions are called from many goroutines at once.
-type Options struct {
-	// Resolver is asked once for each dial of a name. The default is net.DefaultResolver.
-	Resolver Resolver
-
-	// Connect opens the connection. It only ever receives a permitted "ip:port",
-	// or that of the configured proxy. The default is a zero net.Dialer.
-	Connect func(ctx context.Context, network, address string) (net.Conn, error)
-
-	// Restrict plugs in the caller's own rule. It sees each decision that would
-	// permit, and an error turns that into a refusal. It gets no context, because
-	// a pooled connection would carry one request's verdict over to another.
-	// A change of policy asks it again about each open connection, so it must
-	// not change the policy itself.
-	Restrict func(d Decision) error
-
-	// Observe gets every decision: one for each address, one for a name that is
-	// judged without a lookup, and one for each connection that a change of
-	// policy closes. The dial waits for it.
-	Observe func(ctx context.Context, d Decision)
-
-	// Timeout bounds a whole dial, lookup included. The default is 30 s, and a
-	// negative value leaves only the context's deadline.
-	Timeout time.Duration
-
-	// Proxy sends TCP connections through a proxy. If it is nil, none is used,
-	// whatever the environment says.
-	Proxy *Proxy
-}
-
-const defaultDialTimeout = 30 * time.Second
 
 // A Dialer connects to the destinations that its policy permits. Make one with
 // [NewDialer]. It is safe for concurrent use.
 //
-// It keeps track of its connections so that a change of policy can close them;
-// one that is dropped without Close is not collected.
+// It keeps track of its connections so that a change of policy can close them.
+// A connection that is dropped without Close is therefore never garbage collected.
 type Dialer struct {
-	shared *shared
+	shared *sharedState
 	scope  string
+	hooks  *hooks          // those of Options, and any from WithHooks
+	via    *tenantProxy    // nil unless the Dialer came from Via
+	http   *transportHooks // nil unless the Dialer serves an http.Transport
 }
 
-// shared is the state that a Dialer has in common with its scopes.
-type shared struct {
-	opts    Options  // with the defaults filled in
-	proxies *proxies // nil without a proxy
-	// sharedTimer lets the timer of links end the dials of an address. It is off
-	// for the caller's own Connect, which may go by its context's deadline.
-	sharedTimer bool
+// sharedState is what a Dialer has in common with those derived from it.
+type sharedState struct {
+	opts      Options           // with the defaults filled in
+	router    *proxydial.Router // nil without Options.Proxy
+	proxyMode ProxyMode
 
-	// What these point to never changes.
-	policy, candidate atomic.Pointer[Policy]
+	policy    livePolicy
+	candidate atomic.Pointer[Policy] // the Policy itself never changes
+	changing  sync.Mutex             // held for the whole of a change of policy
 
-	changing sync.Mutex // held for the whole of a change of policy
-	links    linkSet
+	conns   conntrack.Tracker[*Dialer]
+	limiter conntrack.Limiter
 }
 
 var errNoDialer = errors.New("netutil: the Dialer was not made by NewDialer")
@@ -79,27 +44,19 @@ func NewDialer(p Policy, opts *Options) (*Dialer, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	s := &shared{}
-	if opts != nil {
-		s.opts = *opts
+	s := &sharedState{opts: opts.withDefaults()}
+	if limit := s.opts.MaxConnsPerScope; limit < 0 {
+		return nil, fmt.Errorf("netutil: MaxConnsPerScope is %d; use a positive limit, or 0 for none", limit)
 	}
-	if s.opts.Resolver == nil {
-		s.opts.Resolver = net.DefaultResolver
-	}
-	if s.opts.Connect == nil {
-		s.opts.Connect, s.sharedTimer = new(net.Dialer).DialContext, true
-	}
-	if s.opts.Timeout == 0 {
-		s.opts.Timeout = defaultDialTimeout
-	}
-	if s.opts.Proxy != nil {
-		var err error
-		if s.proxies, err = newProxies(s.opts.Proxy); err != nil {
+	if proxy := s.opts.Proxy; proxy != nil {
+		router, err := proxy.router()
+		if err != nil {
 			return nil, err
 		}
+		s.router, s.proxyMode = router, proxy.Mode
 	}
-	s.policy.Store(p.clone())
-	return &Dialer{shared: s}, nil
+	s.policy.set(p.Clone())
+	return &Dialer{shared: s, hooks: &hooks{s.opts.Restrict, s.opts.Observe}}, nil
 }
 
 // Scope returns a Dialer that also permits what [Policy.Scopes] grants to name,
@@ -107,23 +64,27 @@ func NewDialer(p Policy, opts *Options) (*Dialer, error) {
 //
 // The scope belongs to the Dialer and not to a context, so each scope's HTTP
 // client has its own connection pool, and cannot be handed another's connection.
-func (d *Dialer) Scope(name string) *Dialer { return &Dialer{shared: d.shared, scope: name} }
+func (d *Dialer) Scope(name string) *Dialer {
+	scoped := *d
+	scoped.scope = name
+	return &scoped
+}
 
 // Policy returns a copy of the policy in force, with all its scopes.
 func (d *Dialer) Policy() Policy {
-	if d.shared == nil {
+	if d.validate() != nil {
 		return Policy{}
 	}
-	return *d.shared.policy.Load().clone()
+	return d.shared.policy.clone()
 }
 
-// current returns the policy in force, as d's scope sees it.
-func (d *Dialer) current() ScopedPolicy { return d.shared.policy.Load().Scope(d.scope) }
-
-// withTimeout bounds ctx by Options.Timeout.
-func (d *Dialer) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	if d.shared.opts.Timeout < 0 {
-		return context.WithCancel(ctx)
+// validate returns an error if d is nil or the zero Dialer.
+func (d *Dialer) validate() error {
+	if d == nil || d.shared == nil {
+		return errNoDialer
 	}
-	return context.WithTimeout(ctx, d.shared.opts.Timeout)
+	return nil
 }
+
+// currentPolicy returns the policy in force, as d's scope sees it.
+func (d *Dialer) currentPolicy() ScopedPolicy { return d.shared.policy.scope(d.scope) }

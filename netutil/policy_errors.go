@@ -1,16 +1,17 @@
 package netutil
 
 import (
-	"errors"
 	"fmt"
+
+	"github.com/dialfence/dialfence/internal/failure"
 )
 
 var (
 	// ErrDenied matches every refusal by a policy, with errors.Is. The error is a *[DeniedError].
-	ErrDenied = errors.New("destination not allowed")
+	ErrDenied = failure.ErrDenied
 
 	// ErrInvalidTarget matches a malformed host, port or URL, and a network other than TCP and UDP.
-	ErrInvalidTarget = errors.New("invalid destination")
+	ErrInvalidTarget = failure.ErrInvalidTarget
 )
 
 // A DeniedError is a refusal. Its text is for admins: it names the entry or

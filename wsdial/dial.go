@@ -9,14 +9,15 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/dialfence/dialfence/internal/failure"
 	"github.com/dialfence/dialfence/internal/host"
-	"github.com/dialfence/dialfence/internal/route"
+	"github.com/dialfence/dialfence/internal/proxydial"
 	"github.com/dialfence/dialfence/netutil"
 )
 
 // Dial connects to a ws or wss URL without user info. opts may be nil.
 //
-// The context and the timeout bound the dial only, not the connection that it
+// The context and the timeout limit the dial only, not the connection that it
 // returns. Reading a message over [Options.MaxMessage] from that connection
 // fails with websocket.ErrMessageTooBig.
 func Dial(ctx context.Context, d *netutil.Dialer, url string, opts *Options) (*websocket.Conn, error) {
@@ -26,13 +27,13 @@ func Dial(ctx context.Context, d *netutil.Dialer, url string, opts *Options) (*w
 
 	e, err := checkEndpoint(ctx, d, url)
 	if err != nil {
-		return nil, e.wrap(err)
+		return nil, d.Redact(e.wrap(err))
 	}
 	ws, _, err := e.open(ctx, d, opts)
-	return ws, e.wrap(err)
+	return ws, d.Redact(e.wrap(err))
 }
 
-// An endpoint is a URL that was parsed.
+// An endpoint is a parsed ws or wss URL.
 type endpoint struct {
 	url    *url.URL
 	target host.Target
@@ -51,7 +52,7 @@ func (e endpoint) wrap(err error) error {
 	return fmt.Errorf("wsdial: %s://%s: %w", e.url.Scheme, e.target, err)
 }
 
-// checkEndpoint parses a URL and asks the policy about it, without I/O.
+// checkEndpoint parses a URL and checks it against the policy, without I/O.
 func checkEndpoint(ctx context.Context, d *netutil.Dialer, rawURL string) (endpoint, error) {
 	u, t, err := host.ParseURL(rawURL)
 	if errors.Is(err, host.ErrScheme) || err == nil && u.Scheme != "ws" && u.Scheme != "wss" {
@@ -86,7 +87,7 @@ func (e endpoint) open(ctx context.Context, d *netutil.Dialer, opts *Options) (*
 
 func (e endpoint) connect(ctx context.Context, d *netutil.Dialer, opts *Options) (conn net.Conn, err error) {
 	if !e.secure() {
-		ctx = route.With(ctx, route.PlainHTTP)
+		ctx = proxydial.WithUse(ctx, proxydial.PlainHTTP)
 	}
 	if opts.Addrs != nil {
 		conn, err = d.DialAddrs(ctx, "tcp", e.target.Name, opts.Addrs)
@@ -94,7 +95,8 @@ func (e endpoint) connect(ctx context.Context, d *netutil.Dialer, opts *Options)
 		conn, err = d.DialContext(ctx, "tcp", e.target.String())
 	}
 	if err != nil && !errors.Is(err, netutil.ErrDenied) {
-		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+		// The Dialer's error, and not ErrUnreachable, decides what a tenant is told.
+		return nil, failure.Mark(failure.KindOf(err), fmt.Errorf("%w: %w", ErrUnreachable, err))
 	}
 	return conn, err
 }

@@ -88,7 +88,7 @@ func TestMessageLimit(t *testing.T) {
 	require.Len(t, reply, 100_000)
 }
 
-func TestARuledOutURLCausesNoCredentialRead(t *testing.T) {
+func TestARefusedURLCausesNoCredentialRead(t *testing.T) {
 	l := newLab(t)
 	opts := &wsdial.Options{Credentials: func(context.Context) (wsdial.Credentials, error) {
 		t.Error("the credentials were read")
@@ -181,7 +181,7 @@ func TestTLS(t *testing.T) {
 	require.NoError(t, exchange("wss://gnb.svc:2", client))
 }
 
-func TestAnswersAreJudged(t *testing.T) {
+func TestEveryAddressIsChecked(t *testing.T) {
 	l := newLab(t)
 	l.gnb(t, "10.0.0.7:80", nil)
 	given := func(addr string) *wsdial.Options {
@@ -216,4 +216,22 @@ func TestEachSchemeTakesItsOwnProxy(t *testing.T) {
 		require.Equal(t, "unreachable", kindOf(err))
 	}
 	require.Equal(t, []string{"10.9.9.9:1", "10.9.9.9:2"}, l.net.Attempts())
+}
+
+func TestHostHeader(t *testing.T) {
+	l, ca := newLab(t), testcert.NewCA(t)
+	requests := l.gnb(t, "10.0.0.1:443", ca.ServerConfig(t, "gnb.svc"))
+	for _, name := range []string{"Host", "host"} {
+		opts := fixed(wsdial.Credentials{TLS: ca.ClientConfig(), Token: "new"})
+		opts.Header = http.Header{name: {"cell.example:8443"}, "authorization": {"old"}}
+		_, err := wsdial.Exchange(t.Context(), l.dialer, "wss://gnb.svc", nil, opts)
+		require.NoError(t, err)
+		req := <-requests
+		require.Equal(t, "cell.example:8443 gnb.svc", req.Host+" "+req.TLS.ServerName)
+		require.Equal(t, []string{"Bearer new"}, req.Header["Authorization"])
+	}
+	for _, hosts := range [][]string{{"a b"}, {"a/b"}, {"a", "b"}} {
+		_, err := wsdial.Dial(t.Context(), l.dialer, "ws://gnb.svc", &wsdial.Options{Header: http.Header{"Host": hosts}})
+		require.Equal(t, "header", kindOf(err))
+	}
 }

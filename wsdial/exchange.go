@@ -11,7 +11,7 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-// closeGrace is how long Exchange waits for the server to return its farewell.
+// closeGrace is how long Exchange waits for the server to answer its close frame.
 const closeGrace = 100 * time.Millisecond
 
 // Exchange dials as [Dial] does, sends request as one text message, returns the
@@ -24,14 +24,19 @@ func Exchange(ctx context.Context, d *netutil.Dialer, url string, request []byte
 
 	e, err := checkEndpoint(ctx, d, url)
 	if err != nil {
-		return nil, e.wrap(err)
+		return nil, d.Redact(e.wrap(err))
 	}
+	reply, err := e.exchange(ctx, d, request, opts)
+	return reply, d.Redact(e.wrap(err))
+}
+
+func (e endpoint) exchange(ctx context.Context, d *netutil.Dialer, request []byte, opts *Options) ([]byte, error) {
 	if opts.MaxMessage > 0 && int64(len(request)) > opts.MaxMessage {
-		return nil, e.wrap(fmt.Errorf("%w: the request has %d bytes and the limit is %d", ErrMessageTooLarge, len(request), opts.MaxMessage))
+		return nil, fmt.Errorf("%w: the request has %d bytes and the limit is %d", ErrRequestTooLarge, len(request), opts.MaxMessage)
 	}
 	ws, conn, err := e.open(ctx, d, opts)
 	if err != nil {
-		return nil, e.wrap(err)
+		return nil, err
 	}
 
 	// The WebSocket and TLS each wait for seconds when they close. Closing the
@@ -42,11 +47,11 @@ func Exchange(ctx context.Context, d *netutil.Dialer, url string, request []byte
 	if err == nil {
 		grace := time.AfterFunc(closeGrace, func() { conn.Close() })
 		defer grace.Stop()
-		_ = ws.Close(websocket.StatusNormalClosure, "") // the reply stands, however the farewell goes
+		_ = ws.Close(websocket.StatusNormalClosure, "") // the reply counts even if closing fails
 	}
 	conn.Close()
 	ws.CloseNow()
-	return reply, e.wrap(err)
+	return reply, err
 }
 
 func roundTrip(ctx context.Context, ws *websocket.Conn, request []byte, limit int64) ([]byte, error) {
@@ -57,7 +62,7 @@ func roundTrip(ctx context.Context, ws *websocket.Conn, request []byte, limit in
 	}
 	switch {
 	case errors.Is(err, websocket.ErrMessageTooBig) || limit > 0 && int64(len(reply)) > limit:
-		return nil, fmt.Errorf("%w: the reply is over the limit of %d bytes", ErrMessageTooLarge, limit)
+		return nil, fmt.Errorf("%w: the reply is over the limit of %d bytes", ErrReplyTooLarge, limit)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrUnanswered, interrupted(ctx, err))
 	}

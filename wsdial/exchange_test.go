@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"strings"
 	"testing"
@@ -45,9 +46,9 @@ var misbehaviors = map[string]struct {
 	want   string
 	stalls bool
 }{
-	"replies, and ignores the farewell": {script: answer(upgrade + "\x81\x02ok"), want: "ok"},
-	"replies, and hangs up":             {script: then(answer(upgrade), func(c net.Conn) { _, _ = c.Read(make([]byte, 99)); fmt.Fprint(c, "\x81\x02ok"); c.Close() }), want: "ok"},
-	"replies, and starts a frame":       {script: answer(upgrade + "\x81\x02ok\x81\x7d"), want: "ok"},
+	"replies, and ignores the close frame": {script: answer(upgrade + "\x81\x02ok"), want: "ok"},
+	"replies, and hangs up":                {script: then(answer(upgrade), func(c net.Conn) { _, _ = c.Read(make([]byte, 99)); fmt.Fprint(c, "\x81\x02ok"); c.Close() }), want: "ok"},
+	"replies, and starts a frame":          {script: answer(upgrade + "\x81\x02ok\x81\x7d"), want: "ok"},
 
 	"stalls in TLS":        {tls: true, script: func(net.Conn) {}, want: "unreachable", stalls: true},
 	"stalls before HTTP":   {script: answer(""), want: "unreachable", stalls: true},
@@ -62,7 +63,7 @@ var misbehaviors = map[string]struct {
 	"hangs up in the header": {script: then(answer("HTTP/1.1 101 Switching Protocols\r\n"), hangUp), want: "unreachable"},
 	"hangs up after upgrade": {script: then(answer(upgrade), hangUp), want: "unanswered"},
 	"hangs up in the reply":  {script: then(answer(upgrade+"\x81\x05ab"), hangUp), want: "unanswered"},
-	"says farewell":          {script: answer(upgrade + "\x88\x06\x03\xe8\x1b[2J"), want: "unanswered"},
+	"sends a close frame":    {script: answer(upgrade + "\x88\x06\x03\xe8\x1b[2J"), want: "unanswered"},
 	"says too big":           {script: answer(upgrade + "\x88\x02\x03\xf1"), want: "unanswered"},
 
 	"announces a huge frame": {script: then(answer(upgrade+"\x81\x7f\x7f\xff\xff\xff\xff\xff\xff\xff"), repeat(strings.Repeat("x", 4096))), want: "too large"},
@@ -180,7 +181,7 @@ func TestAServerThatDoesNotRead(t *testing.T) {
 	})
 }
 
-// The WebSocket says farewell to an oversized reply, and would wait seconds for room to do so.
+// The WebSocket answers an oversized reply with a close frame, and would wait seconds for room to do so.
 func TestAServerThatWritesWithoutReading(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLab(t)
@@ -191,4 +192,36 @@ func TestAServerThatWritesWithoutReading(t *testing.T) {
 		require.Equal(t, "too large", kindOf(err))
 		require.Equal(t, time.Second, time.Since(start))
 	})
+}
+
+func TestATemporaryStatusKeepsItsRetryAfter(t *testing.T) {
+	for header, want := range map[string]time.Duration{
+		"120":                           2 * time.Minute,
+		"Sat, 01 Jan 2000 00:01:00 GMT": time.Minute, // the fake clock starts at midnight
+		"Fri, 31 Dec 1999 00:00:00 GMT": 0,
+		"99999999999999999999":          math.MaxUint32 * time.Second,
+		"-1":                            0,
+		"":                              0,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLab(t)
+			serve(t, l.net.Listen("10.0.0.1:80"), answer("HTTP/1.1 429 Busy\r\nRetry-After: "+header+"\r\n\r\n"))
+			_, err := wsdial.Dial(t.Context(), l.dialer, "ws://gnb.svc", nil)
+			var busy *wsdial.StatusError
+			require.ErrorAs(t, err, &busy)
+			require.Equal(t, 429, busy.StatusCode)
+			require.Equal(t, want, busy.RetryAfter, header)
+		})
+	}
+}
+
+func TestALargeRequestAndALargeReplyDiffer(t *testing.T) {
+	l := newLab(t)
+	serve(t, l.net.Listen("10.0.0.1:80"), answer(upgrade+"\x81\x05large"))
+	_, err := wsdial.Exchange(t.Context(), l.dialer, "ws://gnb.svc", []byte("large"), &wsdial.Options{MaxMessage: 4})
+	require.ErrorIs(t, err, wsdial.ErrRequestTooLarge)
+	require.NotErrorIs(t, err, wsdial.ErrReplyTooLarge)
+	_, err = wsdial.Exchange(t.Context(), l.dialer, "ws://gnb.svc", nil, &wsdial.Options{MaxMessage: 4})
+	require.ErrorIs(t, err, wsdial.ErrReplyTooLarge)
+	require.NotErrorIs(t, err, wsdial.ErrRequestTooLarge)
 }

@@ -30,26 +30,28 @@ type Credentials struct {
 
 // Options configure [Dial] and [Exchange].
 type Options struct {
-	// Credentials runs after the URL has passed Check and before the lookup, so a ruled-out
+	// Credentials runs after the URL has passed Check and before the lookup, so a refused
 	// destination causes no Secret read, and a credential failure says nothing about the network.
 	Credentials func(ctx context.Context) (Credentials, error)
 
-	// Timeout bounds the whole call, Credentials included. The default is 5 s,
+	// Timeout limits the whole call, including Credentials. The default is 5 s,
 	// and a negative value leaves only the context's deadline.
 	Timeout time.Duration
 
-	// MaxMessage bounds a message that is read, and the request of Exchange. The
-	// default is 16 KiB, and a negative value means no bound.
+	// MaxMessage limits a message that is read, and the request of Exchange. The
+	// default is 16 KiB, and a negative value means no limit.
 	MaxMessage int64
 
-	// Header is added to the handshake. Put a token in Credentials, which keeps it off plaintext.
+	// Header is added to the handshake. "Host" replaces the Host header, and changes
+	// neither the address dialed nor the TLS server name. Put a token in
+	// Credentials, which never sends it in plaintext.
 	Header http.Header
 
 	// Subprotocols are offered to the server, in order of preference.
 	Subprotocols []string
 
-	// Addrs, if not nil, take the place of the lookup: they are judged and
-	// dialed as the answers for the URL's host, as by netutil.Dialer.DialAddrs.
+	// Addrs, if not nil, take the place of the lookup: they are checked and
+	// dialed as if the URL's host had resolved to them, by netutil.Dialer.DialAddrs.
 	Addrs []netip.AddrPort
 }
 
@@ -71,6 +73,19 @@ func (o *Options) withTimeout(ctx context.Context) (context.Context, context.Can
 	return context.WithTimeout(ctx, o.Timeout)
 }
 
+// canonicalHeader returns a copy of Header in which "host" and "authorization"
+// have the spelling that Get and Set use. Other names keep theirs, which a server may need.
+func (o *Options) canonicalHeader() http.Header {
+	header := make(http.Header, len(o.Header))
+	for name, values := range o.Header {
+		if canonical := http.CanonicalHeaderKey(name); canonical == "Host" || canonical == "Authorization" {
+			name = canonical
+		}
+		header[name] = append(header[name], values...)
+	}
+	return header
+}
+
 // checkHeader finds what net/http would refuse only after connecting. It quotes
 // no value and no malformed name, either of which may hold a secret.
 func (o *Options) checkHeader() error {
@@ -83,6 +98,9 @@ func (o *Options) checkHeader() error {
 				return fmt.Errorf("%w: the value of %s has a line end or another control character", ErrInvalidHeader, text.Quote(name))
 			}
 		}
+	}
+	if hosts := o.canonicalHeader()["Host"]; len(hosts) > 1 || len(hosts) == 1 && !httpguts.ValidHostHeader(hosts[0]) {
+		return fmt.Errorf("%w: Host must be one ASCII host, with an optional port", ErrInvalidHeader)
 	}
 	for i, protocol := range o.Subprotocols {
 		if protocol == "" || !httpguts.ValidHeaderFieldValue(protocol) {

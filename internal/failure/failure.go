@@ -1,72 +1,90 @@
-// Package failure carries from the dialing packages to denycode how much a
-// tenant may learn about an error.
+// Package failure decides what a tenant may be told about an error.
+//
+// The dialing packages mark their errors with a [Kind]. [KindOf] reads the
+// marks, for denycode.Describe and for the redacted errors of netutil alike.
 package failure
 
 import (
 	"errors"
-	"net"
+	"slices"
 )
 
-// ErrCredentials marks every failure to obtain or use credentials.
-var ErrCredentials = errors.New("credentials unavailable")
+// These errors are declared here so that KindOf can recognize them. netutil and
+// wsdial export and document them.
+var (
+	ErrDenied        = errors.New("destination not allowed")
+	ErrInvalidTarget = errors.New("invalid destination")
+	ErrRedirect      = errors.New("redirect not followed")
+	ErrCredentials   = errors.New("credentials unavailable")
+	ErrUnreachable   = errors.New("unreachable")
+)
 
-// A CredentialsError is ErrCredentials with its cause.
-type CredentialsError struct{ Err error }
-
-func (e *CredentialsError) Error() string   { return ErrCredentials.Error() + ": " + e.Err.Error() }
-func (e *CredentialsError) Unwrap() []error { return []error{ErrCredentials, e.Err} }
-
-// A Kind is what a tenant may be told.
+// A Kind is as much as a tenant may learn about an error.
 type Kind uint8
 
+// The kinds. denycode documents the reason that stands for each.
 const (
-	// Opaque says only that the connection failed.
-	Opaque Kind = iota
-	// AsRefusal must look like a refusal, or it would show which names exist.
-	AsRefusal
-	// Unreachable says that the destination did not answer.
+	ConnectionFailed Kind = iota
+	InvalidDestination
+	CredentialUnavailable
+	DestinationNotAllowed
 	Unreachable
-	// HandshakeRejected says that the destination answered and declined.
 	HandshakeRejected
 )
 
-// If returns k if the destination is one that a tenant may learn about, and Opaque otherwise.
+var messages = [...]string{
+	ConnectionFailed:      "The connection failed. The operator's log has the cause.",
+	InvalidDestination:    "The destination is not a valid host and port.",
+	CredentialUnavailable: "The credential is not available for this destination. The operator's log has the cause.",
+	DestinationNotAllowed: "The destination is not allowed. Check its spelling, or ask the administrator to permit it.",
+	Unreachable:           "The destination could not be reached.",
+	HandshakeRejected:     "The destination rejected the handshake.",
+}
+
+// Message returns the fixed text that a tenant reads.
+func (k Kind) Message() string { return messages[k] }
+
+// If returns k if a tenant may learn how the destination behaves, and ConnectionFailed otherwise.
 func (k Kind) If(disclosable bool) Kind {
 	if disclosable {
 		return k
 	}
-	return Opaque
+	return ConnectionFailed
 }
 
-// An Error adds a Kind to an error, and keeps its text.
-type Error struct {
-	Kind Kind
-	Err  error
+// KindOf returns the kind of err, however it is wrapped. Of several marks the outermost counts.
+func KindOf(err error) Kind {
+	switch {
+	case isMalformedTarget(err):
+		return InvalidDestination
+	case errors.Is(err, ErrCredentials):
+		return CredentialUnavailable
+	case errors.Is(err, ErrDenied):
+		return DestinationNotAllowed
+	}
+	if m, ok := errors.AsType[marked](err); ok {
+		return m.kind()
+	}
+	// Every real ErrUnreachable has a mark, so a user built this one, and it reveals nothing.
+	return Unreachable.If(errors.Is(err, ErrUnreachable))
 }
 
-func (e *Error) Error() string { return e.Err.Error() }
-func (e *Error) Unwrap() error { return e.Err }
-
-// Timeout makes an Error a net.Error, as the errors of net.Dialer are.
-func (e *Error) Timeout() bool {
-	var timeout interface{ Timeout() bool }
-	return errors.As(e.Err, &timeout) && timeout.Timeout()
+// isMalformedTarget reports whether the tenant's own target is malformed. A
+// target in a redirect does not count. Neither does ErrInvalidTarget from a
+// Restrict or Credentials hook, inside the error that reports that hook's failure.
+func isMalformedTarget(err error) bool {
+	return !errors.Is(err, ErrRedirect) && wrapsInvalidTarget(err)
 }
 
-// Temporary completes net.Error.
-func (e *Error) Temporary() bool {
-	var temporary interface{ Temporary() bool }
-	return errors.As(e.Err, &temporary) && temporary.Temporary()
-}
-
-// A Mark is embedded in a connection to record whether every address tried for
-// it was listed or public.
-type Mark struct{ Disclosable bool }
-
-func (m Mark) disclosable() bool { return m.Disclosable }
-
-// Disclosable reports whether a tenant may learn how the peer of conn behaved.
-func Disclosable(conn net.Conn) bool {
-	m, ok := conn.(interface{ disclosable() bool })
-	return ok && m.disclosable()
+func wrapsInvalidTarget(err error) bool {
+	if e, ok := err.(interface{ Is(error) bool }); ok && (e.Is(ErrDenied) || e.Is(ErrCredentials)) {
+		return false
+	}
+	switch e := err.(type) { //nolint:errorlint // this is the walk down the tree
+	case interface{ Unwrap() error }:
+		return wrapsInvalidTarget(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		return slices.ContainsFunc(e.Unwrap(), wrapsInvalidTarget)
+	}
+	return errors.Is(err, ErrInvalidTarget)
 }

@@ -1,0 +1,60 @@
+package netutil
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/dialfence/dialfence/allowlist"
+)
+
+// livePolicy is the policy in force. It holds the scopes apart from the rest,
+// so that changing one scope does not copy the others.
+type livePolicy struct {
+	mu     sync.RWMutex
+	base   *Policy // without Scopes; replaced, never changed
+	grants map[string]allowlist.List
+}
+
+// set puts p in force, and takes ownership of it.
+func (l *livePolicy) set(p Policy) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.grants, p.Scopes = p.Scopes, nil
+	l.base = &p
+}
+
+// setGrant replaces the grant of one scope. An empty grant removes the scope.
+func (l *livePolicy) setGrant(name string, grant allowlist.List) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if grant.IsZero() {
+		delete(l.grants, name)
+		return nil
+	}
+	changed := *l.base
+	changed.Scopes = map[string]allowlist.List{name: grant}
+	if err := changed.Validate(); err != nil {
+		return err
+	}
+	if l.grants == nil {
+		l.grants = make(map[string]allowlist.List)
+	}
+	l.grants[name] = grant
+	return nil
+}
+
+// scope returns the policy as one scope sees it. Two results are equal (==)
+// unless a change came between them that concerns the scope.
+func (l *livePolicy) scope(name string) ScopedPolicy {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return ScopedPolicy{policy: l.base, name: name, grant: l.grants[name]}
+}
+
+func (l *livePolicy) clone() Policy {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	p := l.base.Clone()
+	p.Scopes = maps.Clone(l.grants)
+	return p
+}

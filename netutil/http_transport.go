@@ -1,0 +1,98 @@
+package netutil
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/dialfence/dialfence/internal/proxydial"
+)
+
+const (
+	idleConnTimeout     = 90 * time.Second
+	tlsHandshakeTimeout = 10 * time.Second
+)
+
+// Transport returns a copy of base that connects only through d, with a
+// connection pool of its own. base is not changed; nil stands for settings like
+// those of http.DefaultTransport.
+//
+// The copy keeps the TLS configuration, timeouts, limits and the HTTP2 and
+// Protocols fields. It sends ProxyConnectHeader, or the result of
+// GetProxyConnectHeader, to [Options.Proxy], but never to a proxy from [Dialer.Via].
+// These settings are lost:
+//
+//   - Proxy and OnProxyConnectResponse. Use [Options.Proxy] or [Dialer.Via].
+//   - The four dial hooks. Use [Options.Connect], and move the settings of a TLS
+//     hook to TLSClientConfig.
+//   - TLSNextProto and RegisterProtocol, whose handlers could connect on their own.
+//   - What was set through golang.org/x/net/http2, such as the health check of
+//     its ReadIdleTimeout and PingTimeout. Set HTTP2.SendPingTimeout and
+//     HTTP2.PingTimeout on base instead.
+//
+// Setting Proxy or a dial hook on the copy removes the guard.
+//
+// Every connection is checked, including those for redirects. Limits on bodies
+// and rules for redirects are up to the client; see [Dialer.Client]. If a change
+// of policy interrupts the upload of a body over HTTP/1.1 with TLS, net/http may
+// report only net.ErrClosed, where a Client reports [ErrDenied].
+func (d *Dialer) Transport(base *http.Transport) *http.Transport {
+	return d.newTransport(base, nil)
+}
+
+// transportHooks are what a dial needs from the transport that it serves.
+type transportHooks struct {
+	connectHeader func(ctx context.Context, proxyURL *url.URL, target string) (http.Header, error)
+	closeIdle     func() // makes room under Options.MaxConnsPerScope; nil except in a Client
+}
+
+func (d *Dialer) newTransport(base *http.Transport, closeIdle func()) *http.Transport {
+	if base == nil {
+		base = &http.Transport{
+			ForceAttemptHTTP2:     true,
+			MaxIdleConns:          100,
+			IdleConnTimeout:       idleConnTimeout,
+			TLSHandshakeTimeout:   tlsHandshakeTimeout,
+			ExpectContinueTimeout: time.Second,
+		}
+	}
+	t := base.Clone()
+	dialer := *d
+	dialer.http = &transportHooks{connectHeaderFunc(t), closeIdle}
+	t.DialContext, t.DialTLSContext = dialer.DialContext, nil
+	t.Dial, t.DialTLS = nil, nil //nolint:staticcheck // deprecated, but net/http still calls them
+	// Not nil, because some libraries replace a nil Proxy with ProxyFromEnvironment.
+	t.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+
+	// A copied "h2" hook would put our connections into the pool of base, and of
+	// every other copy. Have net/http set up HTTP/2 anew instead.
+	t.ForceAttemptHTTP2 = base.TLSNextProto["h2"] != nil
+	if t.ForceAttemptHTTP2 || t.Protocols != nil {
+		t.TLSNextProto = nil
+	}
+	clear(t.TLSNextProto) // an empty map keeps HTTP/2 off
+
+	if d.shared != nil && d.shared.router != nil && d.via == nil {
+		t.RegisterProtocol("http", &plainHTTPTransport{t, d})
+	}
+	return t
+}
+
+// connectHeaderFunc returns t's source of headers for CONNECT, chosen as net/http does.
+func connectHeaderFunc(t *http.Transport) func(context.Context, *url.URL, string) (http.Header, error) {
+	if t.GetProxyConnectHeader != nil {
+		return t.GetProxyConnectHeader
+	}
+	header := t.ProxyConnectHeader
+	return func(context.Context, *url.URL, string) (http.Header, error) { return header, nil }
+}
+
+// proxyConnectHeader returns the headers to add to a CONNECT request. They may
+// be credentials, so a tenant's proxy gets none.
+func (d *Dialer) proxyConnectHeader(ctx context.Context, server *proxydial.Server, target string) (http.Header, error) {
+	if d.http == nil || d.via != nil || server.SOCKS {
+		return nil, nil
+	}
+	return d.http.connectHeader(ctx, server.URL(), target)
+}
