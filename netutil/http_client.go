@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/http"
 	"time"
+
+	"github.com/dialfence/dialfence/allowlist"
 )
 
 // ClientOptions configure [Dialer.Client].
@@ -27,6 +29,12 @@ type ClientOptions struct {
 	// HTTPSOnly refuses a request or a redirect to an http URL, with [ErrDenied]
 	// and without connecting.
 	HTTPSOnly bool
+
+	// URLs, if not nil, are the only URL prefixes that a request or a redirect may
+	// go to. Any other is refused with [ErrDenied] and without connecting, and so
+	// is a request whose Host differs from its URL's. The Policy still applies.
+	// The list is copied, and an empty one matches nothing.
+	URLs *allowlist.URLs
 }
 
 // Client returns an HTTP client that connects only through d. opts may be nil.
@@ -51,6 +59,9 @@ func (d *Dialer) Client(opts *ClientOptions) *http.Client {
 		o = *opts
 	}
 	c := &clientTransport{dialer: d, httpsOnly: o.HTTPSOnly, maxBody: cmp.Or(o.MaxResponseBytes, 16<<20)}
+	if o.URLs != nil {
+		c.urls = new(*o.URLs)
+	}
 	c.transport = c.newTransport(o.Transport)
 	c.anonymous = c.transport
 	if hasClientCertificate(c.transport.TLSClientConfig) {
@@ -70,6 +81,7 @@ type clientTransport struct {
 	transport *http.Transport
 	anonymous *http.Transport // shows no client certificate; may be transport itself
 	httpsOnly bool
+	urls      *allowlist.URLs
 	maxBody   int64
 }
 

@@ -9,8 +9,9 @@ import (
 )
 
 var (
-	errScheme   = errors.New("the URL's scheme must be http or https")
-	errNotHTTPS = errors.New("the client has HTTPSOnly, and the URL's scheme is http")
+	errScheme       = errors.New("the URL's scheme must be http or https")
+	errNotHTTPS     = errors.New("the client has HTTPSOnly, and the URL's scheme is http")
+	errURLNotListed = errors.New("the URL is not under any of the client's URL prefixes, or the request's Host is not the URL's")
 )
 
 // checkRequest refuses a request that must not be sent, whatever the Policy says.
@@ -26,6 +27,8 @@ func (c *clientTransport) checkRequest(req *http.Request) error {
 	switch {
 	case c.httpsOnly && req.URL.Scheme != "https":
 		cause = errNotHTTPS
+	case c.urls != nil && !c.urls.MatchRequest(req.URL, req.Host):
+		cause = errURLNotListed
 	}
 	downgrade := checkDowngrade(req)
 	if cause == nil {
