@@ -1,8 +1,10 @@
-// Package netutiltest lets a program's own tests prove that it is guarded,
-// without a network.
+// Package netutiltest lets a program's tests prove that its connections go
+// through a netutil.Dialer, without using the network.
 //
 // Give the program's Dialer a [Resolver] and the Connect method of a [Network].
-// Script the answers, aim the program at a target, and assert on
-// [Network.Attempts]. Since no packet is sent, the targets can be the real
-// ones: a ClusterIP, or a cloud's metadata address.
+// Set the DNS answers, point the program at a target, and check
+// [Network.Attempts]. No packet is sent, so a test can use real addresses, such
+// as a ClusterIP or a cloud's metadata address.
+//
+// [ForbidDefaultTransport] catches the HTTP requests that bypass the Dialer.
 package netutiltest

@@ -16,7 +16,7 @@ import (
 	"github.com/dialfence/dialfence/netutil/netutiltest"
 )
 
-func TestConnectionsKeepTheContractOfNetConn(t *testing.T) {
+func TestConnectionsImplementNetConn(t *testing.T) {
 	nettest.TestConn(t, func() (client, server net.Conn, stop func(), err error) {
 		var network netutiltest.Network
 		ln := network.Listen("10.0.0.1:80")

@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-// A Network is a network in memory that records every attempt to connect. The
+// A Network is an in-memory network that records every attempt to connect. The
 // zero Network has no listeners. It is safe for concurrent use.
 type Network struct {
 	mu        sync.Mutex
@@ -35,9 +35,11 @@ func (n *Network) Listen(address string) net.Listener {
 	return l
 }
 
-// Connect is for netutil.Options.Connect. It records address and connects to the
-// listener there; without one, the connection is refused. Until the listener
-// accepts, it waits, so one that never accepts plays a silent address.
+// Connect has the signature of netutil.Options.Connect. It records address and
+// connects to the listener there. If there is none, it fails with ECONNREFUSED.
+//
+// It blocks until the listener accepts. To simulate a host that drops packets,
+// listen at its address and never call Accept.
 func (n *Network) Connect(ctx context.Context, network, address string) (net.Conn, error) {
 	addr, err := netip.ParseAddrPort(address)
 	n.mu.Lock()

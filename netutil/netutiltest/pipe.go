@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// pipeBuffer is how much a writer may be ahead of the reader. net.Pipe has no
-// buffer, and deadlocks when both ends write at once, as in a failing TLS handshake.
+// pipeBuffer is how many unread bytes a connection holds before Write blocks. net.Pipe
+// has no buffer, and deadlocks when both ends write at once, as in a failing TLS handshake.
 const pipeBuffer = 256 << 10
 
 // A pipe is the state that the two ends of a connection share.
 type pipe struct {
 	mu      sync.Mutex
-	changed chan struct{} // closed and replaced whenever a waiter should look again
+	changed chan struct{} // closed and replaced to wake every blocked Read and Write
 }
 
 // A pipeEnd is a net.Conn. Its fields after peer are guarded by pipe.mu.
@@ -26,7 +26,7 @@ type pipeEnd struct {
 	addr netip.AddrPort
 	peer *pipeEnd
 
-	inbox                       bytes.Buffer
+	unread                      bytes.Buffer
 	closed                      bool
 	readDeadline, writeDeadline time.Time
 }
@@ -38,21 +38,22 @@ func newPipe(clientAddr, serverAddr netip.AddrPort) (client, server *pipeEnd) {
 	return client, server
 }
 
-// update runs change under the lock and wakes the waiters.
+// update runs change under the lock and wakes every blocked Read and Write.
 func (p *pipe) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change()
-	p.wake()
+	p.broadcast()
 }
 
-func (p *pipe) wake() {
+func (p *pipe) broadcast() {
 	close(p.changed)
 	p.changed = make(chan struct{})
 }
 
-// await runs step under the lock until it is done, the end is closed or the deadline passes.
-func (e *pipeEnd) await(deadline *time.Time, step func() (done bool, err error)) error {
+// retry calls try with the lock held, and again after each change to the pipe,
+// until try reports that it is done, e is closed or the deadline passes.
+func (e *pipeEnd) retry(deadline *time.Time, try func() (done bool, err error)) error {
 	e.pipe.mu.Lock()
 	defer e.pipe.mu.Unlock()
 	for {
@@ -66,7 +67,7 @@ func (e *pipeEnd) await(deadline *time.Time, step func() (done bool, err error))
 			}
 			expired = time.After(time.Until(*deadline))
 		}
-		if done, err := step(); done {
+		if done, err := try(); done {
 			return err
 		}
 		changed := e.pipe.changed
@@ -80,26 +81,26 @@ func (e *pipeEnd) await(deadline *time.Time, step func() (done bool, err error))
 }
 
 func (e *pipeEnd) Read(p []byte) (n int, err error) {
-	err = e.await(&e.readDeadline, func() (bool, error) {
-		if e.inbox.Len() == 0 && len(p) > 0 {
+	err = e.retry(&e.readDeadline, func() (bool, error) {
+		if e.unread.Len() == 0 && len(p) > 0 {
 			return e.peer.closed, io.EOF
 		}
-		n = copy(p, e.inbox.Next(len(p)))
-		e.pipe.wake()
+		n = copy(p, e.unread.Next(len(p)))
+		e.pipe.broadcast()
 		return true, nil
 	})
 	return n, err
 }
 
 func (e *pipeEnd) Write(p []byte) (n int, err error) {
-	err = e.await(&e.writeDeadline, func() (bool, error) {
+	err = e.retry(&e.writeDeadline, func() (bool, error) {
 		if e.peer.closed {
 			return true, io.ErrClosedPipe
 		}
-		if room := min(pipeBuffer-e.peer.inbox.Len(), len(p)-n); room > 0 {
-			e.peer.inbox.Write(p[n : n+room])
+		if room := min(pipeBuffer-e.peer.unread.Len(), len(p)-n); room > 0 {
+			e.peer.unread.Write(p[n : n+room])
 			n += room
-			e.pipe.wake()
+			e.pipe.broadcast()
 		}
 		return n == len(p), nil
 	})

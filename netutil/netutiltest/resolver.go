@@ -10,13 +10,14 @@ import (
 	"github.com/dialfence/dialfence/internal/host"
 )
 
-// A Resolver is a netutil.Resolver with scripted answers. The zero Resolver
+// A Resolver is a netutil.Resolver whose answers the test sets. The zero Resolver
 // knows no name. It is safe for concurrent use.
 //
-// Names compare without case and without a trailing dot, and a Unicode name is its xn-- form.
+// Case and a trailing dot are ignored in names, and a Unicode name equals its
+// punycode (xn--) form.
 type Resolver struct {
 	mu      sync.Mutex
-	scripts map[string][]answer // the last answer of a script repeats
+	answers map[string][]answer // by name, one for each lookup; the last one repeats
 	lookups []string
 }
 
@@ -25,25 +26,25 @@ type answer struct {
 	err   error
 }
 
-// Set makes every lookup of name give addrs. It panics if one is not an address.
+// Set makes every lookup of name return addrs. It panics if one is not an IP address.
 func (r *Resolver) Set(name string, addrs ...string) {
-	r.script(name, answer{addrs: parseAddrs(addrs)})
+	r.setAnswers(name, answer{addrs: parseAddrs(addrs)})
 }
 
-// Rebind makes successive lookups of name give one of addrs each, and the last
-// from then on, as an attacker's DNS server would. It panics if one is not an address.
+// Rebind makes successive lookups of name return one of addrs each, as in a DNS
+// rebinding attack. The last address then repeats. It panics if one is not an IP address.
 func (r *Resolver) Rebind(name string, addrs ...string) {
 	var answers []answer
 	for _, addr := range parseAddrs(addrs) {
 		answers = append(answers, answer{addrs: []netip.Addr{addr}})
 	}
-	r.script(name, answers...)
+	r.setAnswers(name, answers...)
 }
 
 // Fail makes every lookup of name fail with err.
-func (r *Resolver) Fail(name string, err error) { r.script(name, answer{err: err}) }
+func (r *Resolver) Fail(name string, err error) { r.setAnswers(name, answer{err: err}) }
 
-// Lookups returns the names that were looked up, in order and spelled as they were asked.
+// Lookups returns the names that were looked up, in order and exactly as the caller wrote them.
 func (r *Resolver) Lookups() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -51,7 +52,7 @@ func (r *Resolver) Lookups() []string {
 }
 
 // LookupNetIP returns the next answer for host, of the family that network
-// ("ip", "ip4" or "ip6") asks for. Without one, the error is a *net.DNSError.
+// ("ip", "ip4" or "ip6") asks for. If there is none, the error is a *net.DNSError.
 func (r *Resolver) LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -73,26 +74,26 @@ func (r *Resolver) next(name string) answer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lookups = append(r.lookups, name)
-	script := r.scripts[key(name)]
-	if len(script) == 0 {
+	queue := r.answers[canonicalName(name)]
+	if len(queue) == 0 {
 		return answer{}
 	}
-	if len(script) > 1 {
-		r.scripts[key(name)] = script[1:]
+	if len(queue) > 1 {
+		r.answers[canonicalName(name)] = queue[1:]
 	}
-	return script[0]
+	return queue[0]
 }
 
-func (r *Resolver) script(name string, answers ...answer) {
+func (r *Resolver) setAnswers(name string, answers ...answer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.scripts == nil {
-		r.scripts = make(map[string][]answer)
+	if r.answers == nil {
+		r.answers = make(map[string][]answer)
 	}
-	r.scripts[key(name)] = answers
+	r.answers[canonicalName(name)] = answers
 }
 
-func key(name string) string {
+func canonicalName(name string) string {
 	if h, err := host.Parse(name); err == nil {
 		return h.String()
 	}
