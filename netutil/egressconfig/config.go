@@ -1,0 +1,112 @@
+package egressconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/policyfile"
+)
+
+// A Config says where the policy comes from. Set the program's defaults, and
+// then let [Config.BindFlags] fill in the rest. The zero Config refuses every
+// destination. Do not copy a Config after binding its flags.
+type Config struct {
+	// Policy is enforced unless PolicyFile is set.
+	Policy netutil.Policy
+
+	// PolicyFile names a file that replaces all of Policy, and is reloaded when it changes.
+	PolicyFile string
+
+	// CandidateFile names a policy file that is reloaded but not enforced. See
+	// netutil.Dialer.SetCandidate.
+	CandidateFile string
+
+	// Cluster is added to the policy and the candidate, wherever they come from.
+	// A file that names another domain does not load.
+	Cluster netutil.Cluster
+
+	// Proxy is used if its URL or FromEnvironment is set.
+	Proxy netutil.Proxy
+
+	policyFlag     string // a flag that changed Policy, if any did
+	policyFileFlag string // the flag for PolicyFile, if it was given
+}
+
+// Validate reports flags that contradict each other, and a malformed policy or
+// proxy. It reads no file. [Config.Load] and [Config.New] call it; call it first
+// to tell a wrong command line from an unreadable file.
+func (c *Config) Validate() error {
+	switch {
+	case c.PolicyFile != "" && c.policyFlag != "":
+		return fmt.Errorf("give a policy file or --%s, not both; the file holds the whole policy", c.policyFlag)
+	case c.PolicyFile == "" && c.policyFileFlag != "" && c.policyFlag == "":
+		// Falling back to the default could open everything because of an unset variable.
+		return fmt.Errorf("--%s is blank; name the file, or leave the flag out to use the default policy", c.policyFileFlag)
+	case c.Proxy.URL != "" && c.Proxy.FromEnvironment:
+		return errors.New("give the proxy's URL or take it from the environment, not both")
+	}
+	if proxy := c.proxy(); proxy != nil {
+		if _, err := proxy.Addresses(); err != nil {
+			return err
+		}
+	}
+	_, err := withCluster(c.Policy, c.Cluster)
+	return err
+}
+
+// Load reads the files once, and returns the policy to enforce and the candidate,
+// which is nil if there is none. It is for commands that only print or check.
+func (c *Config) Load() (policy netutil.Policy, candidate *netutil.Policy, err error) {
+	if err := c.Validate(); err != nil {
+		return netutil.Policy{}, nil, err
+	}
+	if c.PolicyFile == "" {
+		policy, err = withCluster(c.Policy.Clone(), c.Cluster)
+	} else {
+		policy, err = c.loadFile(c.PolicyFile)
+	}
+	if err != nil {
+		return netutil.Policy{}, nil, err
+	}
+	if c.CandidateFile != "" {
+		candidate = new(netutil.Policy)
+		if *candidate, err = c.loadFile(c.CandidateFile); err != nil {
+			return netutil.Policy{}, nil, err
+		}
+	}
+	return policy, candidate, nil
+}
+
+func (c *Config) loadFile(path string) (netutil.Policy, error) {
+	p, err := policyfile.Load(path)
+	if err != nil {
+		return netutil.Policy{}, err
+	}
+	if p, err = withCluster(p, c.Cluster); err != nil {
+		return netutil.Policy{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return p, nil
+}
+
+// withCluster returns p with the cluster's domain and ranges added, if that is a valid policy.
+func withCluster(p netutil.Policy, cluster netutil.Cluster) (_ netutil.Policy, err error) {
+	if own := p.Cluster.Domain; own != "" && cluster.Domain != "" && own != cluster.Domain {
+		return p, fmt.Errorf("the policy's cluster domain is %q, but the program was given %q", own, cluster.Domain)
+	}
+	p.Cluster.Domain = cmp.Or(p.Cluster.Domain, cluster.Domain)
+	if p.Cluster.Ranges, err = allowlist.Union(p.Cluster.Ranges, cluster.Ranges); err != nil {
+		return p, err
+	}
+	return p, p.Validate()
+}
+
+// proxy returns the configured proxy, or nil.
+func (c *Config) proxy() *netutil.Proxy {
+	if c.Proxy.URL == "" && !c.Proxy.FromEnvironment {
+		return nil
+	}
+	return &c.Proxy
+}

@@ -1,0 +1,121 @@
+package egressconfig_test
+
+import (
+	"flag"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressconfig"
+	"github.com/dialfence/dialfence/netutil/policyfile"
+)
+
+func writeFile(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "policy.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// A flagCase expects the policy in want, or an error that contains wantErr.
+type flagCase struct {
+	args          []string
+	want, wantErr string
+}
+
+func (tt flagCase) run(t *testing.T, config *egressconfig.Config, bind func(*flag.FlagSet, string), name string) {
+	t.Helper()
+	fs := flag.NewFlagSet("", flag.ContinueOnError)
+	fs.SetOutput(io.Discard)
+	bind(fs, name)
+	var got netutil.Policy
+	err := fs.Parse(tt.args)
+	if err == nil {
+		got, _, err = config.Load()
+	}
+	if tt.wantErr != "" {
+		require.ErrorContains(t, err, tt.wantErr, "%q", tt.args)
+		require.NotContains(t, err.Error(), "hunter2")
+		return
+	}
+	require.NoError(t, err, "%q", tt.args)
+	want, err := policyfile.Parse([]byte(tt.want))
+	require.NoError(t, err)
+	require.True(t, want.Equal(got), "%q gave %+v", tt.args, got)
+}
+
+func TestBindFlags(t *testing.T) {
+	file := "--egress-policy-file=" + writeFile(t, "posture: PublicOnly")
+	for _, tt := range []flagCase{
+		{want: "posture: AllowlistOnly"},
+		{args: []string{"--egress-allow="}, want: "posture: AllowlistOnly"},
+		{args: []string{"--egress-allow=a.test", "--egress-allow=b.test"}, want: "{posture: AllowlistOnly, allow: [a.test, b.test]}"},
+		{args: []string{"--egress-posture=PublicOnly", "--egress-scope=a=a.test"}, want: "{posture: PublicOnly, scopes: {a: a.test}}"},
+		{args: []string{file, "--egress-allow= "}, want: "posture: PublicOnly"},
+		{args: []string{"--egress-policy-file=", "--egress-deny=a.test"}, want: "{posture: AllowlistOnly, deny: a.test}"},
+		{args: []string{file, "--egress-deny=a.test"}, wantErr: "--egress-deny, not both"},
+		{args: []string{"--egress-posture=AllowlistOnly", file}, wantErr: "--egress-posture, not both"},
+		{args: []string{"--egress-cluster-domain=cluster.local"}, want: "{posture: AllowlistOnly, cluster: {domain: cluster.local}}"},
+		{args: []string{file, "--egress-cluster-ranges=240.240.0.0/16"}, want: "{posture: PublicOnly, cluster: {ranges: 240.240.0.0/16}}"},
+		{args: []string{"--egress-policy-file", writeFile(t, "cluster: {domain: a.local}"), "--egress-cluster-domain=b.local"}, wantErr: `domain is "a.local"`},
+		{args: []string{file, file}, wantErr: "repeated"},
+		{args: []string{"--egress-policy-file="}, wantErr: "--egress-policy-file is blank"},
+		{args: []string{"--egress-policy-file=missing.yaml"}, wantErr: "missing.yaml"},
+		{args: []string{"--egress-candidate-policy-file=missing.yaml"}, wantErr: "missing.yaml"},
+		{args: []string{"--egress-proxy=ftp://user:hunter2@proxy.test"}, wantErr: "scheme"},
+		{args: []string{"--egress-proxy=proxy.test:3128", "--egress-proxy-from-environment"}, wantErr: "not both"},
+		{args: []string{"--egress-proxy-mode=fast"}, wantErr: "ByAddress"},
+	} {
+		var config egressconfig.Config
+		tt.run(t, &config, config.BindFlags, "egress")
+	}
+}
+
+func TestBindAllowlistFlags(t *testing.T) {
+	file := "--policy-file=" + writeFile(t, "posture: PublicOnly")
+	for _, tt := range []flagCase{
+		{want: "posture: Unrestricted"},
+		{args: []string{"--hosts= "}, want: "posture: Unrestricted"},
+		{args: []string{"--hosts=a.test", "--hosts=", "--hosts=b.test"}, want: "{posture: AllowlistOnly, allow: [a.test, b.test]}"},
+		{args: []string{"--hosts=", file}, want: "posture: PublicOnly"},
+		{args: []string{"--hosts=# a.test"}, wantErr: "no entry"},
+		{args: []string{"--hosts=https://a.test/"}, wantErr: "https://a.test/"},
+		{args: []string{"--hosts=a.test", file}, wantErr: "not both"},
+		{args: []string{"--policy-file="}, wantErr: "is blank"},
+		{args: []string{file, "--policy-file="}, wantErr: "repeated"},
+	} {
+		config := egressconfig.Config{Policy: netutil.Policy{Posture: netutil.Unrestricted()}}
+		tt.run(t, &config, config.BindAllowlistFlags, "hosts")
+	}
+}
+
+func TestFlagsKeepTheProgramsDefaults(t *testing.T) {
+	config := egressconfig.Config{Policy: netutil.Policy{Posture: netutil.PublicOnly()}}
+	flagCase{want: "posture: PublicOnly"}.run(t, &config, config.BindFlags, "fetch")
+
+	config = egressconfig.Config{PolicyFile: "default.yaml"}
+	flagCase{args: []string{"--policy-file", writeFile(t, "deny: a.test")}, want: "deny: a.test"}.run(t, &config, config.BindFlags, "")
+}
+
+func TestFlagsWorkWithPflagAndPrintHelp(t *testing.T) {
+	var config egressconfig.Config
+	var help strings.Builder
+	fs := flag.NewFlagSet("", flag.ContinueOnError)
+	config.BindFlags(fs, "egress")
+	fs.SetOutput(&help)
+	fs.PrintDefaults()
+	require.Contains(t, help.String(), "(default AllowlistOnly)")
+	require.NotContains(t, help.String(), "panic")
+
+	pfs := pflag.NewFlagSet("", pflag.ContinueOnError)
+	pfs.AddGoFlagSet(fs)
+	require.NoError(t, pfs.Parse([]string{"--egress-allow=a.test", "--egress-proxy-from-environment", "--egress-no-proxy=.svc", "--egress-proxy-mode=InsecureSendName"}))
+	require.Equal(t, "a.test", config.Policy.Allow.String())
+	require.Equal(t, netutil.Proxy{FromEnvironment: true, NoProxy: ".svc", Mode: netutil.InsecureProxySendName}, config.Proxy)
+}
