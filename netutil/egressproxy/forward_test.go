@@ -1,0 +1,151 @@
+package egressproxy_test
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressproxy"
+)
+
+// startRawOrigin answers one request on each connection with response, and delivers the requests.
+func startRawOrigin(t *testing.T, response string) (target string, requests <-chan *http.Request) {
+	seen := make(chan *http.Request, 10)
+	ln := serveTCP(t, func(conn *net.TCPConn) {
+		if r, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
+			seen <- r
+			_, _ = io.WriteString(conn, response)
+		}
+	})
+	return named("listed.test", ln), seen
+}
+
+func TestOnlyEndToEndHeadersAreForwarded(t *testing.T) {
+	const hopByHop = "Connection: X-Hop, Upgrade\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\nUpgrade: h2c\r\nProxy-Connection: keep-alive\r\n"
+	target, requests := startRawOrigin(t, "HTTP/1.1 200 OK\r\n"+hopByHop+"Proxy-Authenticate: Basic\r\nSet-Cookie: a\r\nSet-Cookie: b\r\nContent-Length: 6\r\n\r\n<html>")
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{
+		Credentials: []egressproxy.Credential{{User: "a", Password: "b"}},
+	})
+	const path = "/a%2Fb/../c?x=1;y=%zz"
+	got := p.send(t, "GET http://"+target+path+" HTTP/1.1\r\nHost: decoy.test\r\n"+basic("a:b")+hopByHop+"TE: trailers\r\nAuthorization: Bearer t\r\n\r\n").reply(t)
+	require.Equal(t, reply{http.StatusOK, http.Header{"Set-Cookie": {"a", "b"}, "Content-Length": {"6"}}, "<html>"}, got)
+
+	r := <-requests
+	require.Equal(t, http.Header{"Authorization": {"Bearer t"}}, r.Header)
+	require.Equal(t, target, r.Host, "the URL decides, not the Host header")
+	require.Equal(t, path, r.RequestURI)
+}
+
+func TestBodiesAndTrailersAreForwarded(t *testing.T) {
+	origin := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		w.Header().Set("Trailer", "Checksum")
+		_, _ = w.Write(body)
+		w.Header().Set("Checksum", r.Trailer.Get("Checksum"))
+	})
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	body := strings.Repeat("0123456789", 100_000)
+	req, err := http.NewRequest(http.MethodPost, "http://"+named("listed.test", origin.Listener), io.MultiReader(strings.NewReader(body)))
+	require.NoError(t, err)
+	req.Header.Set("Expect", "100-continue")
+	req.Trailer = http.Header{"Checksum": {"42"}}
+	resp, err := p.client(t, nil).Do(req) //nolint:bodyclose // readReply closes it
+	require.NoError(t, err)
+	require.True(t, body == readReply(t, resp).Body)
+	require.Equal(t, "42", resp.Trailer.Get("Checksum"))
+}
+
+func TestResponsesWithoutABody(t *testing.T) {
+	origin := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete {
+			w.WriteHeader(http.StatusNoContent)
+		} else {
+			hello(w, r)
+		}
+	})
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	c := p.send(t, "")
+	for method, status := range map[string]int{http.MethodHead: http.StatusOK, http.MethodDelete: http.StatusNoContent} {
+		req, err := http.NewRequest(method, "http://"+named("listed.test", origin.Listener), nil)
+		require.NoError(t, err)
+		require.NoError(t, req.WriteProxy(c))
+		resp, err := http.ReadResponse(c.reader, req) //nolint:bodyclose // readReply closes it
+		require.NoError(t, err)
+		require.Equal(t, status, readReply(t, resp).Status)
+	}
+}
+
+func TestAStreamIsNotHeldBackAndEndsWithAReload(t *testing.T) {
+	origin := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "first\n")
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
+	dialer := newDialer(t, allow("listed.test"), netutil.Options{})
+	p := startProxy(t, dialer, egressproxy.Options{})
+	resp, err := p.client(t, nil).Get("http://" + named("listed.test", origin.Listener))
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	body := bufio.NewReader(resp.Body)
+	line, err := body.ReadString('\n')
+	require.NoError(t, err)
+	require.Equal(t, "first\n", line)
+
+	require.NoError(t, dialer.SetPolicy(netutil.Policy{}))
+	_, err = io.ReadAll(body)
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF, "a cut body must not look complete")
+	require.Equal(t, egressproxy.ResultRevoked, p.lastEvent().Result)
+}
+
+func TestScopesShareNoConnection(t *testing.T) {
+	origin := startOrigin(t, hello)
+	policy := allow("")
+	policy.Scopes = map[string]allowlist.List{"a": allowlist.MustParse("listed.test"), "b": allowlist.MustParse("listed.test")}
+	p := startProxy(t, newDialer(t, policy, netutil.Options{}), egressproxy.Options{Credentials: []egressproxy.Credential{
+		{User: "a", Password: "1", Scope: "a"}, {User: "b", Password: "2", Scope: "b"}, {User: "c", Password: "3", Scope: "c"},
+	}})
+	target := named("listed.test", origin.Listener)
+
+	// One connection to the proxy carries requests of all three scopes.
+	c := p.send(t, "")
+	for _, step := range []struct {
+		credential string
+		status     int
+		conns      int32
+	}{{"a:1", 200, 1}, {"a:1", 200, 1}, {"c:3", 403, 1}, {"b:2", 200, 2}, {"b:1", 407, 2}} {
+		_, err := io.WriteString(c, forward(target, basic(step.credential)))
+		require.NoError(t, err)
+		require.Equal(t, step.status, c.reply(t).Status, step.credential)
+		require.Equal(t, step.conns, origin.conns.Load(), step.credential)
+	}
+	require.Equal(t, "hello", get(t, p.client(t, url.UserPassword("a", "1")), "http://"+target).Body)
+}
+
+func TestATargetCannotPoseAsTheProxy(t *testing.T) {
+	target, _ := startRawOrigin(t, "HTTP/1.1 403 Forbidden\r\nProxy-Status: dialfence-proxy; error=http_request_denied\r\nContent-Length: 0\r\n\r\n")
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	viaProxy := newDialer(t, allow("listed.test"), netutil.Options{Proxy: &netutil.Proxy{URL: p.ln.Addr().String(), Mode: netutil.InsecureProxyResolves}})
+	require.Equal(t, http.StatusForbidden, get(t, viaProxy.Client(nil), "http://"+target).Status, "a response, not a ProxyError")
+}
+
+func TestABadResponseIsABadGateway(t *testing.T) {
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	for _, response := range []string{
+		"SSH-2.0-secret\r\n",
+		"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: secret\r\n\r\n",
+		"HTTP/1.1 200 OK\r\nX: " + strings.Repeat("secret", 20_000) + "\r\n\r\n",
+	} {
+		target, _ := startRawOrigin(t, response)
+		got := p.send(t, forward(target, "")).reply(t)
+		require.Equal(t, http.StatusBadGateway, got.Status)
+		require.NotContains(t, got.Body, "secret")
+	}
+}
