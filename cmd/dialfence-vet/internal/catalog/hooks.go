@@ -1,0 +1,137 @@
+package catalog
+
+import (
+	"go/types"
+	"regexp"
+	"slices"
+)
+
+// IsHook reports whether a client can connect through a value of type t.
+func IsHook(t types.Type) bool {
+	t = Deref(t)
+	if signature, ok := t.Underlying().(*types.Signature); ok && returnsConn(signature) {
+		return true
+	}
+	switch t.Underlying().(type) {
+	case *types.Struct, *types.Interface, *types.Signature:
+	default:
+		return false
+	}
+	if do := method(t, "Do"); do != nil && do.Params().Len() == 1 && TypeName(do.Params().At(0).Type()) == "net/http.Request" {
+		return true
+	}
+	isGRPCConn := method(t, "Invoke") != nil && method(t, "NewStream") != nil
+	return isGRPCConn || method(t, "RoundTrip") != nil || returnsConn(method(t, "DialContext")) || returnsConn(method(t, "Dial"))
+}
+
+func method(t types.Type, name string) *types.Signature {
+	obj, _, _ := types.LookupFieldOrMethod(t, true, nil, name)
+	if fn, ok := obj.(*types.Func); ok {
+		return fn.Signature()
+	}
+	return nil
+}
+
+func returnsConn(s *types.Signature) bool {
+	return s != nil && s.Params().Len() > 0 && s.Results().Len() == 2 && method(s.Results().At(0).Type(), "RemoteAddr") != nil
+}
+
+// IsConfig reports whether t is a struct with a field, possibly nested, that takes a hook.
+func IsConfig(t types.Type) bool {
+	const maxDepth = 3 // as in sarama's Config.Net.Proxy.Dialer
+	return TypeName(t) == Command || hasHookField(t, maxDepth)
+}
+
+func hasHookField(t types.Type, depth int) bool {
+	fields, ok := Deref(t).Underlying().(*types.Struct)
+	if !ok || depth == 0 {
+		return false
+	}
+	for field := range fields.Fields() {
+		if !field.Exported() && !field.Embedded() {
+			continue
+		}
+		if IsHook(field.Type()) || TypeName(element(field.Type())) == "google.golang.org/grpc.DialOption" || hasHookField(field.Type(), depth-1) {
+			return true
+		}
+	}
+	return false
+}
+
+var optionName = regexp.MustCompile(`Opt(ion)?s?(Func|Fn)?$`)
+
+// IsOption reports whether t is a functional option, or a list of them.
+func IsOption(t types.Type) bool {
+	t = element(t)
+	switch underlying := t.Underlying().(type) {
+	case *types.Signature:
+		if underlying.Params().Len() == 1 && IsConfig(underlying.Params().At(0).Type()) {
+			return true
+		}
+	case *types.Interface:
+	default:
+		return false
+	}
+	return Named(t) != nil && optionName.MatchString(Named(t).Name())
+}
+
+// element returns the element type of a slice or array, and any other type unchanged.
+func element(t types.Type) types.Type {
+	switch list := Deref(t).Underlying().(type) {
+	case *types.Slice:
+		return Deref(list.Elem())
+	case *types.Array:
+		return Deref(list.Elem())
+	}
+	return Deref(t)
+}
+
+// IsContext reports whether t is context.Context, in which oauth2 looks for its client.
+func IsContext(t types.Type) bool { return TypeName(t) == "context.Context" }
+
+// CanCarryHook reports whether a value of type t can bring a hook to a client.
+func CanCarryHook(t types.Type) bool {
+	return IsHook(element(t)) || IsConfig(element(t)) || IsOption(t)
+}
+
+// IsServer reports whether values of type t accept connections.
+func IsServer(t types.Type) bool {
+	return slices.ContainsFunc([]string{"Serve", "ServeHTTP", "ListenAndServe", "Accept"}, func(name string) bool {
+		return method(t, name) != nil
+	})
+}
+
+// TakesBase reports whether obj is a function or field whose value needs no guard of its own:
+// dialfence puts its guard in front of the value, or the receiver is reported instead.
+func TakesBase(obj types.Object) bool {
+	switch FullName(obj) {
+	case netutil + ".Dialer.Transport", "crypto/tls.DialWithDialer", "crypto/tls.NetDialer":
+		return true
+	}
+	return IsGuardAPI(obj) && (obj.Name() == "Transport" || obj.Name() == "Connect")
+}
+
+// NeverConnects reports whether the function fn makes no connection with a client that it is given.
+func NeverConnects(fn types.Object) bool {
+	switch FullName(fn) {
+	case "net/http.Client.CloseIdleConnections", "net/http.Transport.CloseIdleConnections", "net/http.Transport.RegisterProtocol",
+		"golang.org/x/net/http2.ConfigureTransport", "golang.org/x/net/http2.ConfigureTransports":
+		return true
+	}
+	return false
+}
+
+var connectingMethod = regexp.MustCompile(`^(Do|Get|Head|Post|PostForm|RoundTrip|ServeHTTP|Dial.*|Connect|Run|Start|Output|CombinedOutput)$`)
+
+// Connects reports whether a method of a client, by its name, connects at once.
+func Connects(method types.Object) bool { return connectingMethod.MatchString(method.Name()) }
+
+// Copies reports whether the result of fn is a new client or configuration that connects as its
+// receiver or first argument does.
+func Copies(fn types.Object) bool {
+	switch FullName(fn) {
+	case "k8s.io/client-go/rest.CopyConfig", "k8s.io/client-go/rest.AnonymousClientConfig", "k8s.io/client-go/rest.AddUserAgent":
+		return true
+	}
+	return Receiver(fn) != nil && slices.Contains([]string{"Clone", "Copy", "DeepCopy", "ClientConfig"}, fn.Name())
+}

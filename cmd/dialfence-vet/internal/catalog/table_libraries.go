@@ -1,0 +1,70 @@
+package catalog
+
+// libraries has the clients of docs/clients.md, and others whose fix is not obvious.
+var libraries = []entry{
+	{"google.golang.org/grpc", "NewClient", Client{Place: InArguments, Kind: GRPC,
+		Fix: "add grpc.WithContextDialer with dialer.DialContext, and begin the target with passthrough:///"}},
+	{"google.golang.org/grpc", "Dial DialContext", Client{Place: InArguments, Fix: "add grpc.WithContextDialer with dialer.DialContext"}},
+
+	{"github.com/gorilla/websocket", "Dialer{}", Client{Place: OnValue, Fix: "set NetDialContext to dialer.DialContext"}},
+	{"github.com/gorilla/websocket", "DefaultDialer", Client{Place: OnValue, Fix: "use a websocket.Dialer whose NetDialContext is dialer.DialContext"}},
+	{"github.com/coder/websocket nhooyr.io/websocket", "Dial", Client{Place: InArguments, Fix: "use wsdial.Dial, or set DialOptions.HTTPClient to a guarded client"}},
+	{"golang.org/x/net/websocket", "Dial DialConfig Config.DialContext", Client{Fix: "use wsdial.Dial"}},
+	{"golang.org/x/net/http2", "Transport{}", Client{Place: OnValue, Fix: "set DialTLSContext to a function that calls dialer.TLSDialFunc"}},
+	{"golang.org/x/crypto/ssh", "Dial", Client{Fix: "connect with dialer.DialContext and pass the connection to ssh.NewClientConn"}},
+
+	{"k8s.io/client-go/rest", "Config{}", kubernetes},
+	{"k8s.io/client-go/tools/clientcmd", "RESTConfigFromKubeConfig NewClientConfigFromBytes NewDefaultClientConfig NewNonInteractiveClientConfig BuildConfigFromKubeconfigGetter", kubernetes},
+	{"github.com/prometheus/common/config", "NewClientFromConfig NewRoundTripperFromConfig*", Client{Place: InArguments,
+		Fix:   "add config.WithDialContextFunc(dialer.DialContext), and clear ProxyConfig",
+		Needs: ProxyConfigCleared, Trap: "may use a proxy from its configuration, which hides the target from the guard: clear ProxyConfig"}},
+
+	{"github.com/jackc/pgx github.com/jackc/pgx/pgconn github.com/jackc/pgconn", "Connect ConnectWithOptions",
+		Client{Fix: "use ParseConfig, set DialFunc and LookupFunc, and call ConnectConfig"}},
+	{"github.com/jackc/pgx github.com/jackc/pgx/pgconn github.com/jackc/pgconn", "ConnectConfig", pgx},
+	{"github.com/jackc/pgx/pgxpool", "New Connect", Client{Fix: "use ParseConfig, set DialFunc and LookupFunc in ConnConfig, and call NewWithConfig"}},
+	{"github.com/jackc/pgx/pgxpool", "NewWithConfig ConnectConfig", pgx},
+	{"github.com/jackc/pgx/stdlib", "OpenDB GetConnector RegisterConnConfig", pgx},
+	{"github.com/lib/pq", "NewConnector*", Client{Place: OnValue, Fix: "call the connector's Dialer method with a guarded dialer"}},
+	{"github.com/go-sql-driver/mysql", "NewConnector", Client{Place: InArguments, Registrar: "RegisterDialContext", Fix: "set Config.DialFunc to dialer.DialContext"}},
+	{"github.com/redis/go-redis github.com/go-redis/redis", "New*Client NewRing NewDialer", Client{Place: InArguments,
+		Fix: "set the Dialer option to dialer.DialContext, or to dialer.TLSDialFunc for TLS"}},
+
+	{"github.com/nats-io/nats.go", "Connect Options.Connect", Client{Place: InArguments,
+		Fix:   "add nats.SetCustomDialer with a guarded dialer, and nats.SkipHostLookup()",
+		Needs: NoLookup, Trap: "resolves names before the guard sees them: add nats.SkipHostLookup()"}},
+	{"github.com/rabbitmq/amqp091-go github.com/streadway/amqp", "Dial DialTLS DialTLS_ExternalAuth DefaultDial",
+		Client{Fix: "use DialConfig, with a Config.Dial that calls dialer.DialContext"}},
+	{"github.com/rabbitmq/amqp091-go github.com/streadway/amqp", "DialConfig", Client{Place: InArguments, Fix: "set Config.Dial to a function that calls dialer.DialContext"}},
+	{"github.com/twmb/franz-go/pkg/kgo", "NewClient", Client{Place: InArguments, Fix: "add kgo.Dialer(dialer.DialContext), or dialer.TLSDialFunc for TLS"}},
+	{"github.com/IBM/sarama github.com/Shopify/sarama", "NewClient NewClusterAdmin NewConsumer NewConsumerGroup NewSyncProducer NewAsyncProducer Broker.Open", Client{Place: InArguments,
+		Fix:   "set Net.Proxy.Dialer to a guarded dialer, and Net.Proxy.Enable",
+		Needs: DialerEnabled, Trap: "ignores its dialer: set Net.Proxy.Enable"}},
+
+	{"github.com/hashicorp/vault/api github.com/openbao/openbao/api", "NewClient", Client{Place: InArguments, Fix: "set Config.HttpClient to a guarded client"}},
+	{"github.com/aws/aws-sdk-go-v2/config", "LoadDefaultConfig", Client{Place: InArguments | OnValue,
+		Fix: "add config.WithHTTPClient, with a BuildableClient whose transport has dialer.DialContext and no Proxy"}},
+	{"golang.org/x/oauth2", "Config.Client Config.TokenSource Config.Exchange Config.PasswordCredentialsToken Config.DeviceAuth Config.DeviceAccessToken NewClient", oauth2},
+	{"golang.org/x/oauth2/clientcredentials golang.org/x/oauth2/jwt", "Config.Client Config.TokenSource Config.Token", oauth2},
+	{"golang.org/x/oauth2", "Transport{}", Client{Place: OnValue, Fix: "set Base to dialer.Transport(nil)"}},
+	{"github.com/hashicorp/go-retryablehttp", "NewClient Client{}", Client{Place: OnValue,
+		Fix:   "set HTTPClient to dialer.Client(nil), and CheckRetry to stop at netutil.ErrDenied",
+		Needs: RetryPolicy, Trap: "retries a refusal and loses its cause: set CheckRetry to stop at netutil.ErrDenied"}},
+	{"github.com/hashicorp/go-retryablehttp", "Get Head Post PostForm", Client{Fix: "use a retryablehttp.Client whose HTTPClient is dialer.Client(nil)"}},
+
+	{"github.com/go-git/go-git", "Clone* PlainClone* Re*.Fetch* Re*.Push* Remote.List* Worktree.Pull* Submodule*.Update*", Client{Registrar: "InstallProtocol",
+		Fix: "call client.InstallProtocol with a guarded client for each scheme"}},
+	{"github.com/google/go-containerregistry/pkg/v1/remote", "Get Head Image Index Layer List* Catalog* Referrers Write* MultiWrite Put Push Tag Delete NewPuller NewPusher CheckPushPermission",
+		Client{Place: InArguments, Fix: "add remote.WithTransport(dialer.Transport(nil))"}},
+	{"github.com/google/go-containerregistry/pkg/v1/remote", "DefaultTransport", Client{Place: OnValue, Fix: "use dialer.Transport(nil)"}},
+	{"github.com/google/go-containerregistry/pkg/crane", "Pull PullLayer Push Copy* Digest Manifest Config Get Head ListTags Catalog Tag Delete Upload",
+		Client{Place: InArguments, Fix: "add crane.WithTransport(dialer.Transport(nil))"}},
+}
+
+var (
+	kubernetes = Client{Place: OnValue, Kind: Kubernetes, Fix: "set the rest.Config's Dial to dialer.DialContext, and its Proxy to a function that returns nil"}
+	oauth2     = Client{Place: InContext, Fix: "pass context.WithValue(ctx, oauth2.HTTPClient, dialer.Client(nil))"}
+	pgx        = Client{Place: InArguments,
+		Fix:   "set DialFunc to dialer.DialContext, and LookupFunc to a function that returns the name unchanged",
+		Needs: NoLookup, Trap: "resolves names before the guard sees them: set LookupFunc to a function that returns the name unchanged"}
+)

@@ -1,0 +1,178 @@
+package flow
+
+import (
+	"go/constant"
+	"go/token"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/catalog"
+)
+
+// A Text is the constant beginning of a string, or of the URL of a url.URL or http.Request.
+type Text struct {
+	Prefix string
+	// Whole is whether nothing follows Prefix.
+	Whole bool
+}
+
+// Texts returns the beginning of each value that v can have. There is at least one.
+func (p *Package) Texts(v ssa.Value) []Text { return p.texts(v, 0) }
+
+func (p *Package) texts(v ssa.Value, depth int) []Text {
+	const maxDepth, maxTexts = 8, 32 // a string that is built in a loop has no end of values
+	var texts []Text
+	if depth < maxDepth && !p.hostIsChanged(v) {
+		for _, source := range p.Sources(v) {
+			texts = append(texts, p.textsOfSource(source, depth+1)...)
+		}
+	}
+	if len(texts) == 0 || len(texts) > maxTexts {
+		return []Text{{}}
+	}
+	return texts
+}
+
+func (p *Package) textsOfSource(v ssa.Value, depth int) []Text {
+	if c, ok := v.(*ssa.Const); ok && c.Value != nil && c.Value.Kind() == constant.String {
+		return []Text{{constant.StringVal(c.Value), true}}
+	}
+	if sum, ok := v.(*ssa.BinOp); ok && sum.Op == token.ADD {
+		return p.concatenate(p.texts(sum.X, depth), sum.Y, depth)
+	}
+	call, index := CallOf(v)
+	if call == nil || index > 0 || p.hostIsChanged(v) {
+		return []Text{{}}
+	}
+	args := Arguments(call)
+	switch catalog.FullName(Callee(call)) {
+	case "net/url.Parse", "net/url.ParseRequestURI", "net/url.JoinPath", "net/url.URL.JoinPath", "net/url.URL.String",
+		"net/http.Request.WithContext", "net/http.Request.Clone", "os/exec.LookPath":
+		return p.texts(args[0], depth)
+	case "net/http.NewRequest", "github.com/hashicorp/go-retryablehttp.NewRequest":
+		return p.texts(args[1], depth)
+	case "net/http.NewRequestWithContext", "github.com/hashicorp/go-retryablehttp.NewRequestWithContext":
+		return p.texts(args[2], depth)
+	case "fmt.Sprintf":
+		return []Text{p.formatted(p.texts(args[0], depth), p.Elements(args[1]), depth)}
+	}
+	return []Text{{}}
+}
+
+func (p *Package) concatenate(left []Text, right ssa.Value, depth int) []Text {
+	var texts []Text
+	for _, l := range left {
+		if !l.Whole {
+			texts = append(texts, l)
+			continue
+		}
+		for _, r := range p.texts(right, depth) {
+			texts = append(texts, Text{l.Prefix + r.Prefix, r.Whole})
+		}
+	}
+	return texts
+}
+
+// formatted returns the beginning of what fmt.Sprintf makes, filling in each %s that is constant.
+func (p *Package) formatted(formats []Text, args []ssa.Value, depth int) Text {
+	if len(formats) != 1 {
+		return Text{}
+	}
+	var done string
+	for format := formats[0].Prefix; ; args = args[1:] {
+		literal, rest, hasVerb := strings.Cut(format, "%")
+		done += literal
+		if !hasVerb {
+			return Text{done, formats[0].Whole}
+		}
+		if len(args) == 0 || !strings.HasPrefix(rest, "s") {
+			return Text{Prefix: done}
+		}
+		arg := p.texts(args[0], depth)
+		if len(arg) != 1 {
+			return Text{Prefix: done}
+		}
+		done += arg[0].Prefix
+		if !arg[0].Whole {
+			return Text{Prefix: done}
+		}
+		format = rest[1:]
+	}
+}
+
+// hostIsChanged reports whether the function of v, a URL or a request, points it somewhere else.
+func (p *Package) hostIsChanged(v ssa.Value) bool {
+	if name := catalog.TypeName(v.Type()); v.Parent() == nil || name != "net/url.URL" && name != "net/http.Request" {
+		return false
+	}
+	return len(p.StoresTo(v.Parent(), v, "Host")) > 0 || len(p.StoresTo(v.Parent(), v, "URL")) > 0
+}
+
+// Elements returns the first elements of a slice, as far as they are known: all those of a slice
+// literal or of the arguments of a variadic call.
+func (p *Package) Elements(list ssa.Value) []ssa.Value {
+	if call, ok := list.(*ssa.Call); ok {
+		if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && builtin.Name() == "append" {
+			return p.Elements(call.Call.Args[0])
+		}
+	}
+	slice, ok := list.(*ssa.Slice)
+	if !ok || slice.Low != nil {
+		return nil
+	}
+	var elements []ssa.Value
+	for _, instr := range p.referrers(slice.X) {
+		element, ok := instr.(*ssa.IndexAddr)
+		if !ok {
+			continue
+		}
+		index, isConstant := element.Index.(*ssa.Const)
+		stores, _ := p.storesToLocal(element)
+		if !isConstant || index.Int64() != int64(len(elements)) || len(stores) != 1 {
+			return nil
+		}
+		elements = append(elements, stores[0].Val)
+	}
+	return elements
+}
+
+var (
+	destinationName = regexp.MustCompile(`(?i)^u$|url|uri|addr|target|endpoint|host|server$|dsn|datasource|connstring`)
+	// A path is relative to a base URL that may come from anywhere.
+	namesHost = regexp.MustCompile(`^[^/]*[:=]|^[\w-]+(\.[\w-]+)+$|^localhost$`)
+	// The host ends at the first of / ? #, so nothing that follows can change it.
+	completeHost = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#]+[/?#]`)
+)
+
+// HasConstantDestination reports whether the source code fixes the host that a call connects to,
+// or makes it a Unix socket.
+func (p *Package) HasConstantDestination(call ssa.CallInstruction) bool {
+	params, args := call.Common().Signature().Params(), Arguments(call)
+	args = args[len(args)-params.Len():] // without the receiver
+	found := false
+	for i, arg := range args {
+		name, typeName := params.At(i).Name(), catalog.TypeName(arg.Type())
+		switch {
+		case name == "network" && p.AllTexts(arg, func(t Text) bool { return strings.HasPrefix(t.Prefix, "unix") }):
+			return true
+		case strings.HasSuffix(typeName, "http.Request") || destinationName.MatchString(name):
+			if !p.AllTexts(arg, Text.fixesHost) {
+				return false
+			}
+			found = true
+		}
+	}
+	return found
+}
+
+func (t Text) fixesHost() bool {
+	return t.Whole && namesHost.MatchString(t.Prefix) || completeHost.MatchString(t.Prefix) || strings.HasPrefix(t.Prefix, "unix:")
+}
+
+// AllTexts reports whether every value that v can have satisfies ok.
+func (p *Package) AllTexts(v ssa.Value, ok func(Text) bool) bool {
+	return !slices.ContainsFunc(p.Texts(v), func(t Text) bool { return !ok(t) })
+}

@@ -1,0 +1,165 @@
+package scan
+
+import (
+	"slices"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/catalog"
+	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/flow"
+)
+
+// checkTraps reports the assignments and calls that undo a guard, or wire it in so that it fails.
+func (s *scanner) checkTraps() {
+	for _, fn := range s.Functions {
+		for instr := range flow.Instructions(fn) {
+			switch instr := instr.(type) {
+			case *ssa.Store:
+				if owner, field := flow.FieldAt(instr.Addr); owner != nil {
+					if problem := s.storeProblem(instr, owner, field); problem != "" {
+						s.report(positionOf(instr), typeSubject(owner.Type())+"."+field, problem)
+					}
+				}
+			case *ssa.Call:
+				if problem := s.callProblem(instr); problem != "" {
+					s.report(instr.Pos(), catalog.ShortName(flow.Callee(instr)), problem)
+				}
+			}
+		}
+	}
+}
+
+const (
+	proxyHidesTarget = "hides the target from the guard: remove it, and use netutil.Options.Proxy or dialer.Via"
+	proxyRemains     = "leaves the environment's proxy in place, which hides the target from the guard: "
+)
+
+func (s *scanner) storeProblem(store *ssa.Store, owner ssa.Value, field string) string {
+	t := s.NewTracker()
+	if t.ReplacesGuard(store) {
+		return "replaces the guard: remove the assignment, or use a value that calls the guard"
+	}
+	switch catalog.TypeName(owner.Type()) + "." + field {
+	case catalog.Transport + ".Proxy", catalog.GorillaDialer + ".Proxy":
+		return when(t.Eventually(owner, store).Has(catalog.Trusted) && s.mayBeProxy(store.Val), proxyHidesTarget)
+	case catalog.RESTConfig + ".Proxy":
+		return when(t.Eventually(owner, store).Has(catalog.Installed|catalog.Trusted) && s.mayBeProxy(store.Val), proxyHidesTarget)
+	case catalog.Transport + ".DialContext", catalog.GorillaDialer + ".NetDialContext", catalog.GorillaDialer + ".NetDial":
+		return when(s.keepsProxy(store, owner), proxyRemains+"set Proxy to nil")
+	case catalog.RESTConfig + ".Dial":
+		return when(s.keepsProxy(store, owner), proxyRemains+"set Proxy to a function that returns nil")
+	case catalog.RESTConfig + ".Host":
+		return when(s.redirectsOwnConfig(store, owner), "points the operator's own client elsewhere: set Dial to dialer.DialContext, and Proxy to a function that returns nil")
+	case catalog.Command + ".Env":
+		return when(t.Settings(owner, store).Has(catalog.Guard) && !extendsEnvironment(store.Val), "replaces the proxy variables: set it before egressproxy.Attach")
+	}
+	if field == "Dialer" && isRedis(owner) {
+		return when(s.dropsTLS(store, owner), "turns TLS off, because go-redis leaves TLS to the dial function: use dialer.TLSDialFunc")
+	}
+	return ""
+}
+
+func when(condition bool, problem string) string {
+	if condition {
+		return problem
+	}
+	return ""
+}
+
+func (s *scanner) callProblem(call *ssa.Call) string {
+	callee := flow.Callee(call)
+	if callee == nil || callee.Pkg() == s.pass.Pkg {
+		return ""
+	}
+	for _, arg := range flow.Arguments(call) {
+		switch catalog.TypeName(flow.Concrete(arg).Type()) {
+		case catalog.Transport: // given to a helper of another package that sets its dial hook
+			if s.keepsProxy(call, arg) {
+				return proxyRemains + "set Proxy to nil"
+			}
+		case catalog.HTTPClient:
+			if catalog.FullName(callee) == "github.com/aws/aws-sdk-go-v2/config.WithHTTPClient" && s.NewTracker().Settings(arg, call).Has(catalog.Trusted) {
+				return "fails with an http.Client where AWS_CA_BUNDLE is set: use a BuildableClient whose transport has dialer.DialContext and no Proxy"
+			}
+		}
+	}
+	return ""
+}
+
+// mayBeProxy reports whether the value of a Proxy field can choose a proxy.
+func (s *scanner) mayBeProxy(v ssa.Value) bool {
+	return slices.ContainsFunc(s.Sources(v), func(source ssa.Value) bool {
+		fn := s.Body(source)
+		if fn == nil {
+			return !flow.IsZero(source)
+		}
+		for instr := range flow.Instructions(fn) {
+			if ret, ok := instr.(*ssa.Return); ok && !flow.IsZero(ret.Results[0]) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// keepsProxy reports whether instr installs a guard in a value whose Proxy stays at a default.
+func (s *scanner) keepsProxy(instr ssa.Instruction, owner ssa.Value) bool {
+	t := s.NewTracker()
+	if !t.Effect(instr, owner).Has(catalog.Installed|catalog.Trusted) || t.Settings(owner, instr).Has(catalog.Guard) {
+		return false
+	}
+	param, isParam := owner.(*ssa.Parameter)
+	if fn := instr.Parent().Object(); isParam && fn != nil && fn.Exported() && catalog.TypeName(param.Type()) == catalog.Transport {
+		return false // checked at its callers
+	}
+	return !t.Eventually(owner, instr).Has(catalog.ProxyChosen)
+}
+
+// redirectsOwnConfig reports whether store changes the Host of a rest.Config that is no origin
+// itself, and that gets no guard.
+func (s *scanner) redirectsOwnConfig(store *ssa.Store, config ssa.Value) bool {
+	if alloc, ok := config.(*ssa.Alloc); ok && !isCopy(alloc) {
+		return false
+	}
+	settings := s.NewTracker().Eventually(config, store)
+	isReported := settings.Has(catalog.Hook) && !settings.Has(catalog.Trusted)
+	return s.storesOtherHost(store) && !settings.Has(catalog.Installed) && !isReported
+}
+
+// extendsEnvironment reports whether v is append(cmd.Env, ...) or append(cmd.Environ(), ...).
+func extendsEnvironment(v ssa.Value) bool {
+	call, _ := flow.CallOf(v)
+	if call == nil {
+		return isFieldOf(v, catalog.Command, "Env")
+	}
+	if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && builtin.Name() == "append" {
+		return extendsEnvironment(call.Call.Args[0])
+	}
+	return catalog.FullName(flow.Callee(call)) == catalog.Command+".Environ"
+}
+
+func isRedis(options ssa.Value) bool {
+	named := catalog.Named(options.Type())
+	return named != nil && named.Pkg().Name() == "redis"
+}
+
+// dropsTLS reports whether store gives a plain guard to go-redis options that may ask for TLS, in a
+// function that has no TLS guard for that case.
+func (s *scanner) dropsTLS(store *ssa.Store, options ssa.Value) bool {
+	fn := store.Parent()
+	for instr := range flow.Instructions(fn) {
+		if call, ok := instr.(*ssa.Call); ok && flow.Callee(call) != nil && flow.Callee(call).Name() == "TLSDialFunc" {
+			return false
+		}
+	}
+	isPlain := slices.ContainsFunc(s.Sources(store.Val), func(source ssa.Value) bool {
+		method := flow.ObjectOf(source)
+		return catalog.IsGuardAPI(method) && method.Name() == "DialContext"
+	})
+	isParsed := slices.ContainsFunc(s.Sources(options), func(source ssa.Value) bool {
+		call, _ := flow.CallOf(source)
+		return call != nil && flow.Callee(call) != nil && flow.Callee(call).Pkg() == catalog.Named(options.Type()).Pkg()
+	})
+	hasTLS := slices.ContainsFunc(s.StoresTo(fn, options, "TLSConfig"), func(s *ssa.Store) bool { return !flow.IsZero(s.Val) })
+	return isPlain && (isParsed || hasTLS)
+}

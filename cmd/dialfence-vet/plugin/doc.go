@@ -1,0 +1,10 @@
+// Package plugin registers the analyzer with golangci-lint as the module plugin "dialfence".
+// Name it in .custom-gcl.yml, and run golangci-lint custom:
+//
+//	plugins:
+//	  - module: github.com/dialfence/dialfence/cmd/dialfence-vet
+//	    import: github.com/dialfence/dialfence/cmd/dialfence-vet/plugin
+//	    version: latest
+//
+// Its one setting, baseline, names a file that dialfence-vet -write-baseline wrote.
+package plugin
