@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
@@ -132,7 +133,63 @@ func ExampleRules_Nginx() {
 	//     add_header X-Content-Type-Options "nosniff" always;
 	//     return 511 "511 Network Authentication Required\ndialfence refused this request because of the address that it came from. The application did not see it.\n";
 	// }
-	// # These lines stop requests that error_page carries past the tests above.
+	// # These lines stop requests that error_page carries past the checks above.
 	// # They replace any allow and deny of the http block: repeat those below.
 	// deny 192.0.2.0/24;
+}
+
+func ExampleFilter_ForwardAuth() {
+	filter, err := denycode.NewFilter(denycode.MustParseRules("allow 192.0.2.0/24; deny all code=511;"), &denycode.FilterOptions{
+		TrustedProxies: allowlist.MustParse("10.0.0.0/24"),
+		ExemptPaths:    []string{"/.well-known/acme-challenge/"},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	// What Traefik or Caddy asks about two requests from 203.0.113.9.
+	for _, path := range []string{"/admin", "/.well-known/acme-challenge/token"} {
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.RemoteAddr = "10.0.0.1:40000"
+		r.Header.Set("X-Forwarded-For", "203.0.113.9")
+		r.Header.Set("X-Forwarded-Uri", path)
+		w := httptest.NewRecorder()
+		filter.ForwardAuth().ServeHTTP(w, r)
+		fmt.Println(path, w.Code)
+	}
+	// Output:
+	// /admin 511
+	// /.well-known/acme-challenge/token 200
+}
+
+func ExampleRules_HAProxy() {
+	config, err := denycode.MustParseRules("allow 10.0.0.0/8; deny all code=444;").HAProxy("shop", nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for line := range strings.Lines(config) {
+		if strings.Contains(line, "10.0.0.0/8") || strings.Contains(line, "reject") {
+			fmt.Print(line)
+		}
+	}
+	// Output:
+	// acl dialfence.shop.ipv4.0 var(txn.dialfence.shop.client) -m ip 10.0.0.0/8
+	// http-request reject if { var(txn.dialfence.shop.status) -m int 444 }
+}
+
+func ExampleRules_Traefik() {
+	list, err := denycode.MustParseRules("allow 10.0.0.0/8; deny all code=404;").Traefik(nil)
+	fmt.Println(list.SourceRange, list.RejectStatusCode, err)
+
+	_, err = denycode.MustParseRules("allow 10.0.0.0/8; deny all code=444;").Traefik(nil)
+	fmt.Println(err)
+	// Output:
+	// [10.0.0.0/8] 404 <nil>
+	// an ipAllowList of Traefik cannot respond with 444; use forward-auth instead ("dialfence forward-auth" or Filter.ForwardAuth)
+}
+
+func ExampleRules_Warnings() {
+	fmt.Println(denycode.MustParseRules("allow 10.0.0.0/8;").Warnings())
+	// Output:
+	// [there are only allow rules, so nobody is refused; end them with "deny all;"]
 }

@@ -9,23 +9,51 @@ import (
 	"github.com/dialfence/dialfence/allowlist"
 )
 
-// FilterOptions say how a client is recognised and how it is refused.
+// FilterOptions say how the client's address is found, and how a client is refused.
 type FilterOptions struct {
-	// TrustedProxies are the peers that may name another client: addresses only,
-	// without ports. If it is empty, forwarding headers are ignored.
+	// TrustedProxies are the peers whose forwarding header is believed: addresses
+	// only, without ports. By default no proxy is trusted and such headers are ignored.
 	//
-	// From a trusted peer, all X-Forwarded-For lines are joined and walked from the
-	// right to the first address that is not trusted, or else to the leftmost. A hop
-	// may have a port. Without the header the client is the peer. A hop on the way
-	// that is empty or unreadable gives 403.
+	// For a request from a trusted peer, the client is the rightmost address in
+	// X-Forwarded-For that is not a trusted proxy, or the leftmost if they all are.
+	// A hop may have a port. If a hop on the way is empty or not an address, the
+	// request gets 403. If the header is absent, the client is the peer.
 	//
-	// Whoever is in this list can claim any address, so keep it narrow.
+	// Anyone in this list can claim any address, so keep it narrow.
 	TrustedProxies allowlist.List
+
+	// TrustedHops is the number of proxies that every request passes through, for a
+	// CDN whose addresses you do not know. It counts the peer: a CDN in front of a load
+	// balancer is 2. The client is then the hop at that position from the right of the
+	// header, and a request with fewer hops gets 403.
+	//
+	// TrustedProxies and TrustUnixSocket then only say which peers are trusted. If
+	// neither is set, every peer is. A client that can bypass one of the proxies can
+	// claim any address.
+	TrustedHops int
+
+	// TrustUnixSocket treats every peer on a Unix socket as a trusted proxy. Such a
+	// peer has no address, so a request that names no client gets 403.
+	TrustUnixSocket bool
 
 	// ClientHeader names a header to read in place of X-Forwarded-For, such as
 	// X-Real-IP. It must hold exactly one address, and the proxy must overwrite it.
-	// It needs TrustedProxies.
+	// It needs a trusted proxy.
 	ClientHeader string
+
+	// UseForwarded reads the "for" parameters of the Forwarded header (RFC 7239) in
+	// place of X-Forwarded-For. Every trusted proxy must add to that header: one that
+	// only passes it on lets the client write it. "unknown" or a hidden name gets 403.
+	UseForwarded bool
+
+	// ExemptPaths are paths that every client may request, such as "/healthz". One
+	// that ends in "/", such as "/.well-known/acme-challenge/", also covers the paths
+	// below it. A query is ignored.
+	//
+	// The request must spell the path exactly so. The segments below it must consist of
+	// letters, digits and "-._~", and not start with a dot. Any other spelling, such as
+	// one with "..", "%", ";" or "//", is checked against the rules as usual.
+	ExemptPaths []string
 
 	// Name says who refused, in Proxy-Status and in the body. It starts with a
 	// letter, followed by letters, digits and "-._:/". The default is "dialfence".
@@ -35,27 +63,34 @@ type FilterOptions struct {
 	// with status 511 carry it, as RFC 6585 asks.
 	Link string
 
-	// Observe is called for every request, before it is passed on or refused, and
-	// from many goroutines at once.
+	// OmitProxyStatus leaves out the Proxy-Status header, which RFC 9209 forbids an
+	// origin server to send. [RefusedBy] then cannot recognize the refusal.
+	OmitProxyStatus bool
+
+	// Observe is called for every request, before it is passed on or refused. It is
+	// called from many goroutines at once.
 	Observe func(r *http.Request, v Verdict)
 }
 
-// A Verdict is what a [Filter] made of one request. It is for the admin.
+// A Verdict is a [Filter]'s decision on one request, for the admin's log.
 type Verdict struct {
 	Status int        // 0 if the request is permitted
-	Client netip.Addr // the address that was judged; zero if Err is set
+	Client netip.Addr // the address that was checked; zero if Err is set
 	Header string     // the header that Client was read from, or "" for the peer
-	Rule   Rule       // the rule that decided; zero if none matched
+	Rule   Rule       // the rule that matched Client; zero if none did
 	Err    error      // why the client's address could not be read
+	Exempt bool       // the request is permitted only because its path is exempt
 }
 
-// A Filter is net/http middleware that refuses clients by source address. It is
-// safe for concurrent use. Make one with [NewFilter].
+// A Filter refuses HTTP clients by source address, as net/http middleware
+// ([Filter.Handler]) or on behalf of a proxy ([Filter.ForwardAuth]). It is safe for
+// concurrent use. Make one with [NewFilter].
 type Filter struct {
-	rules   atomic.Pointer[ruleSet]
-	finder  clientFinder
-	refuser refuser
-	observe func(*http.Request, Verdict)
+	rules     atomic.Pointer[ruleSet]
+	finder    clientFinder
+	exempt    exemptPaths
+	responder responder
+	observe   func(*http.Request, Verdict)
 }
 
 // NewFilter returns a Filter that enforces r. It copies opts, which may be nil.
@@ -63,23 +98,24 @@ func NewFilter(r Rules, opts *FilterOptions) (*Filter, error) {
 	if opts == nil {
 		opts = &FilterOptions{}
 	}
-	finder, finderErr := newClientFinder(opts.TrustedProxies, opts.ClientHeader)
-	refuser, refuserErr := newRefuser(opts.Name, opts.Link)
-	if err := errors.Join(finderErr, refuserErr); err != nil {
+	finder, finderErr := newClientFinder(opts)
+	exempt, exemptErr := newExemptPaths(opts.ExemptPaths)
+	responder, responderErr := newResponder(opts)
+	if err := errors.Join(finderErr, exemptErr, responderErr); err != nil {
 		return nil, err
 	}
-	f := &Filter{finder: finder, refuser: refuser, observe: opts.Observe}
+	f := &Filter{finder: finder, exempt: exempt, responder: responder, observe: opts.Observe}
 	f.SetRules(r)
 	return f, nil
 }
 
-// SetRules replaces the rules. It applies from the next request, also on open
-// connections; requests that were already passed on are not interrupted.
+// SetRules replaces the rules. They apply from the next request, also on open
+// connections. Requests that were already passed on are not interrupted.
 func (f *Filter) SetRules(r Rules) { f.rules.Store(r.set) }
 
-// Handler passes permitted requests to next untouched, without allocating.
+// Handler passes permitted requests to next unchanged, without allocating.
 //
-// Others get their rule's status, "Cache-Control: no-store" and a Proxy-Status
+// Other requests get their rule's status, "Cache-Control: no-store" and a Proxy-Status
 // header (RFC 9209) that says who refused. The body is plain text, or problem
 // JSON (RFC 9457) if Accept prefers JSON. It never shows the rules. A client whose
 // address cannot be read, such as one on a Unix socket, gets 403.
@@ -90,19 +126,29 @@ func (f *Filter) SetRules(r Rules) { f.rules.Store(r.set) }
 func (f *Filter) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		rules := Rules{f.rules.Load()}
-		client, header, err := f.finder.find(r)
-		status := rules.Status(client)
-		if f.observe != nil {
-			rule, _ := rules.Lookup(client)
-			f.observe(r, Verdict{Status: status, Client: client, Header: header, Rule: rule, Err: err})
+		var v Verdict
+		v.Client, v.Header, v.Err = f.finder.find(r)
+		v.Status = rules.Status(v.Client)
+		if v.Status != 0 && f.exempt.matchURL(r.URL) {
+			v.Status, v.Exempt = 0, true
 		}
-		switch status {
+		f.report(r, rules, &v)
+
+		switch v.Status {
 		case 0:
 			next.ServeHTTP(w, r)
 		case StatusDrop:
-			drop(w, r, header != "")
+			dropConnection(w, r, v.Header != "")
 		default:
-			f.refuser.refuse(w, r, status)
+			f.responder.write(w, r, v.Status)
 		}
 	})
+}
+
+// report passes v to Observe, with the rule that matched.
+func (f *Filter) report(r *http.Request, rules Rules, v *Verdict) {
+	if f.observe != nil {
+		v.Rule, _ = rules.Lookup(v.Client)
+		f.observe(r, *v)
+	}
 }

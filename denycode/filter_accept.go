@@ -8,8 +8,8 @@ import (
 // maxAccept is how much of Accept is read. Browsers send under 200 bytes.
 const maxAccept = 1024
 
-// prefersJSON reports whether the lines of Accept rank JSON above plain text. At
-// equal quality JSON wins only if it is named, so "*/*" gets text.
+// prefersJSON reports whether the Accept header ranks JSON above plain text. At
+// equal quality JSON wins only if it is named exactly, so "*/*" gets text.
 func prefersJSON(lines []string) bool {
 	var problem, json, plain preference
 	budget := maxAccept
@@ -20,23 +20,23 @@ func prefersJSON(lines []string) bool {
 		for item := range strings.SplitSeq(strings.ToLower(line), ",") {
 			mediaRange, params, _ := strings.Cut(item, ";")
 			mediaRange, q := strings.TrimSpace(mediaRange), quality(params)
-			problem.note("application/problem+json", mediaRange, q)
-			json.note("application/json", mediaRange, q)
-			plain.note("text/plain", mediaRange, q)
+			problem.update("application/problem+json", mediaRange, q)
+			json.update("application/json", mediaRange, q)
+			plain.update("text/plain", mediaRange, q)
 		}
 	}
-	if problem.precision < exactly && json.precision == exactly {
-		problem = json // whoever asks for JSON can read problem JSON
+	if problem.precision < exactType && json.precision == exactType {
+		problem = json // a client that asks for JSON can read application/problem+json
 	}
 	return problem.quality > plain.quality ||
-		problem.quality == plain.quality && problem.quality > 0 && problem.precision == exactly
+		problem.quality == plain.quality && problem.quality > 0 && problem.precision == exactType
 }
 
 // How precisely a media range names a type.
 const (
 	anyType = iota + 1
 	anySubtype
-	exactly
+	exactType
 )
 
 // A preference is the quality of the most precise range that covers a type.
@@ -45,11 +45,12 @@ type preference struct {
 	quality   float64
 }
 
-func (p *preference) note(mediaType, mediaRange string, quality float64) {
+// update records the quality of mediaRange, if it is the most precise range for mediaType so far.
+func (p *preference) update(mediaType, mediaRange string, quality float64) {
 	precision := 0
 	switch {
 	case mediaRange == mediaType:
-		precision = exactly
+		precision = exactType
 	case strings.HasSuffix(mediaRange, "/*") && strings.HasPrefix(mediaType, mediaRange[:len(mediaRange)-1]):
 		precision = anySubtype
 	case mediaRange == "*/*":

@@ -1,59 +1,91 @@
 package denycode
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
-	"net/textproto"
 	"slices"
-	"strconv"
 	"strings"
 
+	"go4.org/netipx"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/addrmap"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
-const forwardedFor = "X-Forwarded-For"
+const (
+	xForwardedFor = "X-Forwarded-For"
+	forwarded     = "Forwarded"
+)
 
-// A clientFinder says whose request it is. The zero value trusts no proxy.
+var (
+	errUnixPeer       = errors.New("a peer on a Unix socket has no IP address")
+	errRepeatedHeader = errors.New("the header is repeated")
+)
+
+// A clientFinder works out which address a request came from. The zero value
+// trusts no proxy.
 type clientFinder struct {
-	trusted addrmap.Map
-	header  string // canonical
+	trustedProxies addrmap.Map
+	trustAnyPeer   bool // the options give a count of hops and no proxy
+	trustUnix      bool
+	trustedHops    int
+	header         string // in canonical form
 }
 
-func newClientFinder(trusted allowlist.List, header string) (clientFinder, error) {
-	prefixes, err := clientPrefixes(trusted)
+func newClientFinder(opts *FilterOptions) (clientFinder, error) {
+	prefixes, err := clientPrefixes(opts.TrustedProxies)
 	if err != nil {
 		return clientFinder{}, fmt.Errorf("trusted proxies: %w", err)
 	}
-	var cause string
-	switch header = http.CanonicalHeaderKey(header); {
-	case header == "":
-		header = forwardedFor
-	case !httpguts.ValidHeaderFieldName(header):
-		cause = "not the name of a header"
-	case isProxyProtocol(header):
-		cause = "the PROXY protocol is not an HTTP header, and a client could send a header of this name; read the protocol in the listener"
-	case strings.HasPrefix(header, "$"):
-		cause = "this is an nginx variable; name the HTTP header that the proxy sets"
-	case header == "Forwarded":
-		cause = "its syntax is not supported; name a header that holds a plain address"
-	case trusted.Len() == 0:
-		cause = "it would never be read, because no proxy is trusted"
+	if opts.TrustedHops < 0 {
+		return clientFinder{}, fmt.Errorf("trusted hops: %d is negative", opts.TrustedHops)
 	}
-	if cause != "" {
-		return clientFinder{}, fmt.Errorf("client header %s: %s", text.Quote(header), cause)
+	header, err := clientHeader(opts)
+	if err != nil {
+		return clientFinder{}, fmt.Errorf("client header %s: %w", text.Quote(header), err)
 	}
 	spans := make([]addrmap.Span, len(prefixes))
 	for i, p := range prefixes {
-		spans[i] = span(p, 0)
+		spans[i] = prefixSpan(p, 0)
 	}
-	return clientFinder{addrmap.New(spans), header}, nil
+	return clientFinder{
+		trustedProxies: addrmap.New(spans),
+		trustAnyPeer:   opts.TrustedHops > 0 && opts.TrustedProxies.Len() == 0 && !opts.TrustUnixSocket,
+		trustUnix:      opts.TrustUnixSocket,
+		trustedHops:    opts.TrustedHops,
+		header:         header,
+	}, nil
+}
+
+// clientHeader returns the header that opts choose, also with an error.
+func clientHeader(opts *FilterOptions) (string, error) {
+	header := http.CanonicalHeaderKey(opts.ClientHeader)
+	switch {
+	case header == "" && !opts.UseForwarded:
+		return xForwardedFor, nil
+	case header == "":
+		header = forwarded
+	case opts.UseForwarded:
+		return header, errors.New("set only one of ClientHeader and UseForwarded")
+	case !httpguts.ValidHeaderFieldName(header):
+		return header, errors.New("not the name of a header")
+	case isProxyProtocol(header):
+		return header, errors.New("the PROXY protocol is not an HTTP header, and a client could send a header of this name; read the protocol in the listener")
+	case strings.HasPrefix(header, "$"):
+		return header, errors.New("this is an nginx variable; name the HTTP header that the proxy sets")
+	case header == forwarded:
+		return header, errors.New("its syntax is not supported in ClientHeader, which names a header that holds a plain address; set UseForwarded")
+	case header != xForwardedFor && opts.TrustedHops > 0:
+		return header, errors.New("it holds one address, so there are no trusted hops to count")
+	}
+	if opts.TrustedProxies.Len() == 0 && opts.TrustedHops == 0 && !opts.TrustUnixSocket {
+		return header, errors.New("it would never be read, because no proxy is trusted")
+	}
+	return header, nil
 }
 
 // isProxyProtocol reports whether header is one of nginx's names for the PROXY protocol.
@@ -62,129 +94,83 @@ func isProxyProtocol(header string) bool {
 	return name == "proxy_protocol" || name == "proxy_protocol_addr"
 }
 
-// find returns the client's address, and the header that gave it or "" for the
-// peer. With an error the address is zero.
+// find returns the client's address, and the header that it was read from or "" if
+// the client is the peer. With an error the address is zero.
 func (c *clientFinder) find(r *http.Request) (client netip.Addr, header string, err error) {
-	client, err = parseHop(r.RemoteAddr)
-	if err != nil || !c.trusts(client) {
-		return client, "", err
+	peer, trusted, err := c.peer(r)
+	if !trusted {
+		return peer, "", err
 	}
 	lines := r.Header[c.header]
 	switch {
-	case len(lines) == 0:
-		return client, "", nil
-	case c.header == forwardedFor:
-		client, err = c.walk(lines)
+	case len(lines) == 0 && c.trustedHops == 0:
+		return peer, "", err
+	case c.header == xForwardedFor:
+		client, err = c.firstUntrustedHop(lines, lastForwardedForHop)
+	case c.header == forwarded:
+		client, err = c.firstUntrustedHop(lines, lastForwardedHop)
 	case len(lines) > 1:
 		// The proxy added its line to the client's, and nothing says which is whose.
-		client, err = netip.Addr{}, errors.New("the header is repeated")
+		err = errRepeatedHeader
 	default:
 		client, err = parseHop(lines[0])
 	}
 	return client, c.header, err
 }
 
-func (c *clientFinder) trusts(addr netip.Addr) bool {
-	return c.trusted.Lookup(addr) != addrmap.None
+// peer returns the address at the other end of the connection, and whether it is a trusted proxy.
+func (c *clientFinder) peer(r *http.Request) (addr netip.Addr, trusted bool, err error) {
+	if c.trustUnix && isUnixSocket(r) {
+		return netip.Addr{}, true, errUnixPeer
+	}
+	if addr, err = parseHop(r.RemoteAddr); err != nil {
+		return netip.Addr{}, false, err
+	}
+	return addr, c.trustAnyPeer || c.isTrustedProxy(addr), nil
 }
 
-// walk goes from the right to the first hop that is not trusted, or else to the
-// leftmost. What stands left of that hop is the client's own claim, and is not
-// read: only trusted hops can make the walk long.
-func (c *clientFinder) walk(lines []string) (hop netip.Addr, err error) {
+func isUnixSocket(r *http.Request) bool {
+	_, ok := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr)
+	return ok
+}
+
+func (c *clientFinder) isTrustedProxy(addr netip.Addr) bool {
+	return c.trustedProxies.Lookup(addr) != addrmap.None
+}
+
+// firstUntrustedHop reads the hops of a header from right to left, and returns the
+// first that is not a trusted proxy, or the leftmost if they all are. Anything left
+// of that hop came from the client and is not read, so a forged header adds no work.
+func (c *clientFinder) firstUntrustedHop(lines []string, lastHop func(string) (netip.Addr, int, error)) (hop netip.Addr, err error) {
+	count := 0
 	for _, line := range slices.Backward(lines) {
 		for end := len(line); end >= 0; {
-			var ok bool
-			if hop, end, ok = lastIPv4(line, end); !ok {
-				comma := strings.LastIndexByte(line[:end], ',')
-				hop, err = parseHop(line[comma+1 : end])
-				end = comma
-			}
-			if err != nil || !c.trusts(hop) {
+			hop, end, err = lastHop(line[:end])
+			count++
+			if err != nil || c.isClient(hop, count) {
 				return hop, err
 			}
 		}
 	}
+	if c.trustedHops > 0 {
+		return netip.Addr{}, fmt.Errorf("the header has %d hops, but %d trusted proxies should each have added one", count, c.trustedHops)
+	}
 	return hop, nil
 }
 
-// lastIPv4 is the short way for the usual hop, an IPv4 address after at most one
-// space. It reads the hop that ends line[:end], and returns the position of the
-// comma before it, or -1. For any other hop it returns end and false.
-func lastIPv4(line string, end int) (hop netip.Addr, comma int, ok bool) {
-	digit := func(i int) uint32 { // above 9 if there is none
-		if i < 0 {
-			return 10
-		}
-		return uint32(line[i] - '0')
+// isClient reports whether hop, which is at position from the right, is the client.
+func (c *clientFinder) isClient(hop netip.Addr, position int) bool {
+	if c.trustedHops > 0 {
+		return position == c.trustedHops
 	}
-	var bits uint32
-	i := end - 1
-	for shift := 0; ; shift += 8 {
-		octet, least := digit(i), uint32(0) // least rules out leading zeros
-		if octet > 9 {
-			return netip.Addr{}, end, false
-		}
-		if i--; digit(i) <= 9 {
-			octet, least = octet+10*digit(i), 10
-			if i--; digit(i) <= 9 {
-				octet, least = octet+100*digit(i), 100
-				i--
-			}
-		}
-		if octet < least || octet > 255 || shift < 24 && (i < 0 || line[i] != '.') {
-			return netip.Addr{}, end, false
-		}
-		if bits |= octet << shift; shift == 24 {
-			break
-		}
-		i--
-	}
-	if i >= 0 && line[i] == ' ' {
-		i--
-	}
-	if i >= 0 && line[i] != ',' {
-		return netip.Addr{}, end, false
-	}
-	var octets [4]byte
-	binary.BigEndian.PutUint32(octets[:], bits)
-	return netip.AddrFrom4(octets), i, true
+	return !c.isTrustedProxy(hop)
 }
 
-// parseHop reads "ip", "ip:port", "[v6]" or "[v6]:port", and allocates only to
-// fail. It drops a zone and unmaps the address.
-func parseHop(hop string) (netip.Addr, error) {
-	const longest = 128 // an IPv6 address with a zone and a port
-	hop = textproto.TrimString(hop)
-	if len(hop) <= longest {
-		if addr, err := netip.ParseAddr(hopAddress(hop)); err == nil {
-			return addr.Unmap(), nil
-		}
+// trustedPrefixes returns the trusted proxies as blocks, for a proxy's configuration.
+func (c *clientFinder) trustedPrefixes() []netip.Prefix {
+	var trusted netipx.IPSetBuilder
+	for span := range c.trustedProxies.All() {
+		trusted.AddRange(netipx.IPRangeFrom(span.From, span.To))
 	}
-	return netip.Addr{}, fmt.Errorf("%s is not an IP address", text.Quote(hop))
-}
-
-// hopAddress strips a hop of port, brackets and zone. It returns "" if one of
-// them is malformed.
-func hopAddress(hop string) string {
-	addr, port := hop, "" // port keeps its colon
-	if inside, ok := strings.CutPrefix(hop, "["); ok {
-		if addr, port, ok = strings.Cut(inside, "]"); !ok || !strings.Contains(addr, ":") {
-			return ""
-		}
-	} else if colon := strings.IndexByte(hop, ':'); colon >= 0 && strings.IndexByte(hop[colon+1:], ':') < 0 {
-		addr, port = hop[:colon], hop[colon:]
-	}
-	if port != "" {
-		if _, err := strconv.ParseUint(port[1:], 10, 16); err != nil || port[0] != ':' {
-			return ""
-		}
-	}
-	if percent := strings.IndexByte(addr, '%'); percent >= 0 {
-		zone := addr[percent+1:]
-		if addr = addr[:percent]; !strings.Contains(addr, ":") || zone == "" || strings.ContainsAny(zone, ",[]") {
-			return ""
-		}
-	}
-	return addr
+	return setPrefixes(&trusted)
 }

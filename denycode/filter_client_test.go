@@ -2,6 +2,7 @@ package denycode_test
 
 import (
 	"bufio"
+	"context"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -25,8 +26,8 @@ const (
 
 var nothing = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 
-// judge returns the verdict of a Filter that permits every readable client.
-func judge(t *testing.T, opts denycode.FilterOptions, peer string, header http.Header) denycode.Verdict {
+// evaluate returns the verdict of a Filter that permits every readable client.
+func evaluate(t *testing.T, opts denycode.FilterOptions, peer string, header http.Header) denycode.Verdict {
 	t.Helper()
 	var verdict denycode.Verdict
 	opts.Observe = func(_ *http.Request, v denycode.Verdict) { verdict = v }
@@ -59,7 +60,7 @@ var forwardedCases = []struct {
 	{"no header", "10.0.0.1:1", nil, "10.0.0.1", ""},
 	{"two lines", "10.0.0.1:1", []string{"10.0.0.5", "203.0.113.9"}, "203.0.113.9", xff},
 	{"the walk crosses lines", "10.0.0.1:1", []string{"192.0.2.1, 203.0.113.9", "10.0.0.5,\tfd00::1"}, "203.0.113.9", xff},
-	{"the client's own claim is not read", "10.0.0.1:1", []string{"junk,, 203.0.113.9"}, "203.0.113.9", xff},
+	{"what the client sent itself is not read", "10.0.0.1:1", []string{"junk,, 203.0.113.9"}, "203.0.113.9", xff},
 	{"a port", "10.0.0.1:1", []string{"203.0.113.9:17085"}, "203.0.113.9", xff},
 	{"port 0", "10.0.0.1:0", []string{"203.0.113.9:0"}, "203.0.113.9", xff},
 	{"IPv6 with a port", "[fd00::1]:1", []string{"[2001:db8::1]:443"}, "2001:db8::1", xff},
@@ -94,7 +95,7 @@ func TestForwardedFor(t *testing.T) {
 	opts := denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxies)}
 	for _, tt := range forwardedCases {
 		t.Run(tt.name, func(t *testing.T) {
-			v := judge(t, opts, tt.peer, http.Header{xff: tt.lines, "X-Real-Ip": {"192.0.2.99"}})
+			v := evaluate(t, opts, tt.peer, http.Header{xff: tt.lines, "X-Real-Ip": {"192.0.2.99"}})
 			require.Equal(t, tt.client, addrText(v.Client))
 			require.Equal(t, tt.header, v.Header)
 		})
@@ -102,7 +103,7 @@ func TestForwardedFor(t *testing.T) {
 }
 
 func TestWithoutTrustedProxiesHeadersAreIgnored(t *testing.T) {
-	v := judge(t, denycode.FilterOptions{}, "127.0.0.1:1", http.Header{xff: {"10.0.0.5"}})
+	v := evaluate(t, denycode.FilterOptions{}, "127.0.0.1:1", http.Header{xff: {"10.0.0.5"}})
 	require.Equal(t, "127.0.0.1", addrText(v.Client))
 }
 
@@ -122,18 +123,72 @@ func TestClientHeader(t *testing.T) {
 		{"10.0.0.1:1", []string{"fd00::5%x, 203.0.113.9"}, ""},
 		{"10.0.0.1:1", []string{""}, ""},
 	} {
-		v := judge(t, opts, tt.peer, http.Header{"X-Real-Ip": tt.lines, xff: {"192.0.2.99"}})
+		v := evaluate(t, opts, tt.peer, http.Header{"X-Real-Ip": tt.lines, xff: {"192.0.2.99"}})
 		require.Equal(t, tt.client, addrText(v.Client), tt.lines)
 	}
 
 	opts.ClientHeader = "x-forwarded-for"
-	v := judge(t, opts, "10.0.0.1:1", http.Header{xff: {"203.0.113.9, 10.0.0.2"}})
+	v := evaluate(t, opts, "10.0.0.1:1", http.Header{xff: {"203.0.113.9, 10.0.0.2"}})
 	require.Equal(t, "203.0.113.9", addrText(v.Client))
+}
+
+func TestTrustedHops(t *testing.T) {
+	anyPeer := denycode.FilterOptions{TrustedHops: 2}
+	listedPeer := denycode.FilterOptions{TrustedHops: 2, TrustedProxies: allowlist.MustParse(proxies)}
+	for name, tt := range map[string]struct {
+		opts   denycode.FilterOptions
+		peer   string
+		lines  []string
+		client string
+	}{
+		"a CDN and a load balancer":      {anyPeer, "198.51.100.1:1", []string{"203.0.113.9, 192.0.2.1"}, "203.0.113.9"},
+		"forged hops are not read":       {anyPeer, "198.51.100.1:1", []string{"junk, 10.0.0.5, 203.0.113.9", "192.0.2.1"}, "203.0.113.9"},
+		"too few hops":                   {anyPeer, "198.51.100.1:1", []string{"203.0.113.9"}, ""},
+		"no header":                      {anyPeer, "198.51.100.1:1", nil, ""},
+		"an empty hop":                   {anyPeer, "198.51.100.1:1", []string{"10.0.0.5, 203.0.113.9,"}, ""},
+		"a peer without an address":      {anyPeer, "@", []string{"203.0.113.9, 192.0.2.1"}, ""},
+		"a listed peer":                  {listedPeer, "10.0.0.1:1", []string{"203.0.113.9, 192.0.2.1"}, "203.0.113.9"},
+		"a client inside the proxy list": {listedPeer, "10.0.0.1:1", []string{"203.0.113.9, 10.0.0.5, 192.0.2.1"}, "10.0.0.5"},
+		"an unlisted peer":               {listedPeer, "198.51.100.1:1", []string{"203.0.113.9, 192.0.2.1"}, "198.51.100.1"},
+	} {
+		require.Equal(t, tt.client, addrText(evaluate(t, tt.opts, tt.peer, http.Header{xff: tt.lines}).Client), name)
+	}
+}
+
+func TestAProxyOnAUnixSocket(t *testing.T) {
+	status := func(opts denycode.FilterOptions, network, address, forwardedFor string) int {
+		listener, err := net.Listen(network, address)
+		require.NoError(t, err)
+		server := &http.Server{Handler: newFilter(t, "deny 203.0.113.9 code=511; deny 127.0.0.1 code=404;", &opts).Handler(nothing)}
+		go func() { _ = server.Serve(listener) }()
+		defer server.Close()
+		client := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial(network, listener.Addr().String())
+		}}}
+		r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://site.test/", nil)
+		require.NoError(t, err)
+		if forwardedFor != "" {
+			r.Header.Set(xff, forwardedFor)
+		}
+		resp, err := client.Do(r)
+		require.NoError(t, err)
+		resp.Body.Close()
+		return resp.StatusCode
+	}
+	t.Chdir(t.TempDir()) // the path of a socket must be short
+	trusting := denycode.FilterOptions{TrustUnixSocket: true}
+	require.Equal(t, 200, status(trusting, "unix", "a", "203.0.113.9, 192.0.2.1"))
+	require.Equal(t, 511, status(trusting, "unix", "b", "192.0.2.1, 203.0.113.9"))
+	require.Equal(t, 403, status(trusting, "unix", "c", ""))
+	require.Equal(t, 403, status(denycode.FilterOptions{}, "unix", "d", "192.0.2.1"))
+	require.Equal(t, 404, status(trusting, "tcp", "127.0.0.1:0", "192.0.2.1"))
+	trusting.TrustedHops = 1
+	require.Equal(t, 404, status(trusting, "tcp", "127.0.0.1:0", "192.0.2.1"), "a TCP peer is still not trusted")
 }
 
 var bracketed = regexp.MustCompile(`^\[[^\[\]]*\]$`)
 
-// slowHop is the obvious twin of the hop parser.
+// slowHop is a simple reference implementation of parseHop.
 func slowHop(hop string) netip.Addr {
 	if hop = strings.Trim(hop, " \t\r\n"); len(hop) > 128 {
 		return netip.Addr{}
@@ -153,7 +208,7 @@ func slowHop(hop string) netip.Addr {
 	return addr.WithZone("").Unmap()
 }
 
-// slowClient is the obvious twin of the walk: join, split, go from the right.
+// slowClient is a simple reference implementation of finding the client: join, split, go from the right.
 func slowClient(peer string, lines []string) netip.Addr {
 	hops := []string{peer}
 	if len(lines) > 0 {
@@ -170,7 +225,7 @@ func slowClient(peer string, lines []string) netip.Addr {
 
 func requireSlowClient(t *testing.T, peer string, lines []string) {
 	t.Helper()
-	v := judge(t, denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxies)}, peer, http.Header{xff: lines})
+	v := evaluate(t, denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxies)}, peer, http.Header{xff: lines})
 	require.Equal(t, slowClient(peer, lines), v.Client, "peer %q, lines %q", peer, lines)
 }
 
@@ -225,7 +280,7 @@ func TestAHugeHeaderIsNotCopied(t *testing.T) {
 	}
 }
 
-// BenchmarkHugeHeader sets judging a header beside net/http's reading it from memory.
+// BenchmarkHugeHeader compares the Filter's time for a header with the time that net/http takes to read it.
 func BenchmarkHugeHeader(b *testing.B) {
 	handler := newFilter(b, "allow all;", &denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxies)}).Handler(nothing)
 	for name, line := range hugeHeaders() {
@@ -237,7 +292,7 @@ func BenchmarkHugeHeader(b *testing.B) {
 				}
 			}
 		})
-		b.Run(name+"/judge", func(b *testing.B) {
+		b.Run(name+"/filter", func(b *testing.B) {
 			r := &http.Request{RemoteAddr: "10.0.0.1:1", Header: http.Header{xff: {line}}}
 			for b.Loop() {
 				handler.ServeHTTP(httptest.NewRecorder(), r)

@@ -3,6 +3,7 @@ package denycode
 import (
 	"iter"
 	"net/http"
+	"net/textproto"
 	"strconv"
 	"strings"
 
@@ -13,13 +14,13 @@ import (
 // kept from the next hop.
 const requestDenied = "http_request_denied"
 
-// RefusedBy reports whether resp is the refusal of a [Filter], of nginx running
-// [Rules.Nginx], or of any proxy that sends the Proxy-Status error
-// "http_request_denied". The application then never saw the request, and neither
-// a retry nor other credentials will help. For the application's own 403, and for
-// a nil resp, refused is false.
+// RefusedBy reports whether resp is a refusal by a [Filter], by the output of
+// [Rules.Nginx] or [Rules.HAProxy], or by any proxy that sends the Proxy-Status
+// error "http_request_denied". The application then never saw the request, and
+// neither a retry nor other credentials will help. For the application's own 403,
+// and for a nil resp, refused is false.
 //
-// The name is the refuser's own claim, cut to one printable line of 253 bytes.
+// The name is whatever the proxy calls itself, cut to one printable line of 253 bytes.
 // RefusedBy does not touch the body.
 func RefusedBy(resp *http.Response) (name string, refused bool) {
 	if resp == nil || !validCode(resp.StatusCode) {
@@ -27,7 +28,7 @@ func RefusedBy(resp *http.Response) (name string, refused bool) {
 	}
 	for _, line := range resp.Header["Proxy-Status"] {
 		for member := range splitUnquoted(line, ',') {
-			if name, ok := denier(member); ok {
+			if name, ok := parseProxyStatus(member); ok {
 				return text.Safe(name, 253), true
 			}
 		}
@@ -35,14 +36,14 @@ func RefusedBy(resp *http.Response) (name string, refused bool) {
 	return "", false
 }
 
-// denier reads one member of Proxy-Status: a name, then parameters.
-func denier(member string) (name string, denied bool) {
+// parseProxyStatus reads one member of Proxy-Status: a proxy's name, then parameters.
+func parseProxyStatus(member string) (name string, denied bool) {
 	first := true
 	for part := range splitUnquoted(member, ';') {
 		if first {
 			name, first = part, false
 		} else if errorType, ok := strings.CutPrefix(part, "error="); ok {
-			denied = unquote(errorType) == requestDenied // of repeated keys the last counts
+			denied = unquote(errorType) == requestDenied // if the key is repeated, the last value counts
 		}
 	}
 	return unquote(name), denied && name != ""
@@ -69,12 +70,12 @@ func splitUnquoted(s string, separator byte) iter.Seq[string] {
 			case s[i] == '"':
 				quoted = !quoted
 			case !quoted && s[i] == separator:
-				if !yield(strings.TrimSpace(s[start:i])) {
+				if !yield(textproto.TrimString(s[start:i])) {
 					return
 				}
 				start = i + 1
 			}
 		}
-		yield(strings.TrimSpace(s[start:]))
+		yield(textproto.TrimString(s[start:]))
 	}
 }

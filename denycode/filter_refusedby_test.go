@@ -10,8 +10,8 @@ import (
 	"github.com/dialfence/dialfence/denycode"
 )
 
-// refusers maps the lines of Proxy-Status to who refused, or "".
-var refusers = keys{
+// proxyStatusCases maps the lines of Proxy-Status to the name of the proxy that refused, or "".
+var proxyStatusCases = keys{
 	"":                                    "",
 	"edge":                                "",
 	"edge; received-status=403":           "",
@@ -32,7 +32,7 @@ var refusers = keys{
 }
 
 func TestRefusedBy(t *testing.T) {
-	for header, want := range refusers {
+	for header, want := range proxyStatusCases {
 		resp := &http.Response{StatusCode: http.StatusForbidden, Header: http.Header{"Proxy-Status": strings.Split(header, "\n")}}
 		name, refused := denycode.RefusedBy(resp)
 		require.Equal(t, want, name, header)
@@ -40,14 +40,14 @@ func TestRefusedBy(t *testing.T) {
 
 		resp.StatusCode = http.StatusOK
 		_, refused = denycode.RefusedBy(resp)
-		require.False(t, refused, "a success is no refusal")
+		require.False(t, refused, "a success is not a refusal")
 	}
 	_, refused := denycode.RefusedBy(nil)
 	require.False(t, refused)
 }
 
 func FuzzRefusedBy(f *testing.F) {
-	for header := range refusers {
+	for header := range proxyStatusCases {
 		f.Add(header)
 	}
 	f.Fuzz(func(t *testing.T, header string) {

@@ -61,3 +61,20 @@ func TestARefusalOverridesOuterHeaders(t *testing.T) {
 	require.Equal(t, []string{"Origin", "Accept"}, w.Header().Values("Vary"))
 	require.Empty(t, w.Header().Values("Content-Length"))
 }
+
+func TestOmitProxyStatus(t *testing.T) {
+	opts := &denycode.FilterOptions{OmitProxyStatus: true}
+	w := serve(newFilter(t, "deny all code=404;", opts).Handler(nothing), "10.0.0.1:1", nil)
+	require.Equal(t, 404, w.Code)
+	require.NotContains(t, w.Header(), "Proxy-Status")
+	require.Equal(t, "no-store", w.Header().Get("Cache-Control"))
+
+	nginx, err := denycode.Rules{}.Nginx("x", opts)
+	require.NoError(t, err)
+	haproxy, err := denycode.Rules{}.HAProxy("x", opts)
+	require.NoError(t, err)
+	for _, config := range []string{nginx.Server, haproxy} {
+		require.Contains(t, config, "Cache-Control")
+		require.NotContains(t, config, "Proxy-Status")
+	}
+}

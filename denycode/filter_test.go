@@ -93,6 +93,10 @@ func TestBadFilterOptions(t *testing.T) {
 		"not an HTTP header":   {TrustedProxies: trusted, ClientHeader: "Proxy-Protocol"},
 		"in the listener":      {TrustedProxies: trusted, ClientHeader: "$proxy_protocol_addr"},
 		"an nginx variable":    {TrustedProxies: trusted, ClientHeader: "$http_x_real_ip"},
+		"only one of":          {TrustedProxies: trusted, ClientHeader: "X-Real-IP", UseForwarded: true},
+		"would never be read":  {UseForwarded: true},
+		"-1 is negative":       {TrustedHops: -1},
+		"no trusted hops":      {TrustedHops: 2, ClientHeader: "X-Real-IP"},
 		`name "my proxy"`:      {Name: "my proxy"},
 		`name "$host"`:         {Name: "$host"},
 		"link: ":               {Link: "/login"},
@@ -108,7 +112,7 @@ func TestBadFilterOptions(t *testing.T) {
 func TestSetRulesWhileServing(t *testing.T) {
 	sets := []denycode.Rules{denycode.MustParseRules("deny all code=404;"), denycode.MustParseRules("deny ::1; deny all code=511;")}
 	f := newFilter(t, "deny all code=404;", &denycode.FilterOptions{Observe: func(_ *http.Request, v denycode.Verdict) {
-		assert.Equal(t, v.Status == 404, v.Rule.String() == "deny all code=404;", "status and rule are of one set")
+		assert.Equal(t, v.Status == 404, v.Rule.String() == "deny all code=404;", "status and rule come from the same rules")
 	}})
 	handler := f.Handler(nothing)
 
@@ -187,7 +191,7 @@ func TestDrop(t *testing.T) {
 				server.EnableHTTP2 = major == 2
 				server.StartTLS()
 				defer server.Close()
-				server.Client().Timeout = time.Minute // a connection that is left open is no drop
+				server.Client().Timeout = time.Minute // a connection that is left open is not a drop
 				get := func(client string) error {
 					r, err := http.NewRequest(http.MethodGet, server.URL, nil)
 					require.NoError(t, err)

@@ -133,11 +133,11 @@ func TestABadAnnotationRefusesEveryone(t *testing.T) {
 	for _, tt := range badAnnotations {
 		rules, err := denycode.FromAnnotations(keys{tt.key: tt.value})
 		require.Zero(t, rules, tt.value)
-		fault, ok := errors.AsType[*denycode.AnnotationError](err)
+		problem, ok := errors.AsType[*denycode.AnnotationError](err)
 		require.True(t, ok, tt.value)
-		require.Equal(t, tt.key, fault.Key)
-		require.Equal(t, tt.item, fault.Item)
-		require.Contains(t, fault.Detail, tt.detail)
+		require.Equal(t, tt.key, problem.Key)
+		require.Equal(t, tt.item, problem.Item)
+		require.Contains(t, problem.Detail, tt.detail)
 		require.ErrorContains(t, err, "annotation "+tt.key)
 	}
 }
@@ -150,10 +150,10 @@ func TestEveryBadAnnotationIsReported(t *testing.T) {
 	require.ErrorAs(t, err, &joined)
 	count := map[string]int{}
 	for _, err := range joined.Unwrap() {
-		var fault *denycode.AnnotationError
-		require.ErrorAs(t, err, &fault)
-		require.Equal(t, fault.Key == denyDefault, fault.Default)
-		count[fault.Key]++
+		var problem *denycode.AnnotationError
+		require.ErrorAs(t, err, &problem)
+		require.Equal(t, problem.Key == denyDefault, problem.Default)
+		count[problem.Key]++
 	}
 	require.Equal(t, map[string]int{denyDefault: 1, allowKey: 20, whiteCodeKey: 1}, count)
 	require.ErrorContains(t, err, `default denylist-source-range: "nowhere": `)

@@ -8,7 +8,7 @@ import (
 	"github.com/dialfence/dialfence/denycode"
 )
 
-func TestWarningForANearMiss(t *testing.T) {
+func TestWarningForAMisspeltKey(t *testing.T) {
 	for key, meant := range (keys{
 		"ingress.kubernetes.io/whitelist-source-range":       whiteKey,
 		"nginx.org/allowlist-source-range":                   allowKey,

@@ -12,9 +12,10 @@ import (
 	"github.com/dialfence/dialfence/internal/addrmap"
 )
 
-// StatusDrop is nginx's code for no reply at all. A [Filter] closes the
-// connection; on HTTP/2, after resetting the stream and letting the others finish.
-// A trusted proxy keeps its HTTP/2 connection, which carries other clients too.
+// StatusDrop is nginx's code for closing the connection without a response. On
+// HTTP/2 a [Filter] resets the stream, and closes the connection once the other
+// streams have finished. It leaves a trusted proxy's HTTP/2 connection open, since
+// that carries other clients too.
 const StatusDrop = 444
 
 // The limits of one set of rules.
@@ -29,8 +30,8 @@ var (
 )
 
 // Rules say which clients are permitted, and which status the others get. They
-// are ordered: the first rule that matches decides, and a client that none
-// matches is permitted.
+// are ordered: the first rule that matches decides, and a client that matches
+// no rule is permitted.
 //
 // Rules are immutable and safe to share. The zero Rules refuses everyone.
 type Rules struct {
@@ -39,8 +40,8 @@ type Rules struct {
 
 type ruleSet struct {
 	rules []Rule
-	index addrmap.Map // from an address to the position of its first rule
-	// statuses[i] is rules[i].status. It is dense, so that Status stays in cache.
+	index addrmap.Map // maps an address to the index of the first rule that matches it
+	// statuses[i] is rules[i].status. This small copy keeps Status in the CPU cache.
 	statuses []uint16
 }
 
@@ -54,16 +55,16 @@ func newRules(rules []Rule) Rules {
 	for i, rule := range rules {
 		set.statuses[i] = rule.status
 		if rule.all {
-			spans = append(spans, span(allIPv4, i), span(allIPv6, i))
+			spans = append(spans, prefixSpan(allIPv4, i), prefixSpan(allIPv6, i))
 			break // no later rule can match
 		}
-		spans = append(spans, span(rule.prefix, i))
+		spans = append(spans, prefixSpan(rule.prefix, i))
 	}
 	set.index = addrmap.New(spans)
 	return Rules{set}
 }
 
-func span(p netip.Prefix, value int) addrmap.Span {
+func prefixSpan(p netip.Prefix, value int) addrmap.Span {
 	return addrmap.Span{From: p.Addr(), To: netipx.PrefixLastIP(p), Value: int32(value)}
 }
 
@@ -122,12 +123,13 @@ func (r *Rules) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// A Rule is one rule of [Rules], for an admin's log. The zero Rule is no rule.
+// A Rule is one rule of [Rules], for an admin's log. The zero Rule means that no
+// rule matched.
 type Rule struct {
 	prefix netip.Prefix // masked, never IPv4-mapped; unset if all
 	origin *string      // the annotation or default that it came from, or nil
 	line   int32        // the line that it came from, or 0
-	status uint16       // 0 permits
+	status uint16       // 0 for an allow rule
 	all    bool
 }
 

@@ -13,8 +13,8 @@ import (
 )
 
 // A Builder makes [Rules] from lists, in the order of the calls. It ends with
-// [Builder.AllowRest] or [Builder.DenyRest], so the fate of all other clients
-// cannot be forgotten; those two report the errors of every call before them.
+// [Builder.AllowRest] or [Builder.DenyRest], so you cannot forget to say what
+// happens to all other clients. Those two also return the errors of the earlier calls.
 //
 // The lists hold addresses only, without ports. An empty list adds no rule. A
 // code is 400 to 599, or 0 for 403. The zero Builder is ready to use.
@@ -44,7 +44,7 @@ func (b *Builder) DenyRest(code int) (Rules, error) { return b.finish(denyStatus
 
 func (b *Builder) add(clients allowlist.List, status uint16) {
 	err := errTooManyRules
-	if len(b.rules)+clients.Len() < maxRules { // the last rule is for all
+	if len(b.rules)+clients.Len() < maxRules { // leave room for the final "all" rule
 		var prefixes []netip.Prefix
 		prefixes, err = clientPrefixes(clients)
 		for _, p := range prefixes {
@@ -80,8 +80,8 @@ func clientPrefixes(list allowlist.List) ([]netip.Prefix, error) {
 		if first, last := entry.Ports(); entry.Name() != "" || first > 1 || last < 65535 {
 			return nil, fmt.Errorf("%s: a client is known by its address alone; list no name and no port", text.Quote(entry.String()))
 		}
-		// A range of IPv6 addresses can take over 200 blocks. It may cross the
-		// IPv4-mapped ones, which hold no IPv6 client and would be read back as IPv4.
+		// A range of IPv6 addresses can take over 200 blocks. Leave out the
+		// IPv4-mapped ones: they hold no IPv6 client, and ParseRules would read them as IPv4.
 		blocks := slices.DeleteFunc(entry.Prefixes(), func(p netip.Prefix) bool { return p.Addr().Is4In6() })
 		if prefixes = append(prefixes, blocks...); len(prefixes) >= maxRules {
 			return nil, errTooManyRules

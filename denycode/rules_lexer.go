@@ -15,7 +15,7 @@ import (
 // comment only where a word could start, and only a line feed ends it.
 type lexer struct {
 	rest string
-	line int32 // where rest starts
+	line int32 // the line on which rest starts
 }
 
 type word struct {
@@ -25,21 +25,21 @@ type word struct {
 
 // A directive is the words before a ";".
 type directive struct {
-	words  [4]word // one more than any rule has; further ones are dropped
-	count  int
-	closed bool // false if the text ended first
+	words      [4]word // one more than any rule has; further ones are dropped
+	count      int
+	terminated bool // false if the text ended before the ";"
 }
 
 // next returns the next directive. At the end of the text, it has no words and
-// is not closed. An error is at l.line, and nothing after it can be read.
+// is not terminated. An error is at l.line, and nothing after it can be read.
 func (l *lexer) next() (directive, error) {
 	var d directive
 	for {
-		if err := l.skipBlanks(); err != nil || l.rest == "" {
+		if err := l.skipSpaceAndComments(); err != nil || l.rest == "" {
 			return d, err
 		}
 		if l.rest[0] == ';' {
-			l.rest, d.closed = l.rest[1:], true
+			l.rest, d.terminated = l.rest[1:], true
 			return d, nil
 		}
 		w, err := l.word()
@@ -53,8 +53,8 @@ func (l *lexer) next() (directive, error) {
 	}
 }
 
-// skipBlanks moves past white space and comments.
-func (l *lexer) skipBlanks() error {
+// skipSpaceAndComments moves to the next word or ";", or to the end of the text.
+func (l *lexer) skipSpaceAndComments() error {
 	for {
 		trimmed := strings.TrimLeftFunc(l.rest, unicode.IsSpace)
 		l.line += int32(strings.Count(l.rest[:len(l.rest)-len(trimmed)], "\n"))

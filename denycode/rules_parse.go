@@ -18,21 +18,21 @@ import (
 //	deny  all;
 //
 // Comments, quotes and line ends are read as nginx reads them, and host bits are
-// masked. A byte-order mark, UTF-16 and Unicode spaces are harmless. Unlike nginx,
-// it refuses "unix:", leading zeros in an address, and a rule that a comment hides
-// behind a lone carriage return.
+// masked. A byte-order mark, UTF-16 and Unicode spaces are accepted. Unlike nginx,
+// ParseRules rejects "unix:", leading zeros in an address, and a rule that has become
+// part of a comment because the comment's line ends in a lone carriage return.
 //
-// Text without a rule is an error, so that an emptied file opens nothing; write
-// "allow all;" to permit everyone. So are more than 1,000,000 rules or 64 MiB.
-// The error gives the line and the cause of the first 20 faults, and comes with
-// the zero Rules, which refuses everyone.
+// Text without a rule is an error, so that an emptied file does not open the site;
+// write "allow all;" to permit everyone. More than 1,000,000 rules or 64 MiB is an
+// error too. The error gives the line and the cause of the first 20 problems, and the
+// returned Rules then refuse everyone. See also [Rules.Warnings].
 func ParseRules(text string) (Rules, error) {
 	if len(text) > maxText {
 		return Rules{}, errTooMuchText
 	}
 	text = itext.Decode(text)
 	if strings.Count(text, ";") > maxRules {
-		// Some may be in comments. A dry run finds out without the memory for the rules.
+		// Some of the semicolons may be in comments. Count the rules without storing them.
 		if err := scanRules(text, func(Rule) {}); err != nil {
 			return Rules{}, err
 		}
@@ -47,7 +47,7 @@ func ParseRules(text string) (Rules, error) {
 	return newRules(rules), nil
 }
 
-// scanRules passes each rule of text to add, and returns the faults.
+// scanRules passes each rule of text to add, and returns the errors.
 func scanRules(text string, add func(Rule)) error {
 	var errs []error
 	l := lexer{rest: text, line: 1}
@@ -56,7 +56,7 @@ func scanRules(text string, add func(Rule)) error {
 		switch {
 		case err != nil:
 			return errors.Join(append(errs, fmt.Errorf("line %d: %w", l.line, err))...)
-		case d.count == 0 && !d.closed:
+		case d.count == 0 && !d.terminated:
 			return errors.Join(errs...)
 		case d.count == 0:
 			errs = append(errs, fmt.Errorf(`line %d: a ";" has no rule before it`, l.line))
@@ -92,34 +92,34 @@ func (d *directive) rule() (Rule, error) {
 	case "deny":
 		rule.status = http.StatusForbidden
 	default:
-		return Rule{}, action.fault(`a rule starts with "allow" or "deny", in lower case`)
+		return Rule{}, action.errorAt(`a rule starts with "allow" or "deny", in lower case`)
 	}
 	if len(args) == 0 {
-		return Rule{}, action.fault(`an address, a CIDR block or "all" must follow`)
+		return Rule{}, action.errorAt(`an address, a CIDR block or "all" must follow`)
 	}
 
-	last, args := args[0], args[1:]
+	last, args := args[0], args[1:] // last is the last word read so far
 	if err := rule.setClients(last.text); err != nil {
-		return Rule{}, last.fault(err.Error())
+		return Rule{}, last.errorAt(err.Error())
 	}
 	if len(args) > 0 && strings.HasPrefix(args[0].text, "code=") {
 		last, args = args[0], args[1:]
 		if rule.status == 0 {
-			return Rule{}, last.fault("only a deny rule has a code")
+			return Rule{}, last.errorAt("only a deny rule has a code")
 		}
 		var err error
 		if rule.status, err = parseCode(last.text[len("code="):]); err != nil {
-			return Rule{}, last.fault(err.Error())
+			return Rule{}, last.errorAt(err.Error())
 		}
 	}
 
 	switch {
-	case len(args) == 0 && d.closed:
+	case len(args) == 0 && d.terminated:
 		return rule, nil
 	case len(args) == 0 || args[0].text == "allow" || args[0].text == "deny":
-		return Rule{}, last.fault(`the ";" after it is missing`)
+		return Rule{}, last.errorAt(`the ";" after it is missing`)
 	}
-	return Rule{}, args[0].fault(`a rule takes one address, CIDR block or "all", then "code=NNN" if it denies, then ";"`)
+	return Rule{}, args[0].errorAt(`a rule takes one address, CIDR block or "all", then "code=NNN" if it denies, then ";"`)
 }
 
 func (r *Rule) setClients(s string) (err error) {
@@ -138,6 +138,7 @@ func (r *Rule) setClients(s string) (err error) {
 	return err
 }
 
-func (w word) fault(cause string) error {
+// errorAt returns an error that names the word and its line.
+func (w word) errorAt(cause string) error {
 	return fmt.Errorf("line %d: %s: %s", w.line, itext.Quote(w.text), cause)
 }

@@ -84,7 +84,7 @@ var badRules = []struct{ text, want string }{
 	{"allow 10.0.0.0/8;\r# the rest\rdeny all;\r", "carriage return"},
 }
 
-func TestParseRulesNamesTheFault(t *testing.T) {
+func TestParseRulesNamesTheCause(t *testing.T) {
 	for _, tt := range badRules {
 		rules, err := denycode.ParseRules(tt.text)
 		require.ErrorContains(t, err, tt.want, tt.text)
@@ -93,7 +93,7 @@ func TestParseRulesNamesTheFault(t *testing.T) {
 	require.Panics(t, func() { denycode.MustParseRules("allow") })
 }
 
-func TestParseRulesReportsTheFirstFaults(t *testing.T) {
+func TestParseRulesReportsTheFirstErrors(t *testing.T) {
 	_, err := denycode.ParseRules(strings.Repeat("allow all;\ndeny "+strings.Repeat("x", 1000)+";\n", 100))
 	require.ErrorContains(t, err, "line 2: ")
 	require.ErrorContains(t, err, "line 40: ")

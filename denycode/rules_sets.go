@@ -58,9 +58,38 @@ func (s *ruleSet) refusedClients() *netipx.IPSetBuilder {
 	return &refused
 }
 
+// clientsByStatus returns the addresses that get each status, 0 included.
+func (s *ruleSet) clientsByStatus() map[int][]netip.Prefix {
+	permitted := s.refusedClients()
+	permitted.Complement()
+	sets := map[int]*netipx.IPSetBuilder{}
+	for span := range s.index.All() {
+		status := int(s.statuses[span.Value])
+		if sets[status] == nil {
+			sets[status] = new(netipx.IPSetBuilder)
+		}
+		sets[status].AddRange(netipx.IPRangeFrom(span.From, span.To))
+	}
+	sets[0] = permitted // also holds the clients that match no rule
+
+	prefixes := map[int][]netip.Prefix{}
+	for status, set := range sets {
+		prefixes[status] = setPrefixes(set)
+	}
+	return prefixes
+}
+
 // setPrefixes returns the fewest blocks that make up a set. It leaves out IPv4-mapped
 // ones, which hold no IPv6 client and which a proxy could read as IPv4 blocks.
 func setPrefixes(b *netipx.IPSetBuilder) []netip.Prefix {
 	set, _ := b.IPSet() // only an invalid range is an error
 	return slices.DeleteFunc(set.Prefixes(), func(p netip.Prefix) bool { return p.Addr().Is4In6() })
+}
+
+// withoutIPv4Mapped returns the blocks that are left of p without the IPv4-mapped addresses.
+func withoutIPv4Mapped(p netip.Prefix) []netip.Prefix {
+	var b netipx.IPSetBuilder
+	b.AddPrefix(p)
+	b.RemovePrefix(ipv4Mapped)
+	return setPrefixes(&b)
 }

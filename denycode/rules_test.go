@@ -62,7 +62,7 @@ func TestZeroValuesRefuse(t *testing.T) {
 	}
 }
 
-func TestMatch(t *testing.T) {
+func TestLookup(t *testing.T) {
 	rules := denycode.MustParseRules("# office\nallow 10.1.2.3/8;\n\ndeny 192.0.2.1/32 code=511;")
 
 	rule, ok := rules.Lookup(netip.MustParseAddr("192.0.2.1"))
@@ -86,7 +86,7 @@ func TestRulesInJSON(t *testing.T) {
 	require.Zero(t, config.Rules)
 }
 
-// slowRules is the obvious twin of Rules: a scan for the first match.
+// slowRules is a simple reference implementation of Rules: a scan for the first match.
 type slowRules []slowRule
 
 type slowRule struct {
@@ -119,7 +119,7 @@ func (rules slowRules) String() string {
 	return b.String()
 }
 
-// randomRules crowd around a few addresses, so that they nest and touch.
+// randomRules cluster around a few addresses, so that they nest and touch.
 func randomRules(rng *rand.Rand, count int) slowRules {
 	centres := []string{"0.0.0.0", "10.1.2.3", "192.0.2.128", "255.255.255.255", "::", "2001:db8::8000:0:0:0", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff"}
 	rules := make(slowRules, count)

@@ -10,7 +10,7 @@ import (
 	"github.com/dialfence/dialfence/internal/text"
 )
 
-// maxErrors is how many faults of one input are reported.
+// maxErrors is how many problems of one input are reported.
 const maxErrors = 20
 
 var errCode = errors.New("a code is a number from 400 to 599")
@@ -32,11 +32,11 @@ func parsePrefix(s string) (netip.Prefix, error) {
 	const longest = len("ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255")
 	addrText, bitsText, hasBits := strings.Cut(s, "/")
 	if len(addrText) > longest {
-		return netip.Prefix{}, whyNoAddress(s)
+		return netip.Prefix{}, addressError(s)
 	}
 	addr, err := netip.ParseAddr(addrText)
 	if err != nil || addr.Zone() != "" {
-		return netip.Prefix{}, whyNoAddress(s)
+		return netip.Prefix{}, addressError(s)
 	}
 	bits := uint64(addr.BitLen())
 	if hasBits {
@@ -51,8 +51,8 @@ func parsePrefix(s string) (netip.Prefix, error) {
 	return prefix, nil
 }
 
-// whyNoAddress names the mistake in text that does not start with an address.
-func whyNoAddress(s string) error {
+// addressError explains the mistake in text that does not start with an address.
+func addressError(s string) error {
 	s = text.Safe(s, 100)
 	first, _, isRange := strings.Cut(s, "-")
 	_, firstErr := netip.ParseAddr(first)
@@ -78,8 +78,8 @@ func whyNoAddress(s string) error {
 	return errors.New("not an IP address or CIDR block, such as 192.0.2.7 or 2001:db8::/32")
 }
 
-// prefixText writes a single address without its length. That is also the only
-// way in which nginx's geo reads 255.255.255.255.
+// prefixText formats a block, leaving out the "/32" or "/128" of a single address.
+// nginx's geo module accepts 255.255.255.255 only in that form.
 func prefixText(p netip.Prefix) string {
 	if p.IsSingleIP() {
 		return p.Addr().String()

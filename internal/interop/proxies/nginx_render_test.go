@@ -1,4 +1,4 @@
-package nginx
+package proxies
 
 import (
 	"fmt"
@@ -27,7 +27,17 @@ func filtered(t *testing.T, rules denycode.Rules, opts *denycode.FilterOptions) 
 }
 
 // nginx gives some codes, such as 408, 497 and 499, a meaning of its own.
-func TestEveryCodeGivesTheFiltersReply(t *testing.T) {
+func TestNginxRespondsAsTheFilterDoes(t *testing.T) {
+	requireEveryCode(t, func(rules denycode.Rules, opts *denycode.FilterOptions) string {
+		nginx := nginxtest.New(t)
+		addr := nginx.Listen("127.0.0.1")
+		nginx.Start(site(t, addr, "a", rules, opts, page))
+		return addr
+	})
+}
+
+// requireEveryCode compares the responses of a proxy and a Filter for each code from 400 to 599.
+func requireEveryCode(t *testing.T, start func(denycode.Rules, *denycode.FilterOptions) (addr string)) {
 	needLoopbackRange(t)
 	client := func(code int) string { return fmt.Sprintf("127.0.0.%d", code-399) }
 	text := ""
@@ -35,10 +45,8 @@ func TestEveryCodeGivesTheFiltersReply(t *testing.T) {
 		text += fmt.Sprintf("deny %s code=%d;", client(code), code)
 	}
 	rules := denycode.MustParseRules(text)
-	opts := &denycode.FilterOptions{Name: "edge.example:1/a", Link: "https://example.com/it's;a?b=(1)&c#d"}
-	nginx := nginxtest.New(t)
-	addr, filter := nginx.Listen("127.0.0.1"), filtered(t, rules, opts)
-	nginx.Start(site(t, addr, "a", rules, opts, page))
+	opts := &denycode.FilterOptions{Name: "edge.example:1/a", Link: "https://example.com/it's;a?b=(1)&c%20#d"}
+	addr, filter := start(rules, opts), filtered(t, rules, opts)
 
 	for code := 400; code <= 599; code++ {
 		got, want := get(t, client(code), addr, "a", "/page.html"), get(t, client(code), filter, "a", "/page.html")
@@ -154,4 +162,26 @@ func TestExtremeValuesLoadWithoutAWarning(t *testing.T) {
 	require.Equal(t, 403, get(t, "127.0.0.1", addr, "zero", "/").status)
 	require.Equal(t, permitted, get(t, "127.0.0.1", addr, "open", "/").status)
 	require.NotContains(t, nginx.Log(), "[warn]")
+}
+
+func TestNginxExemptPaths(t *testing.T) {
+	nginxtest.EachVersion(t, func(t *testing.T) {
+		app, nginx := startApp(t), nginxtest.New(t)
+		addr := nginx.Listen("127.0.0.1")
+		nginx.Start(site(t, addr, "a", denycode.MustParseRules("deny all code=511;"), &denycode.FilterOptions{ExemptPaths: exemptPaths},
+			"location / { allow all; proxy_pass http://"+app.addr+"; }"))
+		requireOnlyExemptPaths(t, app, addr, "a")
+	})
+}
+
+func TestNginxTrustsAUnixSocket(t *testing.T) {
+	nginx := nginxtest.New(t)
+	addr := nginx.Listen("127.0.0.1")
+	t.Chdir(t.TempDir()) // the path of a socket must be short
+	rules := denycode.MustParseRules("allow 192.0.2.1; deny 203.0.113.9 code=511; deny all;")
+	nginx.Start(site(t, "unix:inner", "a", rules, &denycode.FilterOptions{TrustUnixSocket: true}, page) +
+		"server { listen " + addr + "; location / { proxy_pass http://unix:inner; } }")
+	require.Equal(t, permitted, get(t, "127.0.0.1", addr, "a", "/", "X-Forwarded-For: 192.0.2.1").status)
+	require.Equal(t, 511, get(t, "127.0.0.1", addr, "a", "/", "X-Forwarded-For: 203.0.113.9").status)
+	require.Equal(t, 403, get(t, "127.0.0.1", addr, "a", "/").status)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/dialfence/dialfence/denycode"
 )
 
-// Real nginx runs this output in internal/interop/nginx. This test reaches the
+// Real nginx runs this output in internal/interop/proxies. This test covers the
 // addresses that no test client can have.
 func TestGeoByLongestPrefixAgreesWithFirstMatch(t *testing.T) {
 	rng := rand.New(rand.NewPCG(9, 4))
@@ -59,4 +59,11 @@ func TestNginxRefusesTextThatItWouldRead(t *testing.T) {
 	}
 	_, err := denycode.Rules{}.Nginx("x", &denycode.FilterOptions{TrustedProxies: allowlist.MustParse("::1"), ClientHeader: "#'"})
 	require.ErrorContains(t, err, "client header")
+}
+
+func TestNginxPointsToForwardAuth(t *testing.T) {
+	for _, opts := range []denycode.FilterOptions{{TrustedHops: 2}, {TrustUnixSocket: true, UseForwarded: true}} {
+		_, err := denycode.Rules{}.Nginx("x", &opts)
+		require.ErrorContains(t, err, "forward-auth")
+	}
 }

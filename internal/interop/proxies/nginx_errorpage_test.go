@@ -1,10 +1,8 @@
-package nginx
+package proxies
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -29,16 +27,11 @@ func TestErrorPageDoesNotBypassTheRules(t *testing.T) {
 func testErrorPageDoesNotBypassTheRules(t *testing.T) {
 	needLoopbackRange(t)
 	const insider, outsider, proxy = "127.0.0.2", "127.0.0.3", "127.0.0.4"
-	var reached atomic.Int32
-	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		reached.Add(1)
-		w.WriteHeader(permitted)
-	}))
-	defer app.Close()
+	app := startApp(t)
 
 	rules := denycode.MustParseRules("allow " + insider + "; allow " + proxy + "; deny all code=511;")
 	opts := &denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxy)}
-	toApp := "{ proxy_pass " + app.URL + "; proxy_pass_request_headers off; proxy_pass_request_body off; }\n"
+	toApp := "{ proxy_pass http://" + app.addr + "; proxy_pass_request_headers off; proxy_pass_request_body off; }\n"
 	nginx := nginxtest.New(t)
 	addr := nginx.Listen("127.0.0.1")
 	nginx.Start(site(t, addr, "named", rules, opts, "error_page 400 405 494 501 = @app; location @app "+toApp) +
@@ -48,11 +41,10 @@ func testErrorPageDoesNotBypassTheRules(t *testing.T) {
 		for code, request := range earlyErrors {
 			for _, tt := range []struct {
 				from, forwardedFor string
-				want               int32
+				want               int
 			}{{insider, outsider, 1}, {outsider, insider, 0}, {proxy, insider, 1}, {proxy, outsider, 0}} {
-				reached.Store(0)
 				send(t, tt.from, addr, request.method+" /", "Host: "+host, "X-Forwarded-For: "+tt.forwardedFor, request.header)
-				require.Equal(t, tt.want, reached.Load(), "%s location, error %s, %+v", host, code, tt)
+				require.Len(t, app.takeRequests(), tt.want, "%s location, error %s, %+v", host, code, tt)
 			}
 		}
 	}

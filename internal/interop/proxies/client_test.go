@@ -1,4 +1,4 @@
-package nginx
+package proxies
 
 import (
 	"bufio"
@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -23,7 +24,7 @@ const permitted = http.StatusNoContent
 // page answers in the content phase. A plain return would run before allow and deny.
 const page = "location / { try_files /none =204; }\n"
 
-// A reply has the status denycode.StatusDrop, and no header, if no byte came.
+// A reply has the status denycode.StatusDrop, and no header, if the connection closed without a byte.
 type reply struct {
 	status int
 	header http.Header
@@ -48,7 +49,7 @@ func send(t *testing.T, from, server, request string, headers ...string) reply {
 	require.NoError(t, err)
 
 	r := bufio.NewReader(conn)
-	if _, err := r.Peek(1); errors.Is(err, io.EOF) {
+	if _, err := r.Peek(1); errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
 		return reply{status: denycode.StatusDrop}
 	}
 	resp, err := http.ReadResponse(r, nil)

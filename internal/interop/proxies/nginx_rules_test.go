@@ -1,4 +1,4 @@
-package nginx
+package proxies
 
 import (
 	"cmp"
@@ -48,10 +48,14 @@ func randomRules(rng *rand.Rand) string {
 }
 
 func TestRandomRulesAgreeWithNginx(t *testing.T) {
+	nginxtest.EachVersion(t, testRandomRulesAgreeWithNginx)
+}
+
+func testRandomRulesAgreeWithNginx(t *testing.T) {
 	needLoopbackRange(t)
 	const (
 		sets  = 250
-		proxy = "127.0.1.1" // speaks for the IPv6 clients, since loopback has only ::1
+		proxy = "127.0.1.1" // forwards for the IPv6 clients, since loopback has only ::1
 	)
 	rng := rand.New(rand.NewPCG(2, 5))
 	nginx := nginxtest.New(t)
@@ -73,11 +77,11 @@ func TestRandomRulesAgreeWithNginx(t *testing.T) {
 		check := func(client, from string, headers ...string) {
 			status := rules.Status(netip.MustParseAddr(client))
 			seen[status]++
-			verdict := permitted
+			plainStatus := permitted
 			if status != 0 {
-				verdict = 403
+				plainStatus = 403
 			}
-			require.Equal(t, verdict, get(t, from, addr, fmt.Sprint("theirs", i), "/", headers...).status, "allow and deny for %s:\n%s", client, text)
+			require.Equal(t, plainStatus, get(t, from, addr, fmt.Sprint("theirs", i), "/", headers...).status, "allow and deny for %s:\n%s", client, text)
 			require.Equal(t, cmp.Or(status, permitted), get(t, from, addr, fmt.Sprint("ours", i), "/", headers...).status, "rendered, for %s:\n%s", client, text)
 		}
 		for range 16 {
