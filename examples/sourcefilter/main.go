@@ -1,6 +1,6 @@
 // Command sourcefilter is a reverse proxy that refuses clients by source address,
 // with the status that the admin chooses. It takes its rules from a file or from
-// the annotations of an Ingress, and can print them for stock nginx instead.
+// the annotations of an Ingress, and can print them for nginx, HAProxy or Traefik instead.
 //
 //	sourcefilter --rules office.rules --upstream http://127.0.0.1:3000
 //	sourcefilter --ingress ingress.yaml --print nginx
@@ -20,6 +20,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/dialfence/dialfence/denycode"
@@ -40,7 +41,7 @@ type config struct {
 	listen   string
 	upstream *url.URL
 	print    string
-	nginxID  string
+	id       string
 }
 
 func run(ctx context.Context, args []string, reload <-chan os.Signal, stdout, stderr io.Writer) int {
@@ -52,7 +53,7 @@ func run(ctx context.Context, args []string, reload <-chan os.Signal, stdout, st
 		return 2
 	}
 
-	rules, warnings, err := c.source.load()
+	rules, warnings, err := c.source.load(&c.filter)
 	for _, warning := range warnings {
 		fmt.Fprintln(stderr, "sourcefilter: warning:", warning)
 	}
@@ -75,7 +76,21 @@ func parseFlags(args []string, stderr io.Writer) (*config, error) {
 	var c config
 	flags := flag.NewFlagSet("sourcefilter", flag.ContinueOnError)
 	flags.SetOutput(stderr)
+	c.bind(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if strings.EqualFold(c.filter.ClientHeader, "Forwarded") {
+		c.filter.ClientHeader, c.filter.UseForwarded = "", true
+	}
+	err := c.validate(flags.Args())
+	if err != nil {
+		fmt.Fprintf(stderr, "sourcefilter: %v (see --help)\n", err)
+	}
+	return &c, err
+}
 
+func (c *config) bind(flags *flag.FlagSet) {
 	flags.StringVar(&c.source.rules, "rules", "", "`file` of rules in nginx's access syntax")
 	flags.StringVar(&c.source.ingress, "ingress", "", "manifest `file` with an Ingress, in YAML or JSON")
 	flags.StringVar(&c.source.name, "ingress-name", "", "`name` or namespace/name of the Ingress, if the file has several")
@@ -83,7 +98,13 @@ func parseFlags(args []string, stderr io.Writer) (*config, error) {
 	flags.StringVar(&c.source.prefix, "annotations-prefix", denycode.DefaultPrefix, "`prefix` of the annotations")
 
 	flags.Var(&c.filter.TrustedProxies, "trusted-proxies", "`addresses` of the proxies whose forwarding header is believed")
-	flags.StringVar(&c.filter.ClientHeader, "client-header", "", "`header` to read in place of X-Forwarded-For")
+	flags.IntVar(&c.filter.TrustedHops, "trusted-hops", 0, "`number` of proxies that add to that header, if you cannot list them all")
+	flags.StringVar(&c.filter.ClientHeader, "client-header", "", "`header` to read in place of X-Forwarded-For: Forwarded, or one with a single address")
+	flags.Func("exempt-path", "`path` that every client may request; a final / covers the paths below it (repeatable)", func(path string) error {
+		c.filter.ExemptPaths = append(c.filter.ExemptPaths, path)
+		return nil
+	})
+	flags.BoolVar(&c.filter.OmitProxyStatus, "omit-proxy-status", false, "leave out the Proxy-Status header")
 	flags.StringVar(&c.filter.Name, "name", "sourcefilter", "`name` under which to refuse")
 	flags.StringVar(&c.filter.Link, "link", "", "`URL` at which a client that gets 511 can gain access")
 
@@ -94,46 +115,24 @@ func parseFlags(args []string, stderr io.Writer) (*config, error) {
 		}
 		return nil
 	})
-	flags.StringVar(&c.print, "print", "", "print and exit; `what` is rules, nginx, nginx-http or nginx-server")
-	flags.StringVar(&c.nginxID, "nginx-id", "site", "`id` that keeps this site's nginx variable apart from the others")
-
-	err := flags.Parse(args)
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case flags.NArg() > 0:
-		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case (c.source.rules == "") == (c.source.ingress == ""):
-		err = errors.New("give exactly one of --rules and --ingress")
-	case c.source.rules != "" && c.source.name+c.source.configMap != "":
-		err = errors.New("--ingress-name and --configmap need --ingress")
-	case (c.upstream == nil) == (c.print == ""):
-		err = errors.New("give exactly one of --upstream and --print")
-	case !slices.Contains([]string{"", "rules", "nginx", "nginx-http", "nginx-server"}, c.print):
-		err = errors.New("--print takes rules, nginx, nginx-http or nginx-server")
-	default:
-		_, err = denycode.NewFilter(denycode.Rules{}, &c.filter)
-	}
-	if err != nil {
-		fmt.Fprintf(stderr, "sourcefilter: %v (see --help)\n", err)
-	}
-	return &c, err
+	flags.StringVar(&c.print, "print", "", "print and exit; `what` is one of "+strings.Join(printFormats, ", "))
+	flags.StringVar(&c.id, "nginx-id", "site", "`id` that names this site's variables or middleware in what --print prints")
 }
 
-func printRules(w io.Writer, rules denycode.Rules, c *config) error {
-	if c.print == "rules" {
-		_, err := fmt.Fprintln(w, rules)
-		return err
+// validate checks the flags together. args are the arguments after them.
+func (c *config) validate(args []string) error {
+	switch {
+	case len(args) > 0:
+		return fmt.Errorf("unexpected argument %q", args[0])
+	case (c.source.rules == "") == (c.source.ingress == ""):
+		return errors.New("give exactly one of --rules and --ingress")
+	case c.source.rules != "" && c.source.name+c.source.configMap != "":
+		return errors.New("--ingress-name and --configmap need --ingress")
+	case (c.upstream == nil) == (c.print == ""):
+		return errors.New("give exactly one of --upstream and --print")
+	case c.print != "" && !slices.Contains(printFormats, c.print):
+		return errors.New("--print takes one of " + strings.Join(printFormats, ", "))
 	}
-	nginx, err := rules.Nginx(c.nginxID, &c.filter)
-	if err != nil {
-		return err
-	}
-	_, err = io.WriteString(w, map[string]string{
-		"nginx":        "# In the http block:\n" + nginx.HTTP + "\n# First in the server block:\n" + nginx.Server,
-		"nginx-http":   nginx.HTTP,
-		"nginx-server": nginx.Server,
-	}[c.print])
+	_, err := denycode.NewFilter(denycode.Rules{}, &c.filter)
 	return err
 }

@@ -40,6 +40,28 @@ func TestPrint(t *testing.T) {
 	require.Contains(t, nginx("nginx-server"), "set_real_ip_from 10.0.0.1;")
 	require.Contains(t, nginx("nginx"), nginx("nginx-http"))
 	require.Contains(t, nginx("nginx"), nginx("nginx-server"))
+	require.Contains(t, nginx("haproxy"), "http-request return status 511")
+	require.Equal(t, "http:\n    middlewares:\n        site:\n            ipAllowList:\n                sourceRange:\n                    - 10.0.0.0/8\n",
+		printed("--rules", writeTemp(t, "allow 10.0.0.0/8; deny all;"), "--print=traefik"))
+}
+
+func TestWarnsOfWhatIsNotCarriedOver(t *testing.T) {
+	const annotation = "    nginx.ingress.kubernetes.io/"
+	forwarded := "--configmap=" + writeTemp(t, "kind: ConfigMap\ndata: {use-forwarded-headers: 'true', proxy-real-ip-cidr: 10.0.0.0/24}")
+	for want, args := range map[string][]string{
+		"--trusted-proxies 10.0.0.0/24": {"--ingress", writeTemp(t, ingress), forwarded},
+		"server-snippet":                {"--ingress", writeTemp(t, ingress+annotation+"server-snippet: 'location /internal { deny all; }'")},
+		"satisfy":                       {"--ingress", writeTemp(t, ingress+annotation+"satisfy: any\n"+annotation+"auth-type: basic")},
+		`only the path "/metrics"`:      {"--ingress", writeTemp(t, ingress+"spec: {rules: [{http: {paths: [{path: /metrics}]}}]}")},
+		"nobody is refused":             {"--rules", writeTemp(t, "allow 10.0.0.0/8;")},
+	} {
+		status, stdout, stderr := command(t, append(args, "--print=rules")...)
+		require.Zero(t, status, want)
+		require.Contains(t, stdout, "allow 10.0.0.0/8;")
+		require.Regexp(t, "sourcefilter: warning: .*"+want, stderr)
+	}
+	_, _, stderr := command(t, "--ingress", writeTemp(t, ingress), forwarded, "--trusted-proxies=10.0.0.0/24", "--print=rules")
+	require.Empty(t, stderr)
 }
 
 func TestFailures(t *testing.T) {
@@ -53,6 +75,8 @@ func TestFailures(t *testing.T) {
 		{"", 2, "one of --rules and --ingress"},
 		{rules, 2, "one of --upstream and --print"},
 		{rules + "--print=apache", 2, "--print takes"},
+		{rules + "--print=traefik", 1, "forward-auth"},
+		{rules + "--print=nginx --trusted-proxies=::1 --client-header=Forwarded", 1, "cannot read the Forwarded header"},
 		{rules + "--print=rules extra", 2, `"extra"`},
 		{rules + "--print=rules --configmap=x", 2, "need --ingress"},
 		{rules + "--upstream=localhost:3000", 2, "write a URL"},

@@ -1,90 +1,75 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
+	"os"
 	"slices"
-	"strings"
 
-	"go.yaml.in/yaml/v3"
+	networkingv1 "k8s.io/api/networking/v1"
 
-	"github.com/dialfence/dialfence/examples/internal/manifest"
-	"github.com/dialfence/dialfence/internal/text"
+	"github.com/dialfence/dialfence/denycode/ingressnginx"
+	"github.com/dialfence/dialfence/manifest"
 )
 
-// An object is the part of an Ingress or a ConfigMap that holds source ranges.
-type object struct {
-	Metadata struct {
-		Name, Namespace string
-		Annotations     map[string]string
+// readObjects returns the objects of one kind in a manifest. There must be at least one.
+func readObjects(path, kind string) ([]manifest.Object, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	Data map[string]string
+	defer f.Close()
+	objects, err := manifest.Read(f)
+	if err != nil {
+		return nil, inFile(path, err)
+	}
+	objects = slices.DeleteFunc(objects, func(o manifest.Object) bool { return o.Kind != kind })
+	if len(objects) == 0 {
+		return nil, fmt.Errorf("%s: no document has %q", path, "kind: "+kind)
+	}
+	return objects, nil
 }
 
-func (o object) id() string {
-	return strings.TrimPrefix(o.Metadata.Namespace+"/"+o.Metadata.Name, "/")
+// readConfigMap returns the data of the one ConfigMap in a manifest.
+func readConfigMap(path string) (map[string]string, error) {
+	objects, err := readObjects(path, "ConfigMap")
+	if err != nil {
+		return nil, err
+	}
+	if len(objects) > 1 {
+		var names []string
+		for _, o := range objects {
+			names = append(names, o.Name)
+		}
+		return nil, fmt.Errorf("%s: keep only one ConfigMap of %q", path, names)
+	}
+	data, err := objects[0].Strings("data")
+	return data, inFile(path, err)
 }
 
-// readObject returns the one object of a kind in a manifest. If name is not
-// empty, it chooses by name or by namespace/name.
-func readObject(path, kind, name string) (object, error) {
-	content, err := readFile(path)
+// inspectIngress returns the report on one Ingress in a manifest. If there are several,
+// name chooses by name or by namespace/name.
+func inspectIngress(controller ingressnginx.Controller, path, name string) (ingressnginx.Report, error) {
+	objects, err := readObjects(path, "Ingress")
 	if err != nil {
-		return object{}, err
+		return ingressnginx.Report{}, err
 	}
-	documents, err := manifest.Documents(text.Decode(content))
-	if err != nil {
-		return object{}, inFile(path, err)
-	}
-	objects, err := collect(documents, kind, "")
-	if err != nil {
-		return object{}, inFile(path, err)
+	ingresses := make([]networkingv1.Ingress, len(objects))
+	for i, o := range objects {
+		if ingresses[i], err = ingressnginx.DecodeIngress(o); err != nil {
+			return ingressnginx.Report{}, inFile(path, err)
+		}
 	}
 
 	var ids []string
-	for _, o := range objects {
-		ids = append(ids, o.id())
+	var chosen []ingressnginx.Report
+	for _, report := range controller.Inspect(ingresses) {
+		ids = append(ids, report.ID())
+		if name == "" || name == report.Name || name == report.ID() {
+			chosen = append(chosen, report)
+		}
 	}
-	objects = slices.DeleteFunc(objects, func(o object) bool {
-		return name != "" && name != o.Metadata.Name && name != o.id()
-	})
-	switch {
-	case len(objects) == 1:
-		return objects[0], nil
-	case len(ids) == 0:
-		return object{}, fmt.Errorf("%s: no document has %q", path, "kind: "+kind)
-	case kind != "Ingress":
-		return object{}, fmt.Errorf("%s: keep only one %s of %q", path, kind, ids)
+	if len(chosen) != 1 {
+		return ingressnginx.Report{}, fmt.Errorf("%s: --ingress-name must choose exactly one of %q", path, ids)
 	}
-	return object{}, fmt.Errorf("%s: --ingress-name must choose exactly one of %q", path, ids)
-}
-
-// collect returns the documents of the kind, and such items of the lists that
-// `kubectl get` prints. implied is the kind of a document that names none.
-func collect(documents []*yaml.Node, kind, implied string) (objects []object, err error) {
-	for _, document := range documents {
-		if document.Kind != yaml.MappingNode {
-			continue
-		}
-		var head struct {
-			Kind  string
-			Items yaml.Node
-		}
-		if err := document.Decode(&head); err != nil {
-			return nil, err
-		}
-		var found []object
-		switch cmp.Or(head.Kind, implied) {
-		case kind:
-			found = make([]object, 1)
-			err = document.Decode(&found[0])
-		case "List", kind + "List":
-			found, err = collect(head.Items.Content, kind, strings.TrimSuffix(head.Kind, "List"))
-		}
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, found...)
-	}
-	return objects, nil
+	return chosen[0], nil
 }

@@ -18,9 +18,10 @@ func serve(ctx context.Context, rules denycode.Rules, c *config, reload <-chan o
 	opts := c.filter
 	opts.Observe = func(r *http.Request, v denycode.Verdict) {
 		switch {
+		case v.Status == 0:
 		case v.Err != nil:
 			log.Info("refused", "status", v.Status, "peer", r.RemoteAddr, "header", v.Header, "error", v.Err)
-		case v.Status != 0:
+		default:
 			log.Info("refused", "status", v.Status, "client", v.Client, "header", v.Header, "rule", v.Rule, "origin", v.Rule.Origin())
 		}
 	}
@@ -44,7 +45,7 @@ func serve(ctx context.Context, rules denycode.Rules, c *config, reload <-chan o
 	for {
 		select {
 		case <-reload:
-			reloadRules(filter, c.source, log)
+			reloadRules(filter, c, log)
 		case err := <-failed:
 			return err
 		case <-ctx.Done():
@@ -55,10 +56,10 @@ func serve(ctx context.Context, rules denycode.Rules, c *config, reload <-chan o
 	}
 }
 
-func reloadRules(filter *denycode.Filter, s source, log *slog.Logger) {
-	rules, warnings, err := s.load()
+func reloadRules(filter *denycode.Filter, c *config, log *slog.Logger) {
+	rules, warnings, err := c.source.load(&c.filter)
 	for _, warning := range warnings {
-		log.Warn(warning.Error())
+		log.Warn(warning)
 	}
 	if err != nil {
 		log.Error("the old rules stay", "error", err)
@@ -71,7 +72,7 @@ func reloadRules(filter *denycode.Filter, s source, log *slog.Logger) {
 func newProxy(c *config, log *slog.Logger) http.Handler {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.Proxy = nil
-	transport.DisableCompression = true // or it would ask for gzip, and unpack the reply
+	transport.DisableCompression = true // otherwise it asks for gzip and decompresses the response
 	return &httputil.ReverseProxy{
 		Transport: transport,
 		ErrorLog:  slog.NewLogLogger(log.Handler(), slog.LevelError),
@@ -83,10 +84,10 @@ func newProxy(c *config, log *slog.Logger) http.Handler {
 	}
 }
 
-// setForwarded tells the upstream about the client. The upstream believes us, so
-// only a trusted peer's claims go on to it.
+// setForwarded tells the upstream about the client. The upstream trusts these headers,
+// so incoming ones are passed on only from a trusted proxy.
 func setForwarded(r *httputil.ProxyRequest, opts *denycode.FilterOptions) {
-	if peer, err := netip.ParseAddrPort(r.In.RemoteAddr); err != nil || !opts.TrustedProxies.MatchAddr(peer) {
+	if !isTrustedPeer(r.In.RemoteAddr, opts) {
 		r.Out.Header.Del(opts.ClientHeader)
 		r.Out.Header.Del("X-Real-IP")
 		r.SetXForwarded()
@@ -94,10 +95,19 @@ func setForwarded(r *httputil.ProxyRequest, opts *denycode.FilterOptions) {
 	}
 	r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
 	r.SetXForwarded()
-	// Behind a load balancer that ends TLS, our own "http" would make a redirect loop.
+	// Behind a load balancer that terminates TLS, reporting "http" would cause a redirect loop.
 	for _, name := range []string{"X-Forwarded-Proto", "X-Forwarded-Host"} {
-		if claim, ok := r.In.Header[name]; ok {
-			r.Out.Header[name] = claim
+		if values, ok := r.In.Header[name]; ok {
+			r.Out.Header[name] = values
 		}
 	}
+}
+
+// isTrustedPeer follows the filter, for which a count of hops without a list trusts every peer.
+func isTrustedPeer(remoteAddr string, opts *denycode.FilterOptions) bool {
+	if opts.TrustedProxies.Len() == 0 {
+		return opts.TrustedHops > 0
+	}
+	peer, err := netip.ParseAddrPort(remoteAddr)
+	return err == nil && opts.TrustedProxies.MatchAddr(peer)
 }

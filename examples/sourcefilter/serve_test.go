@@ -87,9 +87,17 @@ func TestServeAnIngress(t *testing.T) {
 	p.waitForLog(t, `status=511 client=203.0.113.9 header=X-Forwarded-For rule="deny all code=511;" origin=\S+/whitelist-source-range`)
 }
 
-func TestAnUntrustedPeersClaimsDoNotReachTheUpstream(t *testing.T) {
+func TestAnUntrustedPeersHeadersDoNotReachTheUpstream(t *testing.T) {
 	p := startProxy(t, "--rules=testdata/office.rules", "--trusted-proxies=10.0.0.1", "--client-header=CF-Connecting-IP")
 	require.Equal(t, "403 app saw [127.0.0.1] [] [http] []", p.get(t, "192.168.1.1"))
+}
+
+func TestTrustedHopsAndExemptPaths(t *testing.T) {
+	p := startProxy(t, "--rules=testdata/office.rules", "--trusted-hops=2", "--exempt-path=/healthz")
+	require.Contains(t, p.get(t, "192.168.2.1, 198.51.100.1"), "app saw [192.168.2.1, 198.51.100.1, 127.0.0.1]")
+	require.Equal(t, "403 from sourcefilter", p.get(t, "192.168.2.1"))
+	p.url += "/healthz"
+	require.Contains(t, p.get(t, "203.0.113.9, 198.51.100.1"), "app saw")
 }
 
 func TestReload(t *testing.T) {

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/denycode/ingressnginx"
 )
 
 // A source says where the rules come from. One of rules and ingress is set.
@@ -15,35 +15,37 @@ type source struct {
 	name, prefix              string
 }
 
-// load reads the rules. Warnings may come with an error, and often explain it.
-func (s source) load() (denycode.Rules, []*denycode.AnnotationError, error) {
-	if s.rules != "" {
-		text, err := readFile(s.rules)
-		if err != nil {
-			return denycode.Rules{}, nil, err
-		}
-		rules, err := denycode.ParseRules(text)
-		return rules, nil, inFile(s.rules, err)
+// load reads the rules that will run with opts. It may return warnings together with an
+// error, and they often explain it.
+func (s source) load(opts *denycode.FilterOptions) (rules denycode.Rules, warnings []string, err error) {
+	if s.rules == "" {
+		return s.loadIngress(opts)
 	}
-
-	reader := denycode.AnnotationReader{Prefix: s.prefix}
-	if s.configMap != "" {
-		configMap, err := readObject(s.configMap, "ConfigMap", "")
-		if err != nil {
-			return denycode.Rules{}, nil, err
-		}
-		reader.Defaults = configMap.Data
-	}
-	ingress, err := readObject(s.ingress, "Ingress", s.name)
+	text, err := readFile(s.rules)
 	if err != nil {
 		return denycode.Rules{}, nil, err
 	}
-	rules, err := reader.Rules(ingress.Metadata.Annotations)
-	if err == nil && rules.String() == "allow all;" {
-		// Whoever starts a filter means to filter, so this is a slip of the keyboard.
-		rules, err = denycode.Rules{}, errors.New("metadata.annotations has no allowlist and no denylist, so everyone would be permitted")
+	rules, err = denycode.ParseRules(text)
+	return rules, rules.Warnings(), inFile(s.rules, err)
+}
+
+func (s source) loadIngress(opts *denycode.FilterOptions) (rules denycode.Rules, warnings []string, err error) {
+	controller := ingressnginx.Controller{Prefix: s.prefix}
+	if s.configMap != "" {
+		if controller.ConfigMap, err = readConfigMap(s.configMap); err != nil {
+			return denycode.Rules{}, nil, err
+		}
 	}
-	return rules, reader.Warnings(ingress.Metadata.Annotations), inFile(s.ingress, err)
+	report, err := inspectIngress(controller, s.ingress, s.name)
+	if err != nil {
+		return denycode.Rules{}, nil, err
+	}
+	warnings = append(controller.Warnings(opts), report.Warnings...)
+	if !report.Restricts() {
+		// Nobody starts a filter to permit everyone, so this is probably a typo.
+		return denycode.Rules{}, warnings, fmt.Errorf("%s: metadata.annotations has no allowlist and no denylist, so everyone would be permitted", s.ingress)
+	}
+	return report.Rules, warnings, inFile(s.ingress, report.Err)
 }
 
 func readFile(path string) (string, error) {
