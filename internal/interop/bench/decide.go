@@ -32,7 +32,7 @@ func decideComparisons() []comparison {
 	}
 }
 
-// decide compares the verdicts on addresses that both libraries permit, or both refuse.
+// decide compares the decisions on addresses that both libraries permit, or both refuse.
 //
 //go:noinline
 func decide(name string, random func(*rand.Rand) netip.Addr, permitted bool) func() (side, []side) {

@@ -22,6 +22,9 @@ import (
 // inputs is how many different inputs each comparison rotates through.
 const inputs = 4096
 
+// podWork names the comparison that reportPodDial makes.
+const podWork = "dial a Service from a pod"
+
 // A side is one implementation of the work.
 type side struct {
 	name string
@@ -34,10 +37,10 @@ type side struct {
 // Functions that return a setUp are marked noinline: the compiler inlines no
 // call inside the closures of an inlined function, unlike in a user's loop.
 type comparison struct {
-	work   string
-	target float64 // the highest ratio that is acceptable; 0 if there is none
-	free   bool    // our side must not allocate
-	setUp  func() (ours side, peers []side)
+	work    string
+	target  float64 // the highest ratio that is acceptable; 0 if there is none
+	noAlloc bool    // our side must not allocate
+	setUp   func() (ours side, peers []side)
 }
 
 func main() {
@@ -45,6 +48,10 @@ func main() {
 	rounds := flag.Int("rounds", 51, "turns for each side")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flag.Parse()
+	if inPod() {
+		reportPodDial(*rounds)
+		return
+	}
 	filter, err := regexp.Compile(*only)
 	check(err)
 	if *profile != "" {
@@ -60,7 +67,7 @@ func main() {
 	defer cancel()
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "WORK\tOURS\tALLOCS\tPEER\tTHEIRS\tALLOCS\tRATIO\tTARGET")
-	for _, c := range slices.Concat(decideComparisons(), matchComparisons(), serveComparisons(ctx)) {
+	for _, c := range slices.Concat(decideComparisons(), matchComparisons(), middlewareComparisons(), dialComparisons(ctx)) {
 		if filter.MatchString(c.work) {
 			c.report(table, *rounds)
 		}
@@ -69,38 +76,49 @@ func main() {
 	if filter.MatchString("Parse") {
 		reportParse()
 	}
+	if filter.MatchString(podWork) {
+		reportPodDial(*rounds)
+	}
 }
 
 func (c comparison) report(table *tabwriter.Writer, rounds int) {
 	ours, peers := c.setUp()
-	sides := append([]side{ours}, peers...)
-	times := make([][]float64, len(sides))
-	runtime.GC()
-	for round := range rounds {
-		for turn := range sides {
-			i := (round + turn) % len(sides)
-			times[i] = append(times[i], float64(sides[i].run())/inputs)
-		}
-	}
-
-	ourTime, ourAllocs := median(times[0]), allocations(ours)
+	times := medianTimes(append([]side{ours}, peers...), rounds)
+	ourTime, ourAllocs := times[0]/inputs, allocations(ours)
 	for i, peer := range peers {
-		peerTime := median(times[i+1])
+		peerTime := times[i+1] / inputs
 		work, target := fmt.Sprintf("%s\t%.1f ns\t%.0f", c.work, ourTime, ourAllocs), ""
 		if i > 0 {
 			work = "\t\t"
 		} else {
-			target = c.verdict(ourTime/peerTime, ourAllocs)
+			target = c.targetsMet(ourTime/peerTime, ourAllocs)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%.1f ns\t%.0f\t%.2fx\t%s\n", work, peer.name, peerTime, allocations(peer), ourTime/peerTime, target)
 	}
 }
 
-func (c comparison) verdict(ratio, allocs float64) (s string) {
+// medianTimes runs the sides in turns, and returns the median nanoseconds of a round for each.
+func medianTimes(sides []side, rounds int) []float64 {
+	times := make([][]float64, len(sides))
+	runtime.GC()
+	for round := range rounds {
+		for turn := range sides {
+			i := (round + turn) % len(sides)
+			times[i] = append(times[i], float64(sides[i].run()))
+		}
+	}
+	medians := make([]float64, len(sides))
+	for i := range times {
+		medians[i] = median(times[i])
+	}
+	return medians
+}
+
+func (c comparison) targetsMet(ratio, allocs float64) (s string) {
 	if c.target > 0 {
 		s = fmt.Sprintf("%gx %s  ", c.target, met(ratio <= c.target))
 	}
-	if c.free {
+	if c.noAlloc {
 		s += "0 allocs " + met(allocs < 0.01) // the runtime allocates a little by itself
 	}
 	return s

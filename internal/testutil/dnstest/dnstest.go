@@ -118,6 +118,16 @@ func (s *Server) Lookups(name string) int {
 	return max(s.queries[query{name, dnsmessage.TypeA}], s.queries[query{name, dnsmessage.TypeAAAA}])
 }
 
+// Queries returns how many queries the server has had, of any name and type.
+func (s *Server) Queries() (total int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, n := range s.queries {
+		total += n
+	}
+	return total
+}
+
 func key(name string) string { return strings.ToLower(strings.TrimSuffix(name, ".")) }
 
 func (s *Server) serveUDP() {
