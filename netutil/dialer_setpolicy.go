@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/dialfence/dialfence/allowlist"
@@ -31,7 +32,7 @@ var errScoped = errors.New("netutil: a scope's Dialer cannot change the policy, 
 // If [Options.Restrict] panics, the connection that it was called for counts as
 // refused. SetPolicy completes the change, and then panics with the same value.
 func (d *Dialer) SetPolicy(p Policy) error {
-	return d.change(func() (map[*conntrack.Entry]*Dialer, error) {
+	return d.change(func() (connections, error) {
 		if err := p.Validate(); err != nil {
 			return nil, err
 		}
@@ -44,7 +45,7 @@ func (d *Dialer) SetPolicy(p Policy) error {
 // grant removes the entry. Concurrent calls do not lose each other's changes.
 // It checks only that scope's connections, and its cost does not depend on other scopes.
 func (d *Dialer) SetScope(name string, grant allowlist.List) error {
-	return d.change(func() (map[*conntrack.Entry]*Dialer, error) {
+	return d.change(func() (connections, error) {
 		if err := d.shared.policy.setGrant(name, grant); err != nil {
 			return nil, err
 		}
@@ -80,21 +81,19 @@ func (d *Dialer) canChange() error {
 	return nil
 }
 
+// connections are tracked connections, each with the Dialer that opened it.
+type connections = map[*conntrack.Entry]*Dialer
+
 // change calls install, which puts a new policy in force and then returns the
 // connections that it may affect. It closes those that are now refused.
-func (d *Dialer) change(install func() (map[*conntrack.Entry]*Dialer, error)) error {
+func (d *Dialer) change(install func() (connections, error)) error {
 	if err := d.canChange(); err != nil {
 		return err
 	}
 	var c policyChange
-	d.shared.changing.Lock()
-	affected, err := install()
-	for entry, owner := range affected {
-		c.enforce(entry, owner)
+	if err := c.apply(&d.shared.changing, install); err != nil {
+		return err
 	}
-	c.wait()
-	d.shared.changing.Unlock()
-
 	// Outside the lock, so that Observe may itself change the policy.
 	for _, r := range c.revoked {
 		r.report(context.Background())
@@ -102,7 +101,7 @@ func (d *Dialer) change(install func() (map[*conntrack.Entry]*Dialer, error)) er
 	if c.panicValue != nil {
 		panic(c.panicValue)
 	}
-	return err
+	return nil
 }
 
 // A policyChange collects the effects of one change of policy.
@@ -110,6 +109,20 @@ type policyChange struct {
 	revoked    []*revocation
 	closing    []<-chan struct{}
 	panicValue any // of the first call of Restrict that panicked
+}
+
+func (c *policyChange) apply(changing *sync.Mutex, install func() (connections, error)) error {
+	changing.Lock()
+	defer changing.Unlock()
+	affected, err := install()
+	if err != nil {
+		return err
+	}
+	for entry, owner := range affected {
+		c.enforce(entry, owner)
+	}
+	c.wait()
+	return nil
 }
 
 // enforce revokes entry if the policy in force refuses it.
