@@ -14,13 +14,15 @@ import (
 func ExampleFromOutcome() {
 	policy := netutil.Policy{Posture: netutil.PublicOnly()}
 	var conditions []metav1.Condition
-	for generation, target := range []string{"10.96.0.1:443", "example.com:443"} {
+	var generation int64
+	for _, target := range []string{"10.96.0.1:443", "example.com:443"} {
+		generation++
 		outcome := denycode.Describe(policy.Check(target))
-		meta.SetStatusCondition(&conditions, condition.FromOutcome("Ready", int64(generation), outcome))
+		meta.SetStatusCondition(&conditions, condition.FromOutcome("Ready", generation, outcome))
 		c := conditions[0]
 		fmt.Println(c.ObservedGeneration, c.Type, c.Status, c.Reason+":", c.Message)
 	}
 	// Output:
-	// 0 Ready False DestinationNotAllowed: The destination is not allowed. Check its spelling, or ask the administrator to permit it.
-	// 1 Ready True Connected: The connection succeeded.
+	// 1 Ready False DestinationNotAllowed: The destination is not allowed. Check its spelling, or ask the administrator to permit it.
+	// 2 Ready True Connected: The connection succeeded.
 }
