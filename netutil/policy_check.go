@@ -6,7 +6,6 @@ import (
 
 	"go4.org/netipx"
 
-	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
 )
 
@@ -108,30 +107,4 @@ func (p *Policy) classRanges(set Class) iter.Seq2[netip.Addr, netip.Addr] {
 			}
 		}
 	}
-}
-
-// maxDenyProbes limits the work of anyUndenied on a Deny list of any size.
-const maxDenyProbes = 256
-
-// anyUndenied reports whether the ranges have an address that Deny leaves open
-// on port. After maxDenyProbes it answers yes, which costs only a DNS lookup.
-func (p *Policy) anyUndenied(ranges iter.Seq2[netip.Addr, netip.Addr], port uint16) bool {
-	probes := 0
-	for first, last := range ranges {
-		for at := first; ; at = at.Next() {
-			var e allowlist.Entry
-			probes++
-			if probes <= maxDenyProbes && !at.Is4In6() {
-				e, _ = p.Deny.LookupAddr(netip.AddrPortFrom(at, port))
-			}
-			if e.IsZero() {
-				return true
-			}
-			_, at = e.Range() // skip to the end of the entry
-			if !at.Less(last) {
-				break
-			}
-		}
-	}
-	return false
 }

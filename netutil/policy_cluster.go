@@ -62,9 +62,7 @@ var notUnicast = []netip.Prefix{
 // NAT64 prefix, whose class follows from the IPv4 address inside; see [Policy.Classify].
 func (p *Policy) ClassPrefixes(c Class) []netip.Prefix {
 	var b netipx.IPSetBuilder
-	for first, last := range p.Cluster.Ranges.Ranges(0) {
-		b.AddRange(netipx.IPRangeFrom(first, last))
-	}
+	b.AddSet(p.Cluster.addrSet())
 	b.Intersect((Public | Reserved).addrSet())
 	for _, prefix := range notUnicast {
 		b.RemovePrefix(prefix)
@@ -88,11 +86,35 @@ func (c *Cluster) validate(declared []netip.Prefix) error {
 		errs.Add(fmt.Errorf("netutil: invalid policy: Cluster.Domain %s: %w", text.Quote(c.Domain), err))
 	}
 	for e := range c.Ranges.All() {
-		if err := validateClusterRange(e, declared); err != nil {
+		if err := validateClusterRange(e); err != nil {
 			errs.Add(fmt.Errorf("netutil: invalid policy: Cluster.Ranges has %q: %w", e, err))
 		}
 	}
+	if overlap := c.overlap(declared); len(overlap) > 0 {
+		errs.Add(fmt.Errorf("netutil: invalid policy: Cluster.Ranges overlaps a NAT64 prefix of this policy in %s; list the IPv4 ranges instead", overlap[0]))
+	}
 	return errs.Err()
+}
+
+// overlap returns the parts of these prefixes that are in c.Ranges.
+func (c *Cluster) overlap(prefixes []netip.Prefix) []netip.Prefix {
+	if len(prefixes) == 0 || c.Ranges.IsZero() {
+		return nil
+	}
+	var b netipx.IPSetBuilder
+	for _, prefix := range prefixes {
+		b.AddPrefix(prefix)
+	}
+	b.Intersect(c.addrSet())
+	return buildSet(&b).Prefixes()
+}
+
+func (c *Cluster) addrSet() *netipx.IPSet {
+	var b netipx.IPSetBuilder
+	for first, last := range c.Ranges.Ranges(0) {
+		b.AddRange(netipx.IPRangeFrom(first, last))
+	}
+	return buildSet(&b)
 }
 
 func validateDomain(domain string) error {
@@ -113,14 +135,14 @@ func validateDomain(domain string) error {
 	return nil
 }
 
-func validateClusterRange(e allowlist.Entry, declared []netip.Prefix) error {
+func validateClusterRange(e allowlist.Entry) error {
 	if e.Name() != "" {
 		return errors.New("it takes addresses only; the cluster's DNS domain belongs in Cluster.Domain")
 	}
 	if firstPort, _ := e.Ports(); firstPort != 0 {
 		return errors.New("a range of the cluster has no ports; remove them")
 	}
-	return checkNoAliasBlock(netipx.IPRangeFrom(e.Range()), declared)
+	return checkNoAliasBlock(netipx.IPRangeFrom(e.Range()))
 }
 
 // aliasBlocks hold addresses that stand for other addresses. If they were
@@ -137,17 +159,11 @@ var aliasBlocks = []struct {
 	{netip.MustParsePrefix("2001::/32"), "Teredo"},
 }
 
-// checkNoAliasBlock reports an overlap of addrs with aliasBlocks or a declared NAT64 prefix.
-func checkNoAliasBlock(addrs netipx.IPRange, declared []netip.Prefix) error {
-	const message = "it overlaps %s (%s), whose addresses stand for others; list only the cluster's own ranges"
+// checkNoAliasBlock reports an overlap of addrs with aliasBlocks.
+func checkNoAliasBlock(addrs netipx.IPRange) error {
 	for _, block := range aliasBlocks {
 		if addrs.Overlaps(netipx.RangeOfPrefix(block.prefix)) {
-			return fmt.Errorf(message, block.prefix, block.name)
-		}
-	}
-	for _, prefix := range declared {
-		if addrs.Overlaps(netipx.RangeOfPrefix(prefix)) {
-			return fmt.Errorf(message, prefix, "a NAT64 prefix of this policy")
+			return fmt.Errorf("it overlaps %s (%s), whose addresses stand for others; list only the cluster's own ranges", block.prefix, block.name)
 		}
 	}
 	return nil

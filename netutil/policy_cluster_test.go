@@ -152,7 +152,7 @@ func TestClusterInJSONAndFlags(t *testing.T) {
 	data, err := json.Marshal(fromJSON)
 	require.NoError(t, err)
 	require.JSONEq(t, doc, string(data))
-	require.ErrorContains(t, json.Unmarshal([]byte(`{"cluster": {"range": "10.0.0.0/8"}}`), &fromJSON), "the keys are domain, ranges")
+	require.ErrorContains(t, json.Unmarshal([]byte(`{"cluster": {"range": "10.0.0.0/8"}}`), &fromJSON), "the keys are ranges, domain")
 
 	p := netutil.Policy{Posture: netutil.PublicOnly()}
 	fs := flag.NewFlagSet("", flag.ContinueOnError)

@@ -1,19 +1,14 @@
 package netutil
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
-	"maps"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
-	"github.com/dialfence/dialfence/internal/errlist"
-	"github.com/dialfence/dialfence/internal/text"
+	"github.com/dialfence/dialfence/internal/strictjson"
 )
 
 // MarshalJSON writes the policy with the keys posture, allow, deny, namesWithin,
@@ -40,31 +35,21 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	var next Policy
-	err := decodeFields(data, map[string]func([]byte) error{
-		"posture": next.Posture.UnmarshalJSON,
-		"cluster": next.Cluster.UnmarshalJSON,
-		"allow":   next.Allow.UnmarshalJSON,
-		"deny":    next.Deny.UnmarshalJSON,
-		"namesWithin": func(data []byte) error {
+	err := strictjson.Fields(data, []strictjson.Field{
+		{Key: "allow", Decode: next.Allow.UnmarshalJSON},
+		{Key: "deny", Decode: next.Deny.UnmarshalJSON},
+		{Key: "posture", Decode: next.Posture.UnmarshalJSON},
+		{Key: "namesWithin", Decode: func(data []byte) error {
 			// An empty list is not nil: deleting the last entry must not let names reach more.
 			next.NamesWithin = new(allowlist.List)
 			return next.NamesWithin.UnmarshalJSON(data)
-		},
-		"unlistedPorts": func(data []byte) error {
+		}},
+		{Key: "unlistedPorts", Decode: func(data []byte) error {
 			return next.setUnlistedPorts(func(add func(string) error) error { return decodeItems(data, add) })
-		},
-		"nat64": func(data []byte) error { return decodeItems(data, (*prefixesValue)(&next.NAT64).Set) },
-		"scopes": func(data []byte) error {
-			return decodeObject(data, func(name string, data []byte) error {
-				var grant allowlist.List
-				if next.Scopes == nil {
-					next.Scopes = make(map[string]allowlist.List)
-				}
-				err := grant.UnmarshalJSON(data)
-				next.Scopes[name] = grant
-				return err
-			})
-		},
+		}},
+		{Key: "nat64", Decode: func(data []byte) error { return decodeItems(data, (*prefixesValue)(&next.NAT64).Set) }},
+		{Key: "scopes", Decode: func(data []byte) error { return strictjson.Object(data, next.decodeScope) }},
+		{Key: "cluster", Decode: next.Cluster.UnmarshalJSON},
 	})
 	if err != nil {
 		return fmt.Errorf("netutil: invalid policy: %w", err)
@@ -73,6 +58,18 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*p = next
+	return nil
+}
+
+func (p *Policy) decodeScope(name string, data []byte) error {
+	var grant allowlist.List
+	if err := grant.UnmarshalJSON(data); err != nil {
+		return err
+	}
+	if p.Scopes == nil {
+		p.Scopes = make(map[string]allowlist.List)
+	}
+	p.Scopes[name] = grant
 	return nil
 }
 
@@ -98,15 +95,15 @@ func (c Cluster) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads what MarshalJSON writes. An unknown or repeated key is an error.
 func (c *Cluster) UnmarshalJSON(data []byte) error {
 	var next Cluster
-	err := decodeFields(data, map[string]func([]byte) error{
-		"ranges": next.Ranges.UnmarshalJSON,
-		"domain": func(data []byte) error {
+	err := strictjson.Fields(data, []strictjson.Field{
+		{Key: "ranges", Decode: next.Ranges.UnmarshalJSON},
+		{Key: "domain", Decode: func(data []byte) error {
 			var domain string
 			if json.Unmarshal(data, &domain) != nil {
 				return errors.New("write one domain, such as cluster.local")
 			}
 			return next.setDomain(domain)
-		},
+		}},
 	})
 	if err == nil {
 		*c = next
@@ -134,15 +131,15 @@ func (p *Posture) UnmarshalJSON(data []byte) error {
 		return p.setName(name)
 	}
 	var next Posture
-	err := decodeFields(data, map[string]func([]byte) error{
-		"unlisted": next.Unlisted.UnmarshalJSON,
-		"named":    next.Named.UnmarshalJSON,
-		"listedNamesOnly": func(data []byte) error {
+	err := strictjson.Fields(data, []strictjson.Field{
+		{Key: "unlisted", Decode: next.Unlisted.UnmarshalJSON},
+		{Key: "named", Decode: next.Named.UnmarshalJSON},
+		{Key: "listedNamesOnly", Decode: func(data []byte) error {
 			if json.Unmarshal(data, &next.ListedNamesOnly) != nil {
 				return errors.New("write true or false, without quotes")
 			}
 			return nil
-		},
+		}},
 	})
 	if err == nil {
 		*p = next
@@ -161,69 +158,6 @@ func (c *Class) UnmarshalJSON(data []byte) error {
 		*c = next
 	}
 	return err
-}
-
-// decodeFields reads an object whose keys are among those of fields.
-func decodeFields(data []byte, fields map[string]func([]byte) error) error {
-	return decodeObject(data, func(key string, value []byte) error {
-		decode, ok := fields[key]
-		if !ok {
-			return unknownKey(maps.Keys(fields))
-		}
-		return decode(value)
-	})
-}
-
-// unknownKey returns an error that lists the known keys, allow and deny first.
-func unknownKey(known iter.Seq[string]) error {
-	var lists, others []string
-	for _, key := range slices.Sorted(known) {
-		if key == "allow" || key == "deny" {
-			lists = append(lists, key)
-		} else {
-			others = append(others, key)
-		}
-	}
-	return fmt.Errorf("unknown key; the keys are %s", strings.Join(append(lists, others...), ", "))
-}
-
-// decodeObject calls member for each key of an object, and gathers the errors.
-// Unlike encoding/json, it is case-sensitive and refuses a repeated key.
-func decodeObject(data []byte, member func(key string, value []byte) error) error {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	switch open, err := dec.Token(); {
-	case err != nil:
-		return err
-	case open == nil:
-		return nil
-	case open != json.Delim('{'):
-		return errors.New("expected keys with values")
-	}
-	var errs errlist.List
-	for seen := map[string]bool{}; dec.More(); {
-		token, err := dec.Token()
-		if err != nil {
-			return err
-		}
-		var value json.RawMessage
-		if err := dec.Decode(&value); err != nil {
-			return err
-		}
-		key, _ := token.(string)
-		if seen[key] {
-			err = errors.New("the key is repeated; merge the two")
-		} else {
-			err = member(key, value)
-		}
-		seen[key] = true
-		if err != nil {
-			errs.Add(fmt.Errorf("%s: %w", text.Quote(key), err))
-		}
-	}
-	if _, err := dec.Token(); err != nil {
-		return err
-	}
-	return errs.Err()
 }
 
 // decodeItems calls add with the text of a string or number, or of each one in an array.

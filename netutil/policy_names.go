@@ -60,9 +60,11 @@ func (c *Class) addNames(s string) error {
 	return nil
 }
 
+var withoutSeparators = strings.NewReplacer("-", "", "_", "")
+
 // sameName reports whether typed spells known, as "link-local" does "LinkLocal".
 func sameName(typed, known string) bool {
-	return strings.EqualFold(strings.NewReplacer("-", "", "_", "").Replace(strings.TrimSpace(typed)), known)
+	return strings.EqualFold(withoutSeparators.Replace(strings.TrimSpace(typed)), known)
 }
 
 // splitItems splits at commas, semicolons and white space, as allowlist.Parse does.

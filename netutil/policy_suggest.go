@@ -13,6 +13,7 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/nat64"
 )
 
 // suggest finds the narrowest entries that would permit d, and puts them in a
@@ -105,7 +106,8 @@ func (s *ScopedPolicy) rangesAdvice(d *Decision) string {
 	if d.Class == Private && Classify(addr) != Private && p.Cluster.Ranges.MatchAddr(d.Addr) {
 		return "the address is Private because it is in cluster.ranges"
 	}
-	if d.Class != Reserved || !addr.IsGlobalUnicast() || checkNoAliasBlock(netipx.IPRangeFrom(addr, addr), p.NAT64) != nil {
+	_, underNAT64 := nat64.Match(p.NAT64, addr)
+	if d.Class != Reserved || !addr.IsGlobalUnicast() || underNAT64 || checkNoAliasBlock(netipx.IPRangeFrom(addr, addr)) != nil {
 		return ""
 	}
 	const advice = "if the address belongs to your cluster or service mesh, add its range to cluster.ranges"

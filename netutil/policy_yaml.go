@@ -13,6 +13,7 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/errlist"
+	"github.com/dialfence/dialfence/internal/strictjson"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -155,7 +156,7 @@ func decodeYAMLFields(decode func(any) error, fields map[string]func(yamlValue) 
 		var err error
 		switch field, known := fields[key]; {
 		case !known:
-			err = unknownKey(maps.Keys(fields))
+			err = strictjson.UnknownKey(slices.Sorted(maps.Keys(fields)))
 		case seen[strings.ToLower(key)]:
 			err = errors.New("the key is given in both of its spellings; remove one")
 		default:

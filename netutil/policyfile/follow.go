@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/internal/filepoll"
+	"github.com/dialfence/dialfence/netutil"
 )
 
 // Options configure [Follow].
@@ -18,6 +18,10 @@ type Options struct {
 	// OnError is told once about each content that was not applied, and why. The
 	// default logs it with log/slog.
 	OnError func(error)
+
+	// OnWarning gets each of [netutil.Policy.Warnings] for a policy that was
+	// applied. The default logs it with log/slog.
+	OnWarning func(warning string)
 }
 
 // Follow calls apply with the policy in a file, and again whenever its content
@@ -31,8 +35,8 @@ type Options struct {
 // Follow cannot tell a half-written file from a finished one: if the writer
 // pauses before it has written "deny", the policy is applied without it.
 //
-// A file that is missing, empty or invalid is reported and not applied, which
-// leaves the last good policy in force.
+// A file that is missing, empty or invalid, or whose tests fail, is reported and
+// not applied, which leaves the last good policy in force.
 //
 // The file is the whole policy. To keep flags or grants from elsewhere, have
 // apply merge them in before it calls SetPolicy.
@@ -48,9 +52,13 @@ func Follow(ctx context.Context, path string, apply func(netutil.Policy) error, 
 		o.OnError = func(err error) { slog.ErrorContext(ctx, "keeping the last good policy", "error", err) }
 	}
 
+	if o.OnWarning == nil {
+		o.OnWarning = func(warning string) { logWarning(path, warning) }
+	}
+
 	filepoll.Follow(ctx, o.Interval, func() ([]byte, error) { return read(path) }, func(data []byte, err error) {
 		if err == nil {
-			err = applyFile(path, data, apply)
+			err = applyFile(path, data, apply, o.OnWarning)
 		}
 		if err != nil {
 			o.OnError(err)
@@ -58,13 +66,17 @@ func Follow(ctx context.Context, path string, apply func(netutil.Policy) error, 
 	})
 }
 
-func applyFile(path string, data []byte, apply func(netutil.Policy) error) error {
-	p, err := parseFile(path, data)
+func applyFile(path string, data []byte, apply func(netutil.Policy) error, warn func(string)) error {
+	p, err := Parse(data)
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", path, err)
 	}
+	warnings := p.Warnings() // before apply, which may change p's maps
 	if err := apply(p); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
+	}
+	for _, warning := range warnings {
+		warn(warning)
 	}
 	return nil
 }

@@ -1,12 +1,15 @@
 package policyfile_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,7 +29,7 @@ func follow(t *testing.T, path string) func(time.Duration) []string {
 		}
 		events <- p.Allow.String()
 		return nil
-	}, &policyfile.Options{OnError: func(err error) { events <- "error: " + err.Error() }})
+	}, &policyfile.Options{OnError: func(err error) { events <- "error: " + err.Error() }, OnWarning: func(string) {}})
 	return func(d time.Duration) (got []string) {
 		time.Sleep(d)
 		synctest.Wait()
@@ -59,6 +62,7 @@ func TestFollowAConfigMap(t *testing.T) {
 			{"allow: b", "^b$"},
 			{"", "^error: .*policy.yaml: the file has no policy"},
 			{"allow: [", "^error: .*policy.yaml: yaml"},
+			{"{allow: c, tests: [{allow: 'c:1'}]}", "^error: .*policy.yaml: policy test failed"},
 			{"allow: unwanted", "^error: .*the program declines"},
 			{"allow: b", "^b$"},
 		} {
@@ -80,6 +84,25 @@ func TestFollowSkipsAHalfWrittenFile(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte("allow: 10.0.0.17"), 0o600))
 		require.Equal(t, []string{"10.0.0.17"}, wait(time.Minute))
 	})
+}
+
+func TestLoadersLogWarnings(t *testing.T) {
+	var logged bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
+	path := filepath.Join(t.TempDir(), "policy.yaml")
+	require.NoError(t, os.WriteFile(path, []byte("{posture: Unrestricted, deny: private}"), 0o600))
+
+	_, err := policyfile.Load(path)
+	require.NoError(t, err)
+	require.Regexp(t, "^[^\n]*level=WARN.*policy.yaml.*private.*not as a keyword.*\n$", logged.String())
+
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		policyfile.Follow(ctx, path, func(netutil.Policy) error { return nil }, nil)
+	})
+	require.Equal(t, 2, strings.Count(logged.String(), "not as a keyword"), "once by Load, and once by Follow")
 }
 
 func ExampleFollow() {

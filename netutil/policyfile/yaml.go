@@ -6,129 +6,227 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/dialfence/dialfence/internal/text"
 )
 
-// maxDepth is deeper than any policy, and ends an alias that holds itself.
-const maxDepth = 8
-
-const (
-	quoteHint  = "quote an entry that starts with *, [ or a colon, or ends in a colon"
-	noNegation = "there is no negation, so put exceptions under deny"
-)
-
-// negation matches the start of a line up to the mark in "! entry", outside a
-// comment. YAML drops that mark without a trace.
-var negation = regexp.MustCompile(`(^|\r)([^#\r]*[ \t\[,:])?!(\s|$)`)
-
-// topKeys are the keys of a policy. Indented by mistake, one would name a scope.
-var topKeys = []string{"posture", "allow", "deny", "namesWithin", "unlistedPorts", "nat64", "scopes", "cluster"}
-
-// yamlToJSON converts the one document of s, and returns nothing if it has none.
-func yamlToJSON(s string) ([]byte, error) {
-	number := 0
-	for line := range strings.Lines(s) {
-		if number++; strings.Contains(line, "!") && negation.MatchString(line) {
-			return nil, fmt.Errorf("line %d: %s", number, noNegation)
-		}
+// decodeYAML converts the one document of content to JSON, and reads that.
+func decodeYAML(content string) (*file, error) {
+	if err := checkLines(content); err != nil {
+		return nil, err
 	}
-	var out bytes.Buffer
-	for dec := yaml.NewDecoder(strings.NewReader(s)); ; {
+	root, err := parseDocument(content)
+	if err != nil {
+		return nil, err
+	}
+	c := converter{firstWithGrant: map[string]string{}, sharesWith: map[string]string{}}
+	if err := c.write(root, position{}); err != nil {
+		return nil, err
+	}
+	f, err := decodeJSON(c.out.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	for scope, first := range c.sharesWith {
+		f.policy.Scopes[scope] = f.policy.Scopes[first]
+	}
+	return f, nil
+}
+
+// parseDocument returns the root of the only document that is not empty.
+func parseDocument(content string) (root *yaml.Node, err error) {
+	dec := yaml.NewDecoder(strings.NewReader(content))
+	for {
 		var doc yaml.Node
 		switch err := dec.Decode(&doc); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errEmpty
 		case errors.Is(err, io.EOF):
-			return out.Bytes(), nil
-		case err != nil && strings.ContainsAny(s, "*["):
-			return nil, fmt.Errorf("%w (%s)", err, quoteHint)
+			return root, nil
 		case err != nil:
-			return nil, err
+			return nil, syntaxError{errors.New(text.Safe(err.Error(), 300))} // it may quote an alias of any length
 		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null":
-		case out.Len() > 0:
+		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document; a file holds one policy", doc.Line)
 		default:
-			if err := writeJSON(&out, doc.Content[0], 0); err != nil {
-				return nil, err
-			}
+			root = doc.Content[0]
 		}
 	}
 }
 
-// writeJSON keeps each scalar as it was typed, so that YAML cannot turn the
-// namespace "no" or "007" or the port "0443" into something else.
-func writeJSON(out *bytes.Buffer, n *yaml.Node, depth int) error {
+// A converter writes YAML nodes as JSON. It keeps each scalar as it was typed,
+// so that YAML cannot turn the namespace "no" or "007", or the port "0443", into
+// something else.
+type converter struct {
+	out           bytes.Buffer
+	copiedEntries int // the entries that aliases have added to out
+
+	// Scopes with the same grant share one List. Only the first is written out.
+	firstWithGrant map[string]string // by grantKey
+	sharesWith     map[string]string // for each later scope, the first
+}
+
+// A position says where in the document a node is.
+type position struct {
+	topKey  string // the key of the file that it is under; "" for the root
+	depth   int    // the mappings and sequences around it
+	inAlias bool
+}
+
+func (c *converter) write(n *yaml.Node, at position) error {
 	switch {
-	case depth > maxDepth:
+	case at.depth > maxDepth:
 		return fmt.Errorf("line %d: nested too deeply", n.Line)
-	case out.Len() > 2*maxBytes:
-		return errors.New("with its aliases expanded, the file is larger than the limit")
+	case c.out.Len() > 2*maxBytes || c.copiedEntries > maxItems:
+		return errExpansion
 	case n.Kind == yaml.AliasNode:
-		return writeJSON(out, n.Alias, depth+1)
+		at.inAlias = true
+		return c.write(n.Alias, at)
 	case !strings.HasPrefix(n.ShortTag(), "!!"):
 		// "!10.0.0.1" is a tag on an empty value, which would vanish from its list.
-		return fmt.Errorf("line %d: %q is a YAML tag; %s", n.Line, n.Tag, noNegation)
+		return fmt.Errorf("line %d: %s is a YAML tag; %s", n.Line, text.Quote(n.Tag), noNegation)
 	case n.Anchor != "" && n.ShortTag() == "!!null":
-		return fmt.Errorf("line %d: the anchor %q has no value", n.Line, n.Anchor)
+		return fmt.Errorf("line %d: the anchor %s has no value", n.Line, text.Quote(n.Anchor))
 	case n.Kind == yaml.MappingNode:
-		return writeMapping(out, n, depth)
+		return c.writeMapping(n, at)
 	case n.Kind == yaml.SequenceNode:
-		return writeSequence(out, n, depth)
+		return c.writeSequence(n, at)
+	}
+	return c.writeScalar(n, at)
+}
+
+func (c *converter) writeScalar(n *yaml.Node, at position) error {
+	if at.inAlias {
+		c.copiedEntries += max(countWords(n.Value), 1)
+	}
+	switch {
 	case n.ShortTag() == "!!null":
-		out.WriteString("null")
-	case n.ShortTag() == "!!bool":
-		out.WriteString(strings.ToLower(n.Value))
-	case n.Style&yaml.LiteralStyle == 0 && strings.Contains(n.Value, "#"):
+		c.out.WriteString("null")
+	case n.ShortTag() == "!!bool" && at.topKey != "tests":
+		var b bool
+		if err := n.Decode(&b); err != nil {
+			return fmt.Errorf("line %d: write true or false", n.Line)
+		}
+		c.out.WriteString(strconv.FormatBool(b))
+	case n.Style&yaml.LiteralStyle == 0 && strings.Contains(n.Value, "#") && at.topKey != "tests":
 		return fmt.Errorf("line %d: a # inside text whose lines YAML joins would swallow the entries after it; start the text with | or write a list", n.Line)
 	default:
-		writeString(out, n.Value)
+		c.writeString(n.Value)
 	}
 	return nil
 }
 
-func writeMapping(out *bytes.Buffer, n *yaml.Node, depth int) error {
-	out.WriteByte('{')
+func countWords(s string) (count int) {
+	for range strings.FieldsFuncSeq(s, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }) {
+		count++
+	}
+	return count
+}
+
+func (c *converter) writeMapping(n *yaml.Node, at position) error {
+	c.out.WriteByte('{')
 	for i := 0; i+1 < len(n.Content); i += 2 {
-		key := n.Content[i]
-		if key.Kind != yaml.ScalarNode || key.ShortTag() == "!!merge" {
-			return fmt.Errorf("line %d: a key must be plain text", key.Line)
-		}
-		if depth > 0 && key.Style == 0 && key.Value != "cluster" && slices.Contains(topKeys, key.Value) {
-			return fmt.Errorf("line %d: %s is indented, and under scopes it would be a grant; move it to the left, or quote it if it names a scope", key.Line, key.Value)
+		key, value := n.Content[i], n.Content[i+1]
+		if err := checkKey(key, value, at); err != nil {
+			return err
 		}
 		if i > 0 {
-			out.WriteByte(',')
+			c.out.WriteByte(',')
 		}
-		writeString(out, key.Value)
-		out.WriteByte(':')
-		if err := writeJSON(out, n.Content[i+1], depth+1); err != nil {
+		c.writeString(key.Value)
+		c.out.WriteByte(':')
+
+		inner := at
+		inner.depth++
+		if at.depth == 0 {
+			inner.topKey = key.Value
+		}
+		if at.depth == 1 && at.topKey == "scopes" && c.share(key.Value, value) {
+			c.out.WriteString("null")
+		} else if err := c.write(value, inner); err != nil {
 			return err
 		}
 	}
-	out.WriteByte('}')
+	c.out.WriteByte('}')
 	return nil
 }
 
-func writeSequence(out *bytes.Buffer, n *yaml.Node, depth int) error {
-	out.WriteByte('[')
+func checkKey(key, value *yaml.Node, at position) error {
+	if key.Kind != yaml.ScalarNode || key.ShortTag() == "!!merge" {
+		return fmt.Errorf("line %d: a key must be plain text", key.Line)
+	}
+	if at.depth == 0 || at.topKey == "tests" || key.Style != 0 {
+		return nil
+	}
+	misplaced := slices.Contains(topKeys, key.Value)
+	if key.Value == "cluster" || key.Value == "tests" {
+		// These are usual names for a namespace, and their values tell them from a grant.
+		misplaced = value.Kind == yaml.MappingNode || len(value.Content) > 0 && value.Content[0].Kind == yaml.MappingNode
+	}
+	if misplaced {
+		return fmt.Errorf("line %d: %s is indented, and under scopes it would be a grant; move it to the left, or quote it if it names a scope", key.Line, key.Value)
+	}
+	return nil
+}
+
+// share reports whether an earlier scope has the same grant, and if so records that scope shares it.
+func (c *converter) share(scope string, grant *yaml.Node) bool {
+	key := grantKey(grant)
+	first, found := c.firstWithGrant[key]
+	if found {
+		c.sharesWith[scope] = first
+	} else {
+		c.firstWithGrant[key] = scope
+	}
+	return found
+}
+
+// grantKey returns text that is equal only for nodes with the same content. It
+// does not expand an alias, but uses the identity of the node that it refers to.
+func grantKey(n *yaml.Node) string {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	if n.Anchor != "" {
+		return fmt.Sprintf("*%p", n)
+	}
+	var key strings.Builder
+	fmt.Fprintf(&key, "(%d %q %q", n.Style, n.Tag, n.Value)
+	for _, item := range n.Content {
+		if len(item.Content) > 0 {
+			return fmt.Sprintf("*%p", n) // a grant has no nested values, so this one is an error
+		}
+		key.WriteString(grantKey(item))
+	}
+	return key.String() + ")"
+}
+
+func (c *converter) writeSequence(n *yaml.Node, at position) error {
+	holdsTests := at.depth == 1 && at.topKey == "tests"
+	at.depth++
+	c.out.WriteByte('[')
 	for i, item := range n.Content {
-		if item.Kind == yaml.MappingNode || item.Kind == yaml.SequenceNode {
+		if item.Kind == yaml.MappingNode && !holdsTests || item.Kind == yaml.SequenceNode {
 			return fmt.Errorf("line %d: YAML does not read this item as text; write host:port without a space, and %s", item.Line, quoteHint)
 		}
 		if i > 0 {
-			out.WriteByte(',')
+			c.out.WriteByte(',')
 		}
-		if err := writeJSON(out, item, depth+1); err != nil {
+		if err := c.write(item, at); err != nil {
 			return err
 		}
 	}
-	out.WriteByte(']')
+	c.out.WriteByte(']')
 	return nil
 }
 
-func writeString(out *bytes.Buffer, s string) {
+func (c *converter) writeString(s string) {
 	quoted, _ := json.Marshal(s) // a string always encodes
-	out.Write(quoted)
+	c.out.Write(quoted)
 }

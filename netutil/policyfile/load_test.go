@@ -90,6 +90,22 @@ var badFiles = map[string]string{
 	"unlistedPorts: [0443]":              "leading zero",
 	"allow: [10.0.0.1/8]":                `"allow": allowlist: item 1`,
 	"allow:\n\t- a":                      "line 2",
+
+	"allow:\n\t- '*.a'":                "line 2: there is a tab",
+	"scopes:\r\n  a: b\r\n\tc: d":      "line 3: there is a tab",
+	"allow:\n\u00a0\u00a0- a":          "line 2: there is a no-break space",
+	"allow:\n-\u00a0a":                 "line 2: there is a no-break space",
+	"posture:\u00a0PublicOnly":         "line 1: there is a no-break space",
+	"scopes:\n\u2003a: b":              "line 2: there is a no-break space",
+	"```yaml\nallow: [a]\n```":         "line 1: this is a Markdown code fence",
+	"allow: a\n```":                    "line 2: this is a Markdown code fence",
+	"posture:PublicOnly":               "line 1: a space must follow the colon",
+	"tests: []":                        "no policy",
+	"allow: a\ntest: []":               "scopes, cluster, tests",
+	"scopes:\n  cluster: {domain: a}":  "line 2: cluster is indented",
+	"scopes:\n  tests:\n  - deny: a:1": "line 2: tests is indented",
+	"scopes: {a: &l [x], a: *l}":       "repeated",
+	`allow: !!bool 'true,"deny":1'`:    "true or false",
 }
 
 func TestBadFiles(t *testing.T) {

@@ -1,0 +1,90 @@
+package netutil
+
+// This file finds out whether Deny covers a whole range of addresses or ports.
+
+import (
+	"iter"
+	"net/netip"
+
+	"github.com/dialfence/dialfence/allowlist"
+)
+
+// maxDenyLookups limits the work of one denyWalk, whatever the size of Deny.
+const maxDenyLookups = 256
+
+// A denyWalk steps through a range from one entry of Deny to the next. After
+// maxDenyLookups it reports that Deny does not cover the range. That is the safe
+// answer: it costs a DNS lookup, or a warning that is not given.
+type denyWalk struct {
+	policy  *Policy
+	lookups int
+	first   allowlist.Entry // the first entry that it found
+	// lastPort is the lowest last port of the entries found since it was reset.
+	// What they cover on one port, they cover up to this one.
+	lastPort uint16
+}
+
+// found records the result of one lookup, and reports whether the walk can go on.
+func (w *denyWalk) found(e allowlist.Entry, ok bool) bool {
+	w.lookups++
+	if !ok || w.lookups > maxDenyLookups {
+		return false
+	}
+	if w.first.IsZero() {
+		w.first = e
+	}
+	w.lastPort = min(w.lastPort, portsOf(e).last)
+	return true
+}
+
+// coversAddrs reports whether Deny matches every address from first to last on port.
+func (w *denyWalk) coversAddrs(first, last netip.Addr, port uint16) bool {
+	// A lookup of an IPv4-mapped address would find an IPv4 entry, which says nothing about the range.
+	for at := first; !at.Is4In6(); {
+		e, ok := w.policy.Deny.LookupAddr(netip.AddrPortFrom(at, port))
+		if !w.found(e, ok) {
+			return false
+		}
+		_, end := e.Range()
+		if !end.Less(last) {
+			return true
+		}
+		at = end.Next()
+	}
+	return false
+}
+
+// coversHosts reports whether Deny matches every name or address of e on port.
+func (w *denyWalk) coversHosts(e allowlist.Entry, port uint16) bool {
+	if e.Name() == "" {
+		first, last := e.Range()
+		return w.coversAddrs(first, last, port)
+	}
+	denied, ok := w.policy.Deny.LookupClusterHost(sampleName(e), w.policy.Cluster.Domain, port)
+	return w.found(denied, ok && (denied.Wildcard() || !e.Wildcard()))
+}
+
+// anyUndenied reports whether the ranges have an address that Deny leaves open on port.
+func (p *Policy) anyUndenied(ranges iter.Seq2[netip.Addr, netip.Addr], port uint16) bool {
+	w := denyWalk{policy: p}
+	for first, last := range ranges {
+		if !w.coversAddrs(first, last, port) {
+			return true
+		}
+	}
+	return false
+}
+
+// cancelledBy returns an entry of Deny if Deny covers all of e, and the zero Entry otherwise.
+func (p *Policy) cancelledBy(e allowlist.Entry) allowlist.Entry {
+	w, ports := denyWalk{policy: p}, portsOf(e)
+	for port := max(ports.first, 1); ; port = w.lastPort + 1 {
+		w.lastPort = ports.last
+		if !w.coversHosts(e, port) {
+			return allowlist.Entry{}
+		}
+		if w.lastPort == ports.last {
+			return w.first
+		}
+	}
+}
