@@ -11,6 +11,7 @@ ETCD=3.4.16
 NGINX=1.31.1
 TRAEFIK=3.7.1
 CADDY=2.11.2
+REDIS=8.8.0
 SETUP_ENVTEST=v0.25.3
 CONTROLLER_GEN=v0.23.0
 GOLANGCI_LINT=2.12.2
@@ -59,11 +60,12 @@ kube_assets() {
 # unpack_debian NAME unpacks a server and the libraries that it lacks into the current
 # folder, without installing them, and writes the script ./NAME that runs it.
 unpack_debian() {
-	local packages
+	local packages program
 	packages=$(apt-get install --simulate --no-install-recommends "$1" | awk '$1 == "Inst" {print $2}')
 	[ -n "$packages" ] && xargs apt-get download <<<"$packages" || return
 	for deb in *.deb; do dpkg -x "$deb" . || return; done
-	printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$PWD/usr/lib/$(uname -m)-linux-gnu" "$PWD/usr/sbin/$1" >"$1"
+	program=$(find "$PWD/usr" -path "*bin/$1")
+	printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$PWD/usr/lib/$(uname -m)-linux-gnu" "$program" >"$1"
 	chmod +x "$1" && "./$1" -v
 }
 
@@ -110,6 +112,7 @@ for tool in "$@"; do
 			server DIALFENCE_DEBIAN_NGINX debian_program nginx
 			server DIALFENCE_TRAEFIK conda_program traefik "$TRAEFIK"
 			server DIALFENCE_CADDY conda_program caddy "$CADDY"
+			server DIALFENCE_REDIS conda_program redis-server "$REDIS"
 			server DIALFENCE_HAPROXY debian_program haproxy
 		} >"$tools/servers.env"
 		;;

@@ -15,11 +15,14 @@ import (
 
 const root = "../../.."
 
-func glob(t *testing.T, pattern string) []string {
-	paths, err := filepath.Glob(filepath.Join(root, pattern))
-	require.NoError(t, err)
+func glob(t *testing.T, patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		matches, err := filepath.Glob(filepath.Join(root, pattern))
+		require.NoError(t, err)
+		paths = append(paths, matches...)
+	}
 	if len(paths) == 0 {
-		t.Skipf("%s is not here; a module zip leaves out the nested modules", pattern)
+		t.Skipf("%s is not here; a module zip leaves out the nested modules", patterns)
 	}
 	return paths
 }
@@ -44,9 +47,12 @@ func blocks(t *testing.T, page, language string) (code []string) {
 
 func TestQuotedCodeIsTested(t *testing.T) {
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
-	for page, sources := range map[string]string{"README.md": "netutil/example_test.go", "docs/clients.md": "internal/interop/clients/*_test.go"} {
+	for page, sources := range map[string][]string{
+		"README.md":       {"netutil/example_test.go"},
+		"docs/clients.md": {"internal/interop/clients/*_test.go", "internal/clients/*_test.go"},
+	} {
 		t.Run(page, func(t *testing.T) {
-			tested := squeeze(read(t, glob(t, sources)...))
+			tested := squeeze(read(t, glob(t, sources...)...))
 			for _, code := range blocks(t, page, "go") {
 				require.True(t, strings.Contains(tested, squeeze(code)), "not in %s:\n%s", sources, code)
 			}
