@@ -50,14 +50,20 @@ func readFile(cmd *cobra.Command, path string) ([]byte, error) {
 	return data, inFile(path, err)
 }
 
-// readPolicy loads a policy file, which must pass its own tests.
+// readPolicy loads a policy file, which must pass its own tests, and prints its warnings.
 func readPolicy(cmd *cobra.Command, path string) (netutil.Policy, error) {
 	data, err := readFile(cmd, path)
 	if err != nil {
 		return netutil.Policy{}, err
 	}
 	policy, err := policyfile.Parse(data)
-	return policy, inFile(path, err)
+	if err != nil {
+		return netutil.Policy{}, inFile(path, err)
+	}
+	for _, warning := range policy.Warnings() {
+		warn(cmd, "%s: %s", displayName(path), warning)
+	}
+	return policy, nil
 }
 
 // readObjects returns the Kubernetes objects in a file.

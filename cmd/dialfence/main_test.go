@@ -22,3 +22,12 @@ func TestVersion(t *testing.T) {
 func TestUnknownFlag(t *testing.T) {
 	runCommand(t, "", "--polcy").requireBadInput(t, "unknown flag: --polcy", "--help")
 }
+
+func TestUnknownCommand(t *testing.T) {
+	runCommand(t, "", "chek").requireBadInput(t, `unknown command "chek"`, "check")
+}
+
+func TestCompletion(t *testing.T) {
+	require.Contains(t, runCommand(t, "", "completion", "bash").stdout, "__start_dialfence")
+	require.Contains(t, runCommand(t, "", "__complete", "audit", "-o", "").stdout, "markdown")
+}
