@@ -9,6 +9,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - misspell
     - nilerr
@@ -17,6 +18,26 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    depguard:
+      rules:
+        examples:
+          files: ["**/examples/**"]
+          list-mode: lax
+          allow: [github.com/dialfence/dialfence/internal/testutil/]
+          deny:
+            - pkg: github.com/dialfence/dialfence/internal/
+              desc: an example must build when it is copied out, so it uses only the exported API
+        test-helpers:
+          files:
+            - "**/examples/**"
+            - "!$test"
+            - "!**/examples/demo/**"
+            - "!**/examples/internal/*test/**"
+            - "!**/examples/internal/*/*test/**"
+          list-mode: lax
+          deny:
+            - pkg: github.com/dialfence/dialfence/internal/testutil/
+              desc: only tests, their helpers and the demo may use the test helpers
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -1,28 +1,39 @@
 SHELL := bash
-MODULES := . internal/interop examples
+RACE_MODULES := . internal/interop examples
+# These modules' tests run other people's clients or an analyzer, so -race would only cost time.
+PLAIN_MODULES := internal/clients cmd/dialfence-vet
+MODULES := $(RACE_MODULES) $(PLAIN_MODULES)
 FUZZTIME ?= 30s
+IMAGE ?= ntn-controller:dev
+IMAGE_FILE ?= bin/ntn-controller-image.tar
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The linter caches findings with their absolute paths, so checkouts must not share a cache.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
-# $(call each,COMMAND) runs COMMAND in every module, and fails if it failed in any.
-each = failed=0; for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || failed=1; done; exit $$failed
+# $(call each,COMMAND[,MODULES]) runs COMMAND in those modules or in all, and fails if it failed in any.
+each = failed=0; for module in $(or $(2),$(MODULES)); do echo "== $$module: $(1)"; (cd $$module && $(1)) || failed=1; done; exit $$failed
 
-.PHONY: help demo test build lint vet generate check-generated fuzz bench api-check api-baseline
+.PHONY: help demo test build image lint vet generate check-generated fuzz bench api-check api-baseline
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
 
-demo: ## push to a simulated gNB, and watch four other targets be refused; needs only Go
+demo: ## fetch a satellite and push it to a simulated gNB, and watch other targets be refused; needs only Go
 	@echo "The demo holds a Kubernetes API server, so its first compile takes a few minutes."
 	@cd examples && go run ./demo
 
-test: ## install kube-apiserver, etcd and nginx into .tools, and test every module with -race
+test: ## install the servers that tests need into .tools, and test every module
 	@.ci/setup.sh servers
-	@. .tools/servers.env; $(call each,go test -race -timeout 40m ./...)
+	@. .tools/servers.env; $(call each,go test -race -timeout 40m ./...,$(RACE_MODULES))
+	@. .tools/servers.env; $(call each,go test -timeout 40m ./...,$(PLAIN_MODULES))
 
-build: ## build static binaries of the controller and the simulator into bin
+build: ## build static binaries of the command, the controller and the simulator into bin
+	CGO_ENABLED=0 go build -o bin/ ./cmd/dialfence
 	cd examples && CGO_ENABLED=0 go build -o ../bin/ ./ntn-controller ./gnb-sim
+
+image: ## build the controller's OCI image IMAGE into IMAGE_FILE, without Docker; GOARCH picks the platform
+	cd examples && CGO_ENABLED=0 GOOS=linux go build -ldflags=-s -o ../bin/linux/ ./ntn-controller
+	cd examples && GOOS= GOARCH= go run ./internal/mkimage -name $(IMAGE) -o $(abspath $(IMAGE_FILE)) ../bin/linux/ntn-controller
 
 lint: ## run golangci-lint, on tests too
 	@.ci/setup.sh golangci-lint
