@@ -5,7 +5,9 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -22,6 +24,7 @@ import (
 
 func TestTheAPIServerAcceptsTheOutput(t *testing.T) {
 	env := &envtest.Environment{}
+	env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "192.0.2.1") // only written to its EndpointSlice
 	apiserver.Start(t, env)
 	config := rest.CopyConfig(env.Config)
 	var warnings strings.Builder
@@ -69,7 +72,7 @@ func TestTheAPIServerAcceptsTheOutput(t *testing.T) {
 		service, err := client.CoreV1().Services("ran").Create(t.Context(), service, metav1.CreateOptions{})
 		require.NoError(t, err)
 		for _, entry := range []string{"gnb.ran.svc", service.Spec.ClusterIP} {
-			np := compile(t, options(service), netpol.Egress{Policy: push(entry, "")})
+			np := compile(t, options(service), netpol.Egress{Policy: allowlistOnly(entry, "")})
 			require.Len(t, np.Spec.Egress, 3)
 			require.Equal(t, service.Spec.Selector, np.Spec.Egress[2].To[0].PodSelector.MatchLabels)
 			require.Len(t, np.Spec.Egress[2].Ports, 2)
@@ -77,12 +80,34 @@ func TestTheAPIServerAcceptsTheOutput(t *testing.T) {
 		}
 	})
 
+	t.Run("the cluster's own objects", func(t *testing.T) {
+		opts := netpol.Options{Name: "egress", Namespace: "ops", PodSelector: map[string]string{"app": "operator"}}
+		require.EventuallyWithT(t, func(c *assert.CollectT) { // the server creates them after it starts
+			services, err := client.CoreV1().Services("").List(t.Context(), metav1.ListOptions{})
+			require.NoError(c, err)
+			slices, err := client.DiscoveryV1().EndpointSlices("").List(t.Context(), metav1.ListOptions{})
+			require.NoError(c, err)
+			cidrs, err := client.NetworkingV1().ServiceCIDRs().List(t.Context(), metav1.ListOptions{})
+			require.NoError(c, err)
+			require.NotEmpty(c, slices.Items)
+			opts.Objects = netpol.Objects{Services: services.Items, EndpointSlices: slices.Items, ServiceCIDRs: cidrs.Items}
+		}, time.Minute, 100*time.Millisecond)
+
+		np := compile(t, opts, netpol.Egress{Policy: allowlistOnly("kubernetes.default.svc:443", "")})
+		require.Len(t, np.Spec.Egress, 2)
+		require.Equal(t, "192.0.2.1/32", np.Spec.Egress[1].To[0].IPBlock.CIDR)
+		require.Equal(t, env.ControlPlane.APIServer.Port, np.Spec.Egress[1].Ports[0].Port.String())
+		accept(t, np)
+	})
+
+	t.Run("a tenant reaches only its own Services", func(t *testing.T) { testServiceGrants(t, client) })
+
 	t.Run("the largest", func(t *testing.T) {
 		var entries strings.Builder
 		for i := range 9_994 { // DNS, the API server and the port take the other six
 			fmt.Fprintf(&entries, "fd12:3456:789a:bcde:1234:%x:5678:9abc,", 0x1000+i)
 		}
-		accept(t, compile(t, options(), netpol.Egress{Policy: push(entries.String(), "")}))
+		accept(t, compile(t, options(), netpol.Egress{Policy: allowlistOnly(entries.String(), "")}))
 	})
 
 	t.Run("the server does check blocks", func(t *testing.T) {

@@ -42,7 +42,7 @@ var (
 		{"kube-system", "k8s-app=kube-dns", "10.244.1.53"},
 		{"outside", "app=hosts", "172.18.0.2 10.20.1.1 10.20.9.1 10.30.0.1 fd00:20::1 fd00:20::9 11.0.0.1 11.0.0.9 2a00::1 64:ff9b::b00:1 64:ff9b::b00:9"},
 	}
-	// clusterIPs is kube-proxy's work.
+	// clusterIPs are the translations that kube-proxy would set up.
 	clusterIPs = map[string]string{
 		"10.96.0.1:443":     "172.18.0.2:6443",
 		"10.96.0.10:53":     "10.244.1.53:53",

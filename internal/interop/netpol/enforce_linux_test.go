@@ -31,27 +31,27 @@ var scenarios = []struct {
 	},
 	{
 		name:    "a Service by name",
-		egress:  []netpol.Egress{{Policy: push("gnb.ran.svc:8001", "")}},
+		egress:  []netpol.Egress{{Policy: allowlistOnly("gnb.ran.svc:8001", "")}},
 		open:    "10.96.0.7:8001 [fd00:96::7]:8001 10.244.1.5:9001",
 		blocked: "10.244.1.5:8001 10.244.1.6:9001 10.244.1.7:9001 10.96.0.8:8001 10.96.0.7:8001/udp",
 	},
 	{
 		name:    "a Service by ClusterIP",
-		egress:  []netpol.Egress{{Policy: push("10.96.0.7:8001", "")}},
+		egress:  []netpol.Egress{{Policy: allowlistOnly("10.96.0.7:8001", "")}},
 		open:    "10.96.0.7:8001",
 		blocked: "10.96.0.8:8001",
 	},
 	{
 		name:    "ranges, ports and Deny",
-		egress:  []netpol.Egress{{Policy: push("10.20.0.0/16:8000-8100, [fd00:20::/64]:8001", "10.20.9.0/24, 10.20.1.1:8001, fd00:20::9")}},
+		egress:  []netpol.Egress{{Policy: allowlistOnly("10.20.0.0/16:8000-8100, [fd00:20::/64]:8001", "10.20.9.0/24, 10.20.1.1:8001, fd00:20::9")}},
 		open:    "10.20.1.1:8000 10.20.1.1:8100 [fd00:20::1]:8001",
 		blocked: "10.20.1.1:8001 10.20.1.1:8101 10.20.9.1:8000 10.30.0.1:8000 10.20.1.1:8000/udp [fd00:20::1]:8000 [fd00:20::9]:8001",
 	},
 	{
-		name: "a fetch beside a push",
+		name: "two Dialers in one pod",
 		egress: []netpol.Egress{
 			{Policy: netutil.Policy{Posture: netutil.PublicOnly(), UnlistedPorts: []uint16{443}, Deny: allowlist.MustParse("11.0.0.9")}},
-			{Policy: push("10.30.0.1", ""), UDP: true},
+			{Policy: allowlistOnly("10.30.0.1", ""), UDP: true},
 		},
 		open:    "11.0.0.1:443 [2a00::1]:443 [64:ff9b::b00:1]:443 10.30.0.1:8101 10.30.0.1:8101/udp",
 		blocked: "11.0.0.1:8000 11.0.0.1:443/udp 11.0.0.9:443 [64:ff9b::b00:9]:443 10.20.1.1:443 [fd00:20::1]:443 10.244.1.6:443",
@@ -68,7 +68,7 @@ var scenarios = []struct {
 	},
 	{
 		name:    "a proxy",
-		egress:  []netpol.Egress{{Policy: push("api.example.com:443", ""), Proxy: &netutil.Proxy{URL: "http://10.30.0.1:3128"}}},
+		egress:  []netpol.Egress{{Policy: allowlistOnly("api.example.com:443", ""), Proxy: &netutil.Proxy{URL: "http://10.30.0.1:3128"}}},
 		open:    "10.30.0.1:3128",
 		blocked: "10.30.0.1:443 11.0.0.1:443",
 	},
@@ -93,7 +93,7 @@ func TestEnforcement(t *testing.T) {
 	}
 
 	t.Run("what the Dialer permits gets through", func(t *testing.T) {
-		policy := push("gnb.ran.svc:8001", "")
+		policy := allowlistOnly("gnb.ran.svc:8001", "")
 		c.enforce(t, compile(t, options(gnbService()), netpol.Egress{Policy: policy}))
 		dialer, err := netutil.NewDialer(policy, &netutil.Options{Connect: c.connect})
 		require.NoError(t, err)
@@ -102,10 +102,10 @@ func TestEnforcement(t *testing.T) {
 		conn.Close()
 	})
 
-	t.Run("a rule for a ClusterIP would be dead", func(t *testing.T) {
+	t.Run("a rule for a ClusterIP would never match", func(t *testing.T) {
 		unaware := options()
 		unaware.ServiceCIDRs = nil
-		np := compile(t, unaware, netpol.Egress{Policy: push("10.96.0.7", "")})
+		np := compile(t, unaware, netpol.Egress{Policy: allowlistOnly("10.96.0.7", "")})
 		require.Equal(t, &networkingv1.IPBlock{CIDR: "10.96.0.7/32"}, np.Spec.Egress[2].To[0].IPBlock)
 		c.enforce(t, np)
 		c.expect(t, "", "10.96.0.7:8001")
@@ -130,7 +130,7 @@ func (c *cluster) expect(t *testing.T, open, blocked string) {
 		time.Sleep(500 * time.Millisecond)
 	}
 	// These packets queue behind the blocked ones, so their answers show that
-	// the enforcer is alive and has judged those.
+	// the enforcer is alive and has evaluated those.
 	for target := range strings.FieldsSeq(essentials + open) {
 		require.NoError(t, c.reach(ctx, target), target)
 	}

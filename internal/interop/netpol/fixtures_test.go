@@ -40,7 +40,7 @@ func gnbService() *corev1.Service {
 	}
 }
 
-func push(allow, deny string) netutil.Policy {
+func allowlistOnly(allow, deny string) netutil.Policy {
 	return netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(allow), Deny: allowlist.MustParse(deny)}
 }
 
