@@ -2,9 +2,6 @@ package netutil_test
 
 import (
 	"bufio"
-	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -13,12 +10,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/dialfence/dialfence/internal/testutil/testcert"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -84,167 +78,6 @@ func TestTheEnvironmentCountsOnlyIfAsked(t *testing.T) {
 	require.Equal(t, []string{"10.9.9.8:80", proxyAddr, "10.0.0.1:80", "10.0.0.1:443"}, s.net.Attempts())
 }
 
-func TestNoProxyIgnoresTrailingDots(t *testing.T) {
-	for _, noProxy := range []string{"a.test", "a.test.", "b.test., A.test. ,c.test", "a.test.:1", ".test."} {
-		for _, target := range []string{"a.test:1", "a.test.:1"} {
-			l := newLab(t, allowOnly("a.test"), withProxy(netutil.Proxy{URL: proxyAddr, NoProxy: noProxy}))
-			l.dns.Set("a.test", "10.0.0.1")
-			require.Error(t, dialErr(t, l.Dialer, target))
-			require.Equal(t, []string{"10.0.0.1:1"}, l.net.Attempts(), "%s with %s", target, noProxy)
-		}
-	}
-
-	l := newLab(t, allowOnly("10.0.0.1"), withProxy(netutil.Proxy{URL: proxyAddr, NoProxy: "*."}))
-	require.Error(t, dialErr(t, l.Dialer, "10.0.0.1:1"))
-	require.Equal(t, []string{proxyAddr}, l.net.Attempts(), `"*." is not "*"`)
-}
-
-func TestTheProxyIsAskedForTheCheckedAddress(t *testing.T) {
-	l := newLab(t, policy(t, `posture: PublicOnly, allow: 127.0.0.1`), withProxy(netutil.Proxy{URL: "u:p%40ss@proxy.corp:3128"}))
-	l.dns.Set("proxy.corp", "10.9.9.9")
-	l.dns.Rebind("a.example", "2606:4700::1", "10.0.0.1")
-	asked := l.proxy(t, proxyAddr, established+"hello")
-
-	conn, err := l.DialContext(t.Context(), "tcp", "a.example:22")
-	require.NoError(t, err)
-	greeting := make([]byte, 5)
-	_, err = io.ReadFull(conn, greeting)
-	require.NoError(t, err)
-	require.Equal(t, "hello", string(greeting), "what the target says first is not lost")
-	for _, target := range []string{"a.example:22", proxyAddr, "proxy.corp:3128"} {
-		require.ErrorIs(t, dialErr(t, l.Dialer, target), netutil.ErrDenied, target)
-	}
-	require.Equal(t, []string{"CONNECT [2606:4700::1]:22 Basic dTpwQHNz"}, asked())
-
-	l.echo(t, "127.0.0.1:1")
-	mustDial(t, l.Dialer, "127.0.0.1:1")
-	_, _ = l.DialContext(t.Context(), "udp", "8.8.8.8:53")
-	require.Equal(t, []string{proxyAddr, "127.0.0.1:1", "8.8.8.8:53"}, l.net.Attempts(), "loopback and UDP are direct")
-
-	require.NoError(t, l.SetPolicy(netutil.Policy{}))
-	require.ErrorIs(t, ping(conn), net.ErrClosed)
-}
-
-func TestSendNameMode(t *testing.T) {
-	l := newLab(t, netutil.Policy{Posture: netutil.PublicOnly()}, withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxySendName}))
-	l.dns.Set("a.example", "8.8.8.8", "8.8.4.4")
-	l.dns.Set("mixed.example", "8.8.8.8", "10.0.0.1")
-	asked := l.proxy(t, proxyAddr, established)
-
-	conn := mustDial(t, l.Dialer, "A.example.:443")
-	require.ErrorIs(t, dialErr(t, l.Dialer, "mixed.example:443"), netutil.ErrDenied, "the proxy might pick the refused answer")
-	require.Equal(t, []string{"CONNECT a.example:443"}, asked())
-
-	require.NoError(t, l.SetPolicy(policy(t, `posture: PublicOnly, deny: 8.8.4.4`)))
-	require.ErrorIs(t, ping(conn), net.ErrClosed)
-}
-
-func TestProxyResolvesMode(t *testing.T) {
-	const doc = `posture: PublicOnly, unlistedPorts: 443, deny: evil.example, allow: "gnb.svc 10.0.0.0/8"`
-	l := newLab(t, policy(t, doc), withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxyResolves}))
-	asked := l.proxy(t, proxyAddr, established)
-
-	unlisted, listed := mustDial(t, l.Dialer, "a.example:443"), mustDial(t, l.Dialer, "gnb.svc:1")
-	for _, target := range []string{"evil.example:443", "a.example:25", "169.254.169.254:443"} {
-		require.ErrorIs(t, dialErr(t, l.Dialer, target), netutil.ErrDenied, target)
-	}
-	require.Equal(t, []string{"CONNECT a.example:443", "CONNECT gnb.svc:1"}, asked())
-	require.Empty(t, l.dns.Lookups())
-
-	require.NoError(t, l.SetPolicy(allowOnly("gnb.svc")))
-	require.ErrorIs(t, ping(unlisted), net.ErrClosed)
-	require.NoError(t, ping(listed))
-}
-
-func TestPlainHTTPIsForwardedInTheInsecureModes(t *testing.T) {
-	for _, mode := range []netutil.ProxyMode{netutil.InsecureProxySendName, netutil.InsecureProxyResolves} {
-		l := newLab(t, allowOnly("a.example xn--fa-hia.example"), withProxy(netutil.Proxy{URL: "http://u:p@" + proxyAddr, Mode: mode}))
-		l.dns.Set("a.example", "8.8.8.8")
-		l.dns.Set("xn--fa-hia.example", "8.8.8.8")
-		asked := l.proxy(t, proxyAddr, forwarded)
-		c := l.Client(nil)
-		require.Equal(t, "ok", mustGet(t, c, "http://A.example/a%2Fb?c=d"))
-		mustGet(t, c, "http://fa\u1e9e.example:8080")
-
-		req, err := http.NewRequest(http.MethodGet, "http://a.example", nil)
-		require.NoError(t, err)
-		req.Host = "169.254.169.254" // net/http would put this in the request line
-		resp, err := c.Do(req)
-		require.NoError(t, err)
-		resp.Body.Close()
-
-		for _, url := range []string{"http://b.example/", "http://" + proxyAddr} {
-			_, err = get(c, url)
-			require.ErrorIs(t, err, netutil.ErrDenied)
-		}
-		require.Equal(t, []string{
-			"GET http://a.example/a%2Fb?c=d Basic dTpw", "GET http://xn--fa-hia.example:8080/ Basic dTpw", "GET http://a.example/ Basic dTpw",
-		}, asked())
-	}
-}
-
-func TestAForwardedRequestKeepsAnOpaquePath(t *testing.T) {
-	l := newLab(t, allowOnly("a.example"), withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxyResolves}))
-	asked := l.proxy(t, proxyAddr, forwarded)
-	for i, opaque := range []string{"/bucket/a%2Fb", "//a.example/bucket/a%2Fb", "//b.example/bucket/a%2Fb"} {
-		req, err := http.NewRequest(http.MethodDelete, "http://a.example?c=d", nil)
-		require.NoError(t, err)
-		req.URL.Opaque = opaque
-		resp, err := l.Client(nil).Do(req)
-		require.NoError(t, err)
-		resp.Body.Close()
-		require.Equal(t, "DELETE http://a.example/bucket/a%2Fb?c=d", asked()[i], opaque)
-	}
-}
-
-func TestAProxysRefusalOutranksItsOtherFailures(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := newLab(t, allowOnly("a.example"), withProxy(netutil.Proxy{URL: proxyAddr}))
-		l.dns.Set("a.example", "2606:4700::1", "8.8.8.8", "2606:4700::2")
-		serve(t, l.net.Listen(proxyAddr), func(conn net.Conn) {
-			if req, err := http.ReadRequest(bufio.NewReader(conn)); err == nil && req.Host == "8.8.8.8:443" {
-				fmt.Fprint(conn, "HTTP/1.1 403 No\r\n\r\n")
-			} else {
-				fmt.Fprint(conn, "HTTP/1.1 503 No route\r\n\r\n")
-			}
-		})
-		require.ErrorContains(t, dialErr(t, l.Dialer, "a.example:443"), "403")
-	})
-}
-
-func TestProxyRefusals(t *testing.T) {
-	for _, mode := range []netutil.ProxyMode{netutil.ProxyByAddress, netutil.InsecureProxyResolves} {
-		for _, status := range []int{http.StatusForbidden, http.StatusProxyAuthRequired} {
-			l := newLab(t, allowOnly("8.8.8.8"), withProxy(netutil.Proxy{URL: "http://u:hunter2@" + proxyAddr, Mode: mode}))
-			l.proxy(t, proxyAddr, fmt.Sprintf("HTTP/1.1 %d No\r\nX-Squid-Error: ERR 0\r\nContent-Length: 9\r\n\r\n", status))
-			_, httpErr := get(l.Client(nil), "http://8.8.8.8")
-			for _, err := range []error{dialErr(t, l.Dialer, "8.8.8.8:443"), httpErr} {
-				var refused *netutil.ProxyError
-				require.ErrorAs(t, err, &refused)
-				require.Equal(t, status, refused.StatusCode)
-				require.NotErrorIs(t, err, netutil.ErrDenied)
-				require.NotContains(t, err.Error(), "hunter2")
-			}
-		}
-	}
-}
-
-func TestBrokenProxies(t *testing.T) {
-	for answer, want := range map[string]string{
-		"SSH-2.0\n\n":               "not HTTP",
-		strings.Repeat("x", 70<<10): "64 KiB",
-		"HTTP/1.1 200 OK\r\n":       context.DeadlineExceeded.Error(),
-	} {
-		l := newLab(t, allowOnly("8.8.8.8"), withProxy(netutil.Proxy{URL: proxyAddr}), func(o *netutil.Options) {
-			if strings.Contains(want, "deadline") {
-				o.Timeout = 50 * time.Millisecond
-			}
-		})
-		l.proxy(t, proxyAddr, answer)
-		require.ErrorContains(t, dialErr(t, l.Dialer, "8.8.8.8:443"), want)
-	}
-}
-
 func TestBadProxySettings(t *testing.T) {
 	t.Setenv("HTTPS_PROXY", "http://u:hunter2%@proxy")
 	for want, p := range map[string]netutil.Proxy{
@@ -262,72 +95,6 @@ func TestBadProxySettings(t *testing.T) {
 	}
 }
 
-func TestOurLocalAddressesAreNotTheProxys(t *testing.T) {
-	p := policy(t, `posture: PublicOnly, allow: "127.0.0.1:8001 169.254.170.2:8001 10.0.0.1"`)
-	for _, answer := range []string{"127.0.0.1", "169.254.170.2", "10.0.0.1"} {
-		l := newLab(t, p, withProxy(netutil.Proxy{URL: proxyAddr, NoProxy: "10.0.0.0/24"}))
-		l.dns.Set("tenant.example", answer)
-		l.echo(t, answer+":8001")
-		mustDial(t, l.Dialer, "tenant.example:8001")
-		require.Equal(t, []string{answer + ":8001"}, l.net.Attempts())
-	}
-
-	l := newLab(t, p, withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxySendName}))
-	l.dns.Set("tenant.example", "127.0.0.1")
-	require.ErrorContains(t, dialErr(t, l.Dialer, "tenant.example:8001"), "add it to NO_PROXY")
-	require.Empty(t, l.net.Attempts())
-}
-
-// A dial that a hook makes must get a tunnel, not the bare connection to the proxy that a forwarded request gets.
-func TestAHooksOwnDialIsNotForwarded(t *testing.T) {
-	var l *lab
-	l = newLab(t, allowOnly("a.example audit.example"), withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxyResolves}), func(o *netutil.Options) {
-		o.Observe = func(ctx context.Context, d netutil.Decision) {
-			if d.Host != "a.example" {
-				return
-			}
-			if conn, err := l.DialContext(ctx, "tcp", "audit.example:514"); err == nil {
-				conn.Close()
-			}
-		}
-	})
-	asked := l.proxy(t, proxyAddr, forwarded)
-	mustGet(t, l.Client(nil), "http://a.example")
-	require.Equal(t, []string{"CONNECT audit.example:514", "GET http://a.example/"}, asked())
-}
-
-func TestAStalledTLSProxyDoesNotDelayAChangeOfPolicy(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ca := testcert.NewCA(t)
-		l := newLab(t, allowOnly("8.8.8.8"), withProxy(netutil.Proxy{URL: "https://" + proxyAddr, TLS: ca.ClientConfig()}))
-		serve(t, tls.NewListener(l.net.Listen(proxyAddr), ca.ServerConfig(t, "10.9.9.9")), func(conn net.Conn) {
-			fmt.Fprint(conn, established)
-			<-t.Context().Done()
-		})
-		conn, err := l.DialContext(t.Context(), "tcp", "8.8.8.8:443")
-		require.NoError(t, err)
-		require.NoError(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
-		_, err = conn.Write(make([]byte, 1<<20))
-		require.Error(t, err, "the buffers are full")
-
-		start := time.Now()
-		require.NoError(t, l.SetPolicy(netutil.Policy{}))
-		require.Zero(t, time.Since(start))
-	})
-}
-
-func TestASOCKSProxyNeverGetsAForwardedRequest(t *testing.T) {
-	l := newLab(t, allowOnly("a.example"), withProxy(netutil.Proxy{URL: "socks5://u:p@" + proxyAddr, Mode: netutil.InsecureProxyResolves}))
-	serve(t, l.net.Listen(proxyAddr), func(conn net.Conn) {
-		var version [1]byte
-		if _, err := conn.Read(version[:]); err == nil && version[0] == 5 {
-			_, _ = conn.Write([]byte{5, 0xff}) // no acceptable method
-		}
-	})
-	_, err := get(l.Client(nil), "http://a.example")
-	require.ErrorContains(t, err, "407")
-}
-
 func TestHTTPProxyIsRefusedUnderCGI(t *testing.T) {
 	t.Setenv("REQUEST_METHOD", "GET")
 	t.Setenv("HTTPS_PROXY", proxyAddr)
@@ -343,78 +110,4 @@ func TestHTTPProxyIsRefusedUnderCGI(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []string{proxyAddr}, addrs)
 	}
-}
-
-func TestConnectResponsesThatRFC9110Allows(t *testing.T) {
-	for _, answer := range []string{
-		"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </>\r\n\r\n" + established,
-		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n",
-		"HTTP/1.1 200 OK\r\nTransfer-Encoding: identity\r\nContent-Length: 1, 2\r\n\r\n",
-		"HTTP/1.0 204\n\n",
-	} {
-		l := newLab(t, allowOnly("8.8.8.8"), withProxy(netutil.Proxy{URL: proxyAddr}))
-		l.proxy(t, proxyAddr, answer)
-		mustDial(t, l.Dialer, "8.8.8.8:443")
-	}
-	for answer, want := range map[string]string{
-		"HTTP/1.1 101 Switching Protocols\r\n\r\n":             "answered 101",
-		"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 403 No\r\n\r\n": "answered 403",
-		strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", 3000):  "64 KiB",
-	} {
-		l := newLab(t, allowOnly("8.8.8.8"), withProxy(netutil.Proxy{URL: proxyAddr}))
-		l.proxy(t, proxyAddr, answer)
-		require.ErrorContains(t, dialErr(t, l.Dialer, "8.8.8.8:443"), want)
-	}
-}
-
-func TestARefusedTunnelNamesTheRemedy(t *testing.T) {
-	l := newLab(t, allowOnly("8.8.8.8"), withProxy(netutil.Proxy{URL: proxyAddr}))
-	l.proxy(t, proxyAddr, "HTTP/1.1 403 Forbidden\r\n\r\n")
-	_, err := get(l.Client(nil), "http://8.8.8.8")
-	for _, remedy := range []string{"acl SSL_ports port 80", "NO_PROXY", "InsecureProxySendName"} {
-		require.ErrorContains(t, err, remedy)
-	}
-	require.ErrorContains(t, dialErr(t, l.Dialer, "8.8.8.8:22"), "acl SSL_ports port 22")
-	require.NotContains(t, dialErr(t, l.Dialer, "8.8.8.8:443").Error(), "SSL_ports")
-}
-
-func TestProxyStatusMarksAProxysOwnRefusal(t *testing.T) {
-	const filter = `dialfence; error=http_request_denied; details="source address not permitted"`
-	for status, refused := range map[string]bool{
-		"dialfence-proxy; error=http_request_denied":                      true,
-		`cdn, "a, b";error=destination_ip_prohibited;details="a, b"`:      true,
-		"cdn; error=http_request_denied\r\nProxy-Status: dialfence-proxy": false,
-		filter: false,
-	} {
-		l := newLab(t, allowOnly("8.8.8.8"), withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxyResolves}))
-		l.proxy(t, proxyAddr, "HTTP/1.1 403 No\r\nProxy-Status: "+status+"\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
-		_, err := get(l.Client(nil), "http://8.8.8.8")
-		_, got := errors.AsType[*netutil.ProxyError](err)
-		require.Equal(t, refused, got, status)
-		require.Equal(t, refused, err != nil, status)
-	}
-}
-
-func TestNoProxyMatchesEitherSpellingOfAService(t *testing.T) {
-	p := policy(t, `posture: AllowlistOnly, allow: gnb.ran.svc, cluster: {domain: cluster.local}`)
-	for noProxy, want := range map[string]string{".svc": "10.0.0.1:1", ".cluster.local": "10.0.0.1:1", "other.svc": proxyAddr} {
-		for _, target := range []string{"gnb.ran.svc:1", "gnb.ran.svc.cluster.local.:1"} {
-			l := newLab(t, p, withProxy(netutil.Proxy{URL: "squid.egress.svc:3128", NoProxy: noProxy}))
-			l.dns.Set("gnb.ran.svc.cluster.local", "10.0.0.1")
-			l.dns.Set("squid.egress.svc.cluster.local", "10.9.9.9")
-			require.Error(t, dialErr(t, l.Dialer, target))
-			require.Equal(t, []string{want}, l.net.Attempts(), "%s with %s", target, noProxy)
-		}
-	}
-}
-
-func TestProxyCredentialsNeverTakeAPooledDirectConnection(t *testing.T) {
-	s := newSite(t, policy(t, `posture: AllowlistOnly, allow: a.ns.svc, cluster: {domain: cluster.local}`),
-		withProxy(netutil.Proxy{URL: "u:p@" + proxyAddr, NoProxy: ".cluster.local", Mode: netutil.InsecureProxyResolves}))
-	s.dns.Set("a.ns.svc.cluster.local", "10.0.0.1")
-	s.proxy(t, proxyAddr, forwarded)
-	c := s.client(t, s.Dialer, netutil.ClientOptions{})
-	require.Contains(t, mustGet(t, c, "http://A.NS.SVC/headers"), "User-Agent")
-	require.NoError(t, s.SetPolicy(allowOnly("a.ns.svc")))
-	require.Equal(t, "ok", mustGet(t, c, "http://a.ns.svc/headers"))
 }

@@ -41,7 +41,7 @@ func allowOnly(entries string) netutil.Policy {
 	return netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: list(entries)}
 }
 
-// A lab is a Dialer on a network in memory, which may therefore be aimed at any address.
+// A lab is a Dialer on an in-memory network. It sends no packet, so a test may dial any address.
 type lab struct {
 	*netutil.Dialer
 	dns netutiltest.Resolver

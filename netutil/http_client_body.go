@@ -89,7 +89,7 @@ type explainedBody struct {
 
 func (b *explainedBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
-	if err == nil || err == io.EOF { //nolint:errorlint // callers compare io.EOF with ==
+	if err == nil || err == io.EOF { // callers compare io.EOF with ==
 		return n, err
 	}
 	return n, b.dialer.Redact(withRevocation(b.conn, err))

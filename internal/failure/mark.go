@@ -5,8 +5,12 @@ import "errors"
 // marked is an error that knows its Kind.
 type marked interface {
 	error
-	kind() Kind
+	marker
 }
+
+type marker interface{ kind() Kind }
+
+var _, _ marker = Rejection{}, Outage{}
 
 // Mark returns an error of the given kind with the text of err.
 func Mark(kind Kind, err error) error { return &markedError{kind, err} }
