@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -258,9 +257,12 @@ func TestARevokedPeerDoesNotGetQueuedData(t *testing.T) {
 	defer peer.Close()
 
 	require.NoError(t, conn.(interface{ SetLinger(int) error }).SetLinger(60))
-	require.NoError(t, conn.SetWriteDeadline(time.Now().Add(500*time.Millisecond)))
-	written, err := conn.Write(make([]byte, 64<<20))
-	require.ErrorIs(t, err, os.ErrDeadlineExceeded, "the peer does not read, so the buffers fill")
+	// The peer does not read, so most of this stays in our send buffer.
+	require.NoError(t, peer.(*net.TCPConn).SetReadBuffer(4<<10))
+	require.NoError(t, conn.(interface{ SetWriteBuffer(int) error }).SetWriteBuffer(1<<20))
+	require.NoError(t, conn.SetWriteDeadline(time.Now().Add(patience)))
+	written, err := conn.Write(make([]byte, 256<<10))
+	require.NoError(t, err)
 
 	require.NoError(t, d.SetPolicy(netutil.Policy{}))
 	read, err := io.Copy(io.Discard, peer)
