@@ -50,6 +50,9 @@ func carryOverTrustedProxies(cmd *cobra.Command, controller ingressnginx.Control
 // convert writes each Ingress that it can. One with an invalid annotation refuses everyone.
 func (c *ingressCommand) convert(cmd *cobra.Command, findings *ingressFindings, opts *denycode.FilterOptions) error {
 	format := ingressFormats[*c.to]
+	if findings.configMap == "" {
+		format.header = "# " + noConfigMap + "\n" + format.header
+	}
 	for _, warning := range findings.warnings {
 		warn(cmd, "%s", warning)
 	}

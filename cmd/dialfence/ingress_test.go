@@ -106,7 +106,7 @@ func TestIngressToTraefik(t *testing.T) {
 func TestAnInvalidIngressIsConvertedToRefuseEveryone(t *testing.T) {
 	got := runCommand(t, ingressManifest("name: a", "allowlist-source-range: 10.0.0.0/8,"), "ingress", "-", "--to=rules")
 	require.Equal(t, exitFinding, got.status)
-	require.Equal(t, "# Ingress a\ndeny all;\n", got.stdout)
+	require.Equal(t, "# "+noConfigMap+"\n# Ingress a\ndeny all;\n", got.stdout)
 	require.Contains(t, got.stderr, "extra comma")
 }
 
