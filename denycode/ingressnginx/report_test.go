@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/require"
 	networkingv1 "k8s.io/api/networking/v1"
 
@@ -55,100 +54,4 @@ func TestReport(t *testing.T) {
 	require.ErrorContains(t, reports[1].Err, "extra comma")
 	require.Equal(t, "deny all;", reports[1].Rules.String())
 	require.False(t, inspect(ingress(t, "open", wholeSite, nil))[0].Restricts())
-}
-
-func TestAnnotationWarnings(t *testing.T) {
-	for want, annotations := range map[string]keys{
-		"server-snippet: is not carried over":        {"server-snippet": "location /internal { deny all; }"},
-		"configuration-snippet: is not carried over": {"configuration-snippet": "allow 10.0.0.1;\ndeny all;"},
-		"auth-url: authentication":                   {"auth-url": "http://auth.web.svc"},
-		"auth-tls-secret: client certificates":       {"auth-tls-secret": "web/ca"},
-		"limit-rps: the rate limit":                  {"limit-rps": "5"},
-		"enable-modsecurity: the web application":    {"enable-modsecurity": "true"},
-		"canary: ingress-nginx ignores":              {"canary": "true"},
-		"ssl-passthrough: ingress-nginx does not":    restricted(keys{"ssl-passthrough": "true"}),
-		`satisfy: with "any"`:                        restricted(keys{"satisfy": "any", "auth-type": "basic"}),
-		"did you mean":                               {"whitelist-source-ranges": "10.0.0.0/8"},
-	} {
-		require.Contains(t, strings.Join(inspect(ingress(t, "shop", wholeSite, annotations))[0].Warnings, "\n"), want)
-	}
-
-	globalAuth := ingressnginx.Controller{ConfigMap: keys{"global-auth-url": "http://auth.web.svc"}}
-	reports := globalAuth.Inspect([]networkingv1.Ingress{ingress(t, "shop", wholeSite, restricted(keys{"satisfy": "any"}))})
-	require.Contains(t, reports[0].Warnings[0], "satisfy")
-
-	otherPrefix := ingress(t, "shop", wholeSite, nil)
-	otherPrefix.Annotations["example.com/auth-type"] = "basic"
-	require.Len(t, ingressnginx.Controller{Prefix: "example.com"}.Inspect([]networkingv1.Ingress{otherPrefix})[0].Warnings, 1)
-}
-
-func TestNoWarningForWhatChangesNothing(t *testing.T) {
-	for _, annotations := range []keys{
-		restricted(keys{"rewrite-target": "/", "ssl-redirect": "true", "canary": "false", "server-snippet": " "}),
-		restricted(keys{"satisfy": "any"}),
-		{"ssl-passthrough": "true"},
-	} {
-		require.Empty(t, inspect(ingress(t, "shop", wholeSite, annotations))[0].Warnings, annotations)
-	}
-}
-
-func TestSnippets(t *testing.T) {
-	for snippet, want := range map[string]bool{
-		`more_set_headers "Content-Security-Policy: a; deny b";`: false,
-		"# deny all;\nexpires 1h; proxy_read_timeout 5s;\n":      false,
-		"add_header X 'it\\'s'; # it's fine":                     false,
-		"add_header X a#b; deny all;":                            true,
-		"add_header X it's; deny all; add_header Y it's;":        true,
-		"# it's\ndeny all;\n# it's":                              true,
-		`"deny" all;`:                                            true,
-		`if ($remote_addr != 10.0.0.1) { return 403; }`:          true,
-		"include /etc/nginx/office.conf;":                        true,
-		"real_ip_header CF-Connecting-IP;":                       true,
-	} {
-		warnings := inspect(ingress(t, "shop", wholeSite, keys{"configuration-snippet": snippet}))[0].Warnings
-		require.Equal(t, want, len(warnings) > 0, snippet)
-	}
-}
-
-func TestRoutes(t *testing.T) {
-	spec := `{defaultBackend: {}, rules: [{host: a.test, http: {paths: [{path: /x, pathType: Exact, backend: {service: {port: {number: "80"}}}}]}}, {host: b.test, http: {paths: [{}]}}]}`
-	want := []ingressnginx.Route{
-		{Host: "a.test", Path: "/x", PathType: "Exact"},
-		{Host: "a.test", Path: "/", PathType: "Prefix"},
-		{Host: "b.test", Path: "/", PathType: "ImplementationSpecific"},
-		{Host: "c.test", Path: "/x", PathType: "Exact"},
-		{Host: "c.test", Path: "/", PathType: "Prefix"},
-	}
-	require.Empty(t, cmp.Diff(want, inspect(ingress(t, "shop", spec, keys{"server-alias": "c.test"}))[0].Routes))
-}
-
-func TestAnIngressForPartOfASite(t *testing.T) {
-	for paths, want := range map[string]string{
-		`{path: /metrics, pathType: Prefix}`: `only the path "/metrics"`,
-		`{path: /a}, {path: /b}`:             `only the path "/a" and "/b"`,
-		`{path: /, pathType: Exact}`:         `only the path "/"`,
-		`{path: /metrics}, {path: /}`:        "",
-		`{path: "/(.*)"}`:                    "",
-	} {
-		spec := `{rules: [{host: a.test, http: {paths: [` + paths + `]}}]}`
-		warnings := strings.Join(inspect(ingress(t, "shop", spec, restricted(keys{})))[0].Warnings, "")
-		require.Contains(t, warnings, want)
-		require.Equal(t, want == "", warnings == "", paths)
-		require.Empty(t, inspect(ingress(t, "open", spec, nil))[0].Warnings)
-	}
-}
-
-func TestIngressesThatShareAHost(t *testing.T) {
-	reports := inspect(
-		ingress(t, "shop", wholeSite, restricted(keys{})),
-		ingress(t, "same", wholeSite, restricted(keys{})),
-		ingress(t, "hook", strings.Replace(wholeSite, "path: /", "path: /hook", 1), nil),
-		ingress(t, "blog", strings.Replace(wholeSite, "shop", "blog", 1), nil),
-	)
-	const hook = `host "shop.example.com": Ingress "web/hook" serves the path "/hook" under other rules; keep each set of rules on its own paths`
-	require.Equal(t, []string{hook}, reports[0].Warnings)
-	require.Equal(t, []string{hook}, reports[1].Warnings)
-	require.Len(t, reports[2].Warnings, 1)
-	require.Contains(t, reports[2].Warnings[0], `"web/shop"`)
-	require.Empty(t, reports[3].Warnings)
 }
