@@ -19,6 +19,7 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
 	"github.com/dialfence/dialfence/netutil/egressproxy"
+	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
 func init() { subcommands = append(subcommands, newExecCommand) }
@@ -121,7 +122,7 @@ func (f *execFlags) dialer(cmd *cobra.Command, logger *slog.Logger) (_ *netutil.
 	if f.policy == "" {
 		return nil, errors.New("--policy is required")
 	}
-	if f.config.Policy, err = readPolicy(cmd, f.policy); err != nil {
+	if f.config.Policy, err = readWith(cmd, f.policy, parsePolicy); err != nil {
 		return nil, err
 	}
 	if _, ok := f.config.Policy.Scopes[f.scope]; !ok && f.scope != "" {
@@ -133,6 +134,9 @@ func (f *execFlags) dialer(cmd *cobra.Command, logger *slog.Logger) (_ *netutil.
 	}
 	return egress.Dialer().Scope(f.scope), nil
 }
+
+// parsePolicy leaves the policy's warnings for egressconfig to log.
+func parsePolicy(content string) (netutil.Policy, error) { return policyfile.Parse([]byte(content)) }
 
 // startIsolated starts child in namespaces, and serves the proxy there at the
 // address that child's environment already names.

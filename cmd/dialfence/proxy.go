@@ -133,7 +133,7 @@ func (f *proxyFlags) logger(cmd *cobra.Command) *slog.Logger {
 func (f *proxyFlags) egress(cmd *cobra.Command, metrics *proxyMetrics) (_ *egressconfig.Egress, err error) {
 	if f.config.PolicyFile == "-" { // there is nothing to reload
 		f.config.PolicyFile = ""
-		if f.config.Policy, err = readPolicy(cmd, "-"); err != nil {
+		if f.config.Policy, err = readWith(cmd, "-", parsePolicy); err != nil {
 			return nil, err
 		}
 	}

@@ -3,3 +3,6 @@ posture: PublicOnly
 unlistedPorts: [443]
 cluster:
   domain: cluster.local
+tests:
+  - deny: 169.254.169.254:80
+  - {deny: "kubernetes.default.svc:443", address: 10.96.0.1}

@@ -78,7 +78,7 @@ func (e *Egress) SetCandidate(p *netutil.Policy) error {
 // that scope, and an empty grant removes it.
 func (e *Egress) SetScope(name string, grant allowlist.List) error {
 	return e.change(func(r *rules) bool {
-		if r.grants[name].String() == grant.String() {
+		if r.grants[name].Equal(grant) {
 			return false
 		}
 		r.grants = maps.Clone(r.grants)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/netutil"
@@ -25,7 +27,8 @@ type Config struct {
 	CandidateFile string
 
 	// Cluster is added to the policy and the candidate, wherever they come from.
-	// A file that names another domain does not load.
+	// A file that names another domain does not load. A file's own tests run
+	// before Cluster is added.
 	Cluster netutil.Cluster
 
 	// Proxy is used if its URL or FromEnvironment is set.
@@ -59,6 +62,7 @@ func (c *Config) Validate() error {
 
 // Load reads the files once, and returns the policy to enforce and the candidate,
 // which is nil if there is none. It is for commands that only print or check.
+// It logs nothing; see netutil.Policy.Warnings.
 func (c *Config) Load() (policy netutil.Policy, candidate *netutil.Policy, err error) {
 	if err := c.Validate(); err != nil {
 		return netutil.Policy{}, nil, err
@@ -80,12 +84,22 @@ func (c *Config) Load() (policy netutil.Policy, candidate *netutil.Policy, err e
 	return policy, candidate, nil
 }
 
+// loadFile does not use policyfile.Load, which logs warnings to the default logger.
 func (c *Config) loadFile(path string) (netutil.Policy, error) {
-	p, err := policyfile.Load(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return netutil.Policy{}, err
 	}
-	if p, err = withCluster(p, c.Cluster); err != nil {
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, allowlist.MaxBytes+1)) // Parse refuses more than the limit
+	if err != nil {
+		return netutil.Policy{}, err
+	}
+	p, err := policyfile.Parse(data)
+	if err == nil {
+		p, err = withCluster(p, c.Cluster)
+	}
+	if err != nil {
 		return netutil.Policy{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return p, nil

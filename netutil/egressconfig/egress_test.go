@@ -18,6 +18,7 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
 	"github.com/dialfence/dialfence/netutil/netutiltest"
+	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
 // A fixture is a started Egress on an in-memory network, with an HTTP server at 10.0.0.1:80.
@@ -119,6 +120,9 @@ func TestReload(t *testing.T) {
 		require.ErrorContains(t, f.loads[len(f.loads)-1].Err, "alow")
 		require.Contains(t, f.logged(), "Not reloaded")
 
+		rewrite(t, path, "allow: 10.0.0.2\ntests: [{allow: '10.0.0.1:80'}]")
+		require.ErrorIs(t, f.loads[len(f.loads)-1].Err, policyfile.ErrTestFailed)
+
 		rewrite(t, path, "allow: [10.0.0.1] # the same rules")
 		require.Equal(t, egressconfig.LoadResult{Path: path}, f.loads[len(f.loads)-1])
 		require.Equal(t, 1, f.changes)
@@ -127,6 +131,20 @@ func TestReload(t *testing.T) {
 		require.ErrorIs(t, f.get(""), netutil.ErrDenied, "the pooled connection is closed")
 		require.Equal(t, 2, f.changes)
 		require.Equal(t, "cluster.local", f.Dialer().Policy().Cluster.Domain)
+	})
+}
+
+func TestWarningsAreLoggedOnceForEachPolicy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, egressconfig.Config{Policy: netutil.Policy{Posture: netutil.PublicOnly(), Deny: allowlist.MustParse("private")}})
+		require.Equal(t, 1, strings.Count(f.logged(), "warning="), "a policy from flags")
+
+		path := writeFile(t, "posture: PublicOnly\ndeny: private")
+		f = start(t, egressconfig.Config{PolicyFile: path})
+		rewrite(t, path, "posture: PublicOnly\ndeny: private # no change")
+		require.Equal(t, 1, strings.Count(f.logged(), "warning="))
+		rewrite(t, path, "posture: PublicOnly\ndeny: [private, a.test]")
+		require.Equal(t, 2, strings.Count(f.logged(), "warning="))
 	})
 }
 

@@ -24,6 +24,9 @@ func (e *Egress) logCandidate(message string, p *netutil.Policy) {
 
 func (e *Egress) logSummary(message string, p *netutil.Policy) {
 	e.opts.Logger.Info(message, "posture", p.Posture.String(), "allow", p.Allow.Len(), "deny", p.Deny.Len(), "scopes", len(p.Scopes))
+	for _, warning := range p.Warnings() {
+		e.opts.Logger.Warn(message+" with a warning", "warning", warning)
+	}
 }
 
 // logDecision is the default for netutil.Options.Observe.

@@ -26,7 +26,11 @@ func (e *Egress) follow(ctx context.Context, file LoadResult, apply func(netutil
 		}
 		e.reportLoad(file)
 		return nil
-	}, &policyfile.Options{Interval: e.opts.ReloadInterval, OnError: onError})
+	}, &policyfile.Options{
+		Interval:  e.opts.ReloadInterval,
+		OnError:   onError,
+		OnWarning: func(string) {}, // apply logs them, if the policy has changed
+	})
 }
 
 func (e *Egress) reportLoad(result LoadResult) {
