@@ -9,8 +9,8 @@ import (
 // WellKnown is the translation prefix that applies without being declared.
 var WellKnown = netip.MustParsePrefix("64:ff9b::/96")
 
-// reservedByte is the index of the byte that holds no part of the IPv4 address.
-const reservedByte = 8
+// ReservedByte is the index of the byte that holds no part of the IPv4 address.
+const ReservedByte = 8
 
 // Validate reports why prefix cannot be a translation prefix.
 func Validate(prefix netip.Prefix) error {
@@ -95,7 +95,7 @@ func Embed(prefix netip.Prefix, v4 netip.Addr) netip.Addr {
 // also holds addresses that are not well formed.
 func EmbedPrefix(prefix, v4 netip.Prefix) netip.Prefix {
 	bits := prefix.Bits() + v4.Bits()
-	if HasSuffix(prefix) && bits >= 8*reservedByte {
+	if HasSuffix(prefix) && bits >= 8*ReservedByte {
 		bits += 8
 	}
 	return netip.PrefixFrom(Embed(prefix, v4.Addr()), bits)
@@ -105,7 +105,7 @@ func EmbedPrefix(prefix, v4 netip.Prefix) netip.Prefix {
 func positions(prefix netip.Prefix) (indexes [4]int) {
 	at := prefix.Bits() / 8
 	for i := range indexes {
-		if at == reservedByte {
+		if at == ReservedByte {
 			at++
 		}
 		indexes[i] = at
