@@ -13,7 +13,8 @@ import (
 	"github.com/dialfence/dialfence/allowlist"
 )
 
-// A slowEntry is the obvious twin of the indexes. It is made beside its text, not parsed from it.
+// A slowEntry is a slow, obvious version of an entry, to check the indexes against.
+// It is generated together with its text, so it does not depend on the parser.
 type slowEntry struct {
 	name, suffix string
 	first, last  netip.Addr

@@ -40,7 +40,7 @@ func TestClassString(t *testing.T) {
 	require.Equal(t, "Reserved|0x40", (netutil.Reserved | 64).String())
 }
 
-func TestClassifyAgreesWithItsTwin(t *testing.T) {
+func TestClassifyAgreesWithTheSlowVersion(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	var all []netip.Prefix
 	for class := netutil.Public; class <= netutil.Reserved; class <<= 1 {
@@ -53,7 +53,7 @@ func TestClassifyAgreesWithItsTwin(t *testing.T) {
 		}
 	}
 
-	// The classes share out every address.
+	// Together the classes cover every address.
 	var b netipx.IPSetBuilder
 	for _, prefix := range append(all, netip.MustParsePrefix("::ffff:0:0/96")) {
 		b.AddPrefix(prefix)

@@ -72,7 +72,7 @@ func TestDecisionLogs(t *testing.T) {
 	require.NotContains(t, p.Decide("a\nb", addrPort("10.0.0.1:1")).String(), "\n")
 }
 
-func TestReasonsAreFitForLabels(t *testing.T) {
+func TestReasonsAreValidMetricLabels(t *testing.T) {
 	seen := map[string]bool{}
 	for r := netutil.ReasonInvalid; r <= netutil.ReasonUnresolved+1; r++ {
 		require.Regexp(t, `^[a-z_]+$`, r.String())

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// slowLookup is the obvious twin of Map.Lookup.
+// slowLookup is a slow, obvious version of Map.Lookup.
 func slowLookup(spans []Span, addr netip.Addr) int32 {
 	addr = addr.Unmap().WithZone("")
 	for _, s := range spans {

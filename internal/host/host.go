@@ -1,6 +1,3 @@
-// Package host is the one parser for hosts, ports, dial targets and URLs. List
-// entries, dial targets and validators all go through it, so they cannot read
-// the same text in different ways.
 package host
 
 import (
@@ -10,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// maxText bounds the text of a host before IDNA mapping, which can shrink it.
+// maxText limits the text of a host before IDNA mapping, which can shrink it.
 const maxText = 4 * MaxName
 
 // A Host is a DNS name or an address. Exactly one of Name and Addr is set.
@@ -28,7 +25,6 @@ func (h Host) String() string {
 	return h.Addr.String()
 }
 
-// The errors of this package never quote their input, which may hold a secret.
 var (
 	errEmpty    = errors.New("the host is empty")
 	errZone     = errors.New("an IPv6 zone is not allowed; remove the % and what follows it")

@@ -25,8 +25,8 @@ var (
 	errIDNA        = errors.New("the host is not a valid international name; write its xn-- form")
 )
 
-// lookup is the profile of the WHATWG URL standard. checkName applies the ASCII rules afterwards.
-var lookup = idna.New(
+// idnaProfile maps names as the WHATWG URL standard does. checkName applies the ASCII rules afterwards.
+var idnaProfile = idna.New(
 	idna.MapForLookup(),
 	idna.Transitional(false),
 	idna.StrictDomainName(false),
@@ -39,23 +39,23 @@ func toASCII(s string) (string, error) {
 	if !utf8.ValidString(s) {
 		return "", errUTF8
 	}
-	if i := strings.IndexFunc(s, isStrayMark); i >= 0 {
+	if i := strings.IndexFunc(s, isPastedPunctuation); i >= 0 {
 		r, _ := utf8.DecodeRuneInString(s[i:])
 		return "", fmt.Errorf("the host has the character %q (%[1]U), which no name has; remove it, or type its ASCII form", r)
 	}
 	// The Unicode 15.0 tables map the capital sharp s to "ss"; browsers map it to "ß", another name.
-	s, err := lookup.ToASCII(strings.ReplaceAll(s, "\u1e9e", "ß"))
+	s, err := idnaProfile.ToASCII(strings.ReplaceAll(s, "\u1e9e", "ß"))
 	if err != nil {
 		return "", errIDNA
 	}
 	return s, nil
 }
 
-// isStrayMark reports the quotes, dashes and commas that come with pasted text.
+// isPastedPunctuation reports the quotes, dashes and commas that come with pasted text.
 // IDNA would encode them into some other name, and a deny entry would match nothing.
-func isStrayMark(r rune) bool {
+func isPastedPunctuation(r rune) bool {
 	const (
-		mapped  = "\u3002\uff0e\uff61\uff0d\uff3f"       // become . - _
+		mapped  = "\u3002\uff0e\uff61\uff0d\uff3f"       // IDNA maps these to . - _
 		letters = "\u00b7\u0375\u05f3\u05f4\u0f0b\u30fb" // part of words in some languages
 	)
 	return r >= utf8.RuneSelf && unicode.In(r, unicode.P, unicode.Sm, unicode.Sk) && !strings.ContainsRune(mapped+letters, r)

@@ -49,7 +49,7 @@ func FuzzParseURL(f *testing.F) {
 			require.False(t, strings.Contains(err.Error(), "hunter2"))
 			return
 		}
-		// net/http dials Hostname, so that must be the host that was judged.
+		// net/http dials Hostname, so that must be the host that was checked.
 		h, err := Parse(u.Hostname())
 		require.NoError(t, err)
 		require.Equal(t, h, target.Host)

@@ -29,8 +29,8 @@ func Safe(s string, limit int) string {
 	return string(out)
 }
 
-// visible reports whether r leaves a mark. Some letters, marks and symbols do
-// not, although Unicode counts them as graphic: U+2800 is the empty braille cell.
+// visible reports whether r can be seen when printed. Some letters, marks and symbols
+// cannot, although Unicode counts them as graphic: U+2800 is the empty braille cell.
 func visible(r rune) bool {
 	return unicode.IsGraphic(r) && r != 0x2800 &&
 		!unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
