@@ -1,17 +1,14 @@
 package validate
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -27,6 +24,16 @@ type AdmissionOptions struct {
 
 	// NamespaceSelector limits the binding to some namespaces. The default is all.
 	NamespaceSelector *metav1.LabelSelector
+
+	// CRD is the kind's CustomResourceDefinition, in YAML or JSON. With it, a
+	// misspelt path or Kind is an error; without it, such a policy admits everything.
+	// Always give it for a kind whose versions have different fields.
+	CRD []byte
+
+	// IgnoreCostLimits generates the policy even if the largest valid object could
+	// exceed the API server's CEL cost limits. The API server refuses an object that
+	// does exceed them, so this may refuse a valid one, but admits no invalid one.
+	IgnoreCostLimits bool
 }
 
 // Admission is a ValidatingAdmissionPolicy with its binding. Both must be
@@ -34,95 +41,78 @@ type AdmissionOptions struct {
 type Admission struct {
 	Policy  *admissionv1.ValidatingAdmissionPolicy
 	Binding *admissionv1.ValidatingAdmissionPolicyBinding
-}
 
-// YAML returns the two objects as one file for kubectl apply.
-func (a Admission) YAML() ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	for _, obj := range []runtime.Object{a.Policy, a.Binding} {
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-		if err != nil {
-			return nil, err
-		}
-		delete(content, "status")
-		var document yaml.Node
-		if err := document.Encode(content); err != nil {
-			return nil, err
-		}
-		unescape(&document)
-		if err := encoder.Encode(&document); err != nil {
-			return nil, err
-		}
-	}
-	if err := encoder.Close(); err != nil {
-		return nil, err
-	}
-	return out.Bytes(), nil
-}
-
-// unescape has text with quotes in it written as a block, where CEL reads as it is.
-func unescape(node *yaml.Node) {
-	if node.Style == yaml.SingleQuotedStyle && strings.Contains(node.Value, "'") {
-		node.Style = yaml.LiteralStyle
-	}
-	for _, child := range node.Content {
-		unescape(child)
-	}
+	// VersionGuard is nil unless [AdmissionOptions.CRD] has a conversion webhook and
+	// versions with other fields. Policy then sees each object converted to the
+	// declared version, and stops matching if that version leaves the CRD. Install
+	// VersionGuard too: from then on, it refuses every change that Policy would have checked.
+	VersionGuard *Admission
 }
 
 // Admission returns the policy that has the API server do what
 // [Resource.CheckUpdate] does, on create and on update. opts may be nil.
 //
-// It is an error if the largest valid object could exceed the API server's cost
-// limits, or if a list is too large for CEL. The error names the field to bound.
+// The policy checks the same paths in every version of a custom resource, so it
+// keeps working when an upgrade removes the declared version.
+//
+// It is an error if a list is too large for CEL, or if the largest valid object
+// could exceed the API server's cost limits ([ErrCostLimit]). The error names the
+// field that needs a lower limit.
 func (r *Resource) Admission(opts *AdmissionOptions) (Admission, error) {
 	if opts == nil {
 		opts = &AdmissionOptions{}
 	}
-	name := cmp.Or(opts.Name, strings.TrimSuffix(r.kind.Plural+"."+r.kind.Group, "."))
-	actions := slices.Compact(slices.Sorted(slices.Values(opts.Actions)))
-	if len(actions) == 0 {
-		actions = append(actions, admissionv1.Deny)
-	}
-	w := policyWriter{resource: r}
-	if err := errors.Join(checkBinding(name, actions, opts.NamespaceSelector), w.write()); err != nil {
+	a, err := r.admission(opts)
+	if err != nil {
 		return Admission{}, fmt.Errorf("admission policy for %s: %w", r.kind.Kind, err)
-	}
-
-	version := admissionv1.SchemeGroupVersion.String()
-	a := Admission{
-		Policy: &admissionv1.ValidatingAdmissionPolicy{
-			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingAdmissionPolicy"},
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec: admissionv1.ValidatingAdmissionPolicySpec{
-				FailurePolicy:    new(admissionv1.Fail),
-				MatchConstraints: r.kind.matchResources(),
-				Variables:        w.variables,
-				Validations:      w.validations,
-			},
-		},
-		Binding: &admissionv1.ValidatingAdmissionPolicyBinding{
-			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingAdmissionPolicyBinding"},
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: name, ValidationActions: actions},
-		},
-	}
-	if opts.NamespaceSelector != nil {
-		a.Binding.Spec.MatchResources = &admissionv1.MatchResources{NamespaceSelector: opts.NamespaceSelector.DeepCopy()}
-	}
-	if size := a.Policy.Size(); size > maxPolicy {
-		return Admission{}, fmt.Errorf("admission policy for %s: its %d bytes are too many to store; shorten its lists", r.kind.Kind, size)
 	}
 	return a, nil
 }
 
-func checkBinding(name string, actions []admissionv1.ValidationAction, selector *metav1.LabelSelector) error {
+func (r *Resource) admission(opts *AdmissionOptions) (Admission, error) {
+	name := cmp.Or(opts.Name, strings.TrimSuffix(r.kind.Plural+"."+r.kind.Group, "."))
+	needsConversion, err := r.needsConversion(opts.CRD)
+	if err != nil {
+		return Admission{}, err
+	}
+	w := policyWriter{resource: r, ignoreCost: opts.IgnoreCostLimits}
+	if err := errors.Join(opts.validate(name), w.write()); err != nil {
+		return Admission{}, err
+	}
+
+	version := anyVersion
+	if needsConversion || r.kind.isBuiltIn() {
+		version = r.kind.Version
+	}
+	a := opts.bind(name, admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: r.kind.match(version),
+		Variables:        w.variables,
+		Validations:      w.validations,
+	})
+	if size := a.Policy.Size(); size > maxPolicyBytes {
+		return Admission{}, fmt.Errorf("its %d bytes are too many to store; shorten its lists", size)
+	}
+	if needsConversion {
+		name += versionGuardSuffix
+		a.VersionGuard = new(opts.bind(name, r.versionGuard()))
+		return a, opts.validate(name)
+	}
+	return a, nil
+}
+
+func (opts *AdmissionOptions) actions() []admissionv1.ValidationAction {
+	if len(opts.Actions) == 0 {
+		return []admissionv1.ValidationAction{admissionv1.Deny}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(opts.Actions)))
+}
+
+func (opts *AdmissionOptions) validate(name string) error {
 	var errs []error
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		errs = append(errs, fmt.Errorf("%q is not a Kubernetes object name", clip(name)))
 	}
+	actions := opts.actions()
 	for _, action := range actions {
 		if action != admissionv1.Deny && action != admissionv1.Warn && action != admissionv1.Audit {
 			errs = append(errs, fmt.Errorf("the action %q is not Deny, Warn or Audit", clip(string(action))))
@@ -131,19 +121,30 @@ func checkBinding(name string, actions []admissionv1.ValidationAction, selector 
 	if slices.Contains(actions, admissionv1.Deny) && slices.Contains(actions, admissionv1.Warn) {
 		errs = append(errs, errors.New("a binding cannot both Deny and Warn; choose one"))
 	}
-	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+	if _, err := metav1.LabelSelectorAsSelector(opts.NamespaceSelector); err != nil {
 		errs = append(errs, fmt.Errorf("the namespace selector: %w", err))
 	}
 	return errors.Join(errs...)
 }
 
-// matchResources also matches the other versions, which the API server converts to this one.
-func (k Kind) matchResources() *admissionv1.MatchResources {
-	return &admissionv1.MatchResources{
-		MatchPolicy: new(admissionv1.Equivalent),
-		ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
-			Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
-			Rule:       admissionv1.Rule{APIGroups: []string{k.Group}, APIVersions: []string{k.Version}, Resources: []string{k.Plural}},
-		}}},
+// bind returns a policy that fails closed, with its binding.
+func (opts *AdmissionOptions) bind(name string, spec admissionv1.ValidatingAdmissionPolicySpec) Admission {
+	version := admissionv1.SchemeGroupVersion.String()
+	spec.FailurePolicy = new(admissionv1.Fail)
+	a := Admission{
+		Policy: &admissionv1.ValidatingAdmissionPolicy{
+			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingAdmissionPolicy"},
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec:       spec,
+		},
+		Binding: &admissionv1.ValidatingAdmissionPolicyBinding{
+			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingAdmissionPolicyBinding"},
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: name, ValidationActions: opts.actions()},
+		},
 	}
+	if opts.NamespaceSelector != nil {
+		a.Binding.Spec.MatchResources = &admissionv1.MatchResources{NamespaceSelector: opts.NamespaceSelector.DeepCopy()}
+	}
+	return a
 }

@@ -58,6 +58,15 @@ func TestAdmissionRefusesWhatCouldNotWork(t *testing.T) {
 	}
 }
 
+func TestCostLimitsCanBeIgnored(t *testing.T) {
+	rules := v.MustDeclare(probeKind, v.Field("spec.urls[]", v.URL("https")))
+	_, err := rules.Admission(nil)
+	require.ErrorIs(t, err, v.ErrCostLimit)
+	a, err := rules.Admission(&v.AdmissionOptions{IgnoreCostLimits: true})
+	require.NoError(t, err)
+	require.Len(t, a.Policy.Spec.Validations, 2)
+}
+
 func TestYAMLReadsBackAsTheObjects(t *testing.T) {
 	rules, err := probeRules.With(v.Field("spec.mode", v.Enum("it's\n---\n", "é")), v.Field("spec.n", v.Custom("must be 1", func(n int) bool { return n == 1 },
 		&v.CEL{Expression: "self == 1 // it's one"})))

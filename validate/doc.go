@@ -1,6 +1,6 @@
 // Package validate lets an operator declare the rules of a resource's fields
-// once. The runtime check, the admission policy, the CRD's bounds and the
-// attack-surface page all follow from that declaration, so they cannot drift.
+// once. The runtime check, the admission policy, the limits in the CRD and the
+// attack-surface page are all generated from that declaration, so they cannot disagree.
 //
 //	var Rules = validate.MustDeclare(
 //		validate.Kind{Group: "example.com", Version: "v1", Kind: "Probe", Plural: "probes"},
@@ -19,7 +19,8 @@
 //   - [Resource.CheckCoverage], a test that fails when a field has no rule.
 //
 // Rules that come from an administrator's settings, such as [PermittedBy], are
-// added with [Resource.With].
+// added with [Resource.With]. [DestinationPermittedBy] is for a destination in any
+// other form, such as an oci:// URL or a list of brokers.
 //
 // Admission never refuses what the runtime check accepts. It also refuses all
 // that the runtime check refuses, except where a rule's documentation says

@@ -84,8 +84,32 @@ func ExamplePermittedBy() {
 	// [spec.target: Forbidden: the value is not a permitted destination; use one that is, or ask an administrator to list it]
 }
 
+func ExampleDestinationPermittedBy() {
+	policy := netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse("github.com:22, *.kafka.svc:9092")}
+	rule := validate.DestinationPermittedBy(policy, validate.Form{URL: true, HostPort: true, UserInfo: true, List: true})
+	for _, value := range []string{"ssh://git@github.com/org/repo", "https://github.com/org/repo", "a.kafka.svc:9092, b.kafka.svc:9092"} {
+		fmt.Println(len(rule.Check(field.NewPath("address"), value)) == 0, value)
+	}
+	// Output:
+	// true ssh://git@github.com/org/repo
+	// false https://github.com/org/repo
+	// true a.kafka.svc:9092, b.kafka.svc:9092
+}
+
+func ExampleDeclaration_Unless() {
+	rules := validate.MustDeclare(probeKind, validate.Field("spec.address", validate.URL("https")).Unless("spec.type", "pubsub"))
+	fmt.Println(rules.Check(probe("team-a", map[string]any{"type": "pubsub", "address": "my-project"})))
+	fmt.Println(rules.Check(probe("team-a", map[string]any{"type": "slack", "address": "my-project"})))
+	// Output:
+	// []
+	// [spec.address: Invalid value: "my-project": must start with https://]
+}
+
 func ExampleResource_Admission() {
-	admission, err := probeRules.Admission(&validate.AdmissionOptions{Actions: []admissionv1.ValidationAction{admissionv1.Warn}})
+	admission, err := probeRules.Admission(&validate.AdmissionOptions{
+		Actions: []admissionv1.ValidationAction{admissionv1.Warn},
+		CRD:     []byte(probeCRD),
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -15,7 +15,9 @@ func TestPage(t *testing.T) {
 		v.Field("spec.target", v.PermittedBy(netutil.Policy{})).FlowsTo("the Dialer"),
 		v.Field("spec.timeout", v.Custom("must be short", func(string) bool { return true }, nil)),
 	)
-	page, err := rules.Page([]byte(probeCRD))
+	patched, err := rules.PatchCRD([]byte(probeCRD))
+	require.NoError(t, err)
+	page, err := rules.Page(patched)
 	require.NoError(t, err)
 	for _, line := range []string{
 		"| `spec` | required | none | all | all | a \\| b &lt;c> | enforced |",
@@ -34,6 +36,28 @@ func TestPage(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(page), "| `status.phase` | written, never read | low |")
 	require.Contains(t, string(page), "host:port | none | all | all | the Dialer | enforced |")
+}
+
+func TestThePageDescribesTheCRDThatItIsGiven(t *testing.T) {
+	rules := v.MustDeclare(probeKind,
+		v.Field("spec.target", v.Required(), v.HostPort()),
+		v.Field("spec.url", v.Length(0, 100), v.Pattern("[a-z:/]+", "plain")),
+		v.Field("spec.mode", v.Enum("a", "b")),
+		v.Field("spec.tags", v.MaxItems(5), v.Each(v.Length(0, 9))),
+	)
+	page, err := rules.Page(crdWith(`spec: {type: object, required: [kind], properties: {
+          target: {type: string}, url: {type: string, maxLength: 50, pattern: "^(http|ssh):"}, mode: {type: string, enum: [a, b, c]},
+          kind: {type: string, enum: [slack]}, tags: {type: array, maxItems: 5, items: {type: string, x-kubernetes-validations: [{rule: self != 'x'}]}}}}`))
+	require.NoError(t, err)
+	for _, cells := range []string{
+		"| `spec.target` | required; at most 260 characters; host:port | none | all |",
+		"| `spec.url` | at most 100 characters; plain | all but: plain; also its own: `maxLength: 50`, `pattern: ^(http\\|ssh):` | all |",
+		"| `spec.mode` | one of a, b | only its own: `enum: [\"a\",\"b\",\"c\"]` | all |",
+		"| `spec.kind` |  | only its own: required, `enum: [\"slack\"]` | none |",
+		"| all but: each item: at most 9 characters; also its own: each item: `CEL: self != 'x'` | all |",
+	} {
+		require.Contains(t, string(page), cells)
+	}
 }
 
 func TestThePageClaimsNoPolicyThatCannotExist(t *testing.T) {

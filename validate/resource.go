@@ -4,14 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -23,7 +19,7 @@ type Kind struct {
 	Plural  string // "ntncellconfigs"
 }
 
-func (k Kind) check() error {
+func (k Kind) validate() error {
 	var errs []error
 	for _, part := range [][2]string{{"Version", k.Version}, {"Kind", lowerASCII(k.Kind)}, {"Plural", k.Plural}} {
 		if len(validation.IsDNS1035Label(part[1])) > 0 {
@@ -36,79 +32,30 @@ func (k Kind) check() error {
 	return errors.Join(errs...)
 }
 
-// A Declaration is what a [Resource] knows about one field. [Field] and
-// [Status] make one.
-type Declaration struct {
-	path    string
-	rule    Rule
-	flowsTo string
-
-	status    bool
-	treatment string
-	risk      Risk
-
-	at path // path, parsed by Declare
-}
-
-// Field declares the rules of the field at path, which is written with the
-// names of JSON: "spec.schedule.timezone". "[]" stands for each item of a list
-// and "{}" for each value of a map, as in "spec.backends[].url". Of an object's
-// metadata, the name, labels and annotations can have rules.
-//
-// A path may be declared more than once; its rules add up.
-func Field(path string, rules ...Rule) Declaration {
-	return Declaration{path: path, rule: All(rules...)}
-}
-
-// FlowsTo says, for the page, where the controller puts the value. It also
-// holds for the fields inside this one that do not say otherwise.
-func (d Declaration) FlowsTo(sink string) Declaration {
-	d.flowsTo = sink
-	return d
-}
-
-// A Risk is the harm that someone could do by forging a status field.
-type Risk string
-
-// The risks of a status field.
-const (
-	RiskNone   Risk = "none"   // nothing reads it back
-	RiskLow    Risk = "low"    // it misleads whoever reads it, but the controller does not act on it
-	RiskMedium Risk = "medium" // the controller acts on it, within this one object's reach
-	RiskHigh   Risk = "high"   // the controller acts on it, beyond this object
-)
-
-var risks = []Risk{RiskNone, RiskLow, RiskMedium, RiskHigh}
-
-// Status declares how the controller treats a status field, with all that is
-// inside it. Whoever may patch the status controls the field, so the safe
-// treatment is to write it and never to act on it.
-func Status(path, treatment string, risk Risk) Declaration {
-	return Declaration{path: path, status: true, treatment: treatment, risk: risk}
-}
-
 // A Resource holds the rules of one kind of object. It is immutable, and safe
 // for concurrent use.
 type Resource struct {
 	kind         Kind
 	declarations []Declaration
-	checks       []check // with paths from the root of the object
-	roots        []path  // the parts of an object that the checks read
+	checks       []check          // with paths from the root of the object
+	roots        []fieldpath.Path // the top-level fields, and the fields of the metadata, that the checks read
 }
 
-// Declare makes a Resource. It reports all bad paths and bad rules together.
+// Declare makes a Resource. It reports all bad paths and bad rules together. It
+// also reports rules on one field that plainly exclude each other, such as
+// [HostPort] with [URL].
 func Declare(kind Kind, fields ...Declaration) (*Resource, error) {
-	r := &Resource{kind: kind, roots: []path{{"metadata", "namespace"}}}
-	errs := []error{kind.check()}
+	r := &Resource{kind: kind, roots: []fieldpath.Path{{"metadata", "namespace"}}}
+	errs := []error{kind.validate()}
 	for _, d := range fields {
 		if err := r.add(d); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", text.Quote(d.path), err))
+			errs = append(errs, fmt.Errorf("%s: %w", text.Quote(d.pathText), err))
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	r.checks = mergeChecks(r.checks)
+	if err := errors.Join(append(errs, findConflicts(r.checks)...)...); err != nil {
 		return nil, fmt.Errorf("declaring %s: %w", kind.Kind, err)
 	}
-	r.checks = settle(r.checks)
 	return r, nil
 }
 
@@ -128,113 +75,66 @@ func (r *Resource) With(fields ...Declaration) (*Resource, error) {
 }
 
 func (r *Resource) add(d Declaration) (err error) {
-	if d.at, err = parsePath(d.path); err != nil {
+	if d.path, err = fieldpath.Parse(d.pathText); err != nil {
 		return err
 	}
-	if err := d.check(); err != nil {
+	if err := d.validate(); err != nil {
+		return err
+	}
+	checks, err := d.checksFromRoot()
+	if err != nil {
 		return err
 	}
 	r.declarations = append(r.declarations, d)
+	r.checks = append(r.checks, checks...)
 
-	rule := d.rule
-	rule.waiver = nil
-	for _, step := range slices.Backward(d.at) {
-		rule = rule.under(step)
+	if !d.isStatus {
+		r.addRoot(d.path)
 	}
-	for _, c := range rule.checks {
-		if c.demands != "" && (len(c.at) == 0 || slices.Equal(c.at, path{"metadata"})) {
-			// These change with every update, the removal of a finalizer included.
-			c.members, c.notInCRD = []string{c.demands}, true
+	for _, c := range checks {
+		for _, dependency := range c.dependencies() {
+			r.addRoot(dependency)
 		}
-		r.checks = append(r.checks, c)
-	}
-
-	root := d.at[:1]
-	if root[0] == "metadata" {
-		root = d.at[:2]
-	}
-	if !d.status && !slices.ContainsFunc(r.roots, root.hasPrefix) {
-		r.roots = append(r.roots, root)
 	}
 	return nil
 }
 
-func (d *Declaration) check() error {
-	switch inStatus := d.at[0] == "status"; {
-	case inStatus && !d.status:
-		return errors.New("declare a status field with Status")
-	case d.status && !inStatus:
-		return errors.New(`the path of a status field starts with "status"`)
-	case d.status && (strings.TrimSpace(d.treatment) == "" || !slices.Contains(risks, d.risk)):
-		return errors.New("say how the controller treats the field, and give one of the Risk constants")
-	case d.at[0] == "metadata" && (len(d.at) < 2 || !slices.Contains([]string{"name", "labels", "annotations"}, d.at[1])):
-		return errors.New("of the metadata, only name, labels and annotations can have rules")
+func (r *Resource) addRoot(p fieldpath.Path) {
+	root := p[:1]
+	if root[0] == "metadata" {
+		root = p[:2]
 	}
-	return d.rule.err
+	if !slices.ContainsFunc(r.roots, root.HasPrefix) {
+		r.roots = append(r.roots, root)
+	}
 }
 
-// Check returns every error of obj, which is typed or unstructured. A typed
-// object is judged as it would be sent, so an empty field with omitempty is
-// missing. Defaults are not applied: the API server has done that. An object
-// that says it is of another kind gives an internal error.
-func (r *Resource) Check(obj runtime.Object) field.ErrorList {
-	return r.CheckUpdate(obj, nil)
-}
-
-// CheckUpdate is [Resource.Check] for an update from old, which may be nil. A
-// value that has not changed is not refused again, so an object from before a
-// rule can still lose its finalizer. Neither is a map entry or a field of
-// one that has not changed, nor an item that the old list had. An item that has
-// changed is new, with all its fields.
-//
-// As in the API server, a changed object must have its [Required] fields, and
-// all items of a changed list must be within their lengths, ranges and enums.
-func (r *Resource) CheckUpdate(obj, old runtime.Object) field.ErrorList {
-	v, err := r.content(obj)
-	if err == nil && v == nil {
-		err = errors.New("the object is nil")
-	}
-	before, oldErr := r.content(old)
-	if err = errors.Join(err, oldErr); err != nil {
-		return field.ErrorList{field.InternalError(field.NewPath(r.kind.Kind), err)}
-	}
-	namespace, _ := member(v, "metadata", "namespace").(string)
-	return run(r.checks, v, before, site{namespace: namespace})
-}
-
-// content returns the parts of obj that have rules, or nil for a nil object.
-func (r *Resource) content(obj runtime.Object) (any, error) {
-	if isNil(obj) {
-		return nil, nil
-	}
-	if kind := obj.GetObjectKind().GroupVersionKind().Kind; kind != "" && kind != r.kind.Kind {
-		return nil, fmt.Errorf("the object is a %s, but the rules are for a %s", text.Quote(kind), r.kind.Kind)
-	}
-	if _, isObject := obj.(metav1.Object); !isObject && meta.IsListType(obj) {
-		return nil, errors.New("the object is a list; check each of its items")
-	}
-	whole, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	if err != nil {
-		return nil, err
-	}
-	metadata := map[string]any{}
-	parts := map[string]any{"metadata": metadata}
-	for _, root := range r.roots {
-		if root[0] == "metadata" {
-			metadata[root[1]] = member(whole, root...)
-		} else {
-			parts[root[0]] = whole[root[0]]
+// innermost returns the innermost declaration at or around p for which match is true, or nil.
+func (r *Resource) innermost(p fieldpath.Path, match func(*Declaration) bool) *Declaration {
+	var found *Declaration
+	for i := range r.declarations {
+		if d := &r.declarations[i]; p.HasPrefix(d.path) && match(d) && (found == nil || len(d.path) > len(found.path)) {
+			found = d
 		}
 	}
-	return plain(parts)
+	return found
 }
 
-// limit returns the greatest size that the value at p can have, if it has one.
-func (r *Resource) limit(p path) (limit int, ok bool) {
-	for _, c := range r.checks {
-		if c.limit > 0 && slices.Equal(c.at, p) && (!ok || c.limit < limit) {
-			limit, ok = c.limit, true
-		}
+func (r *Resource) hasStatusDeclaration(p fieldpath.Path) bool {
+	return r.innermost(p, func(d *Declaration) bool { return d.isStatus }) != nil
+}
+
+// waiver returns the declared reason why the field at p needs no rule, or nil.
+func (r *Resource) waiver(p fieldpath.Path) *waiver {
+	if d := r.innermost(p, func(d *Declaration) bool { return d.rule.waiver != nil }); d != nil {
+		return d.rule.waiver
 	}
-	return limit, ok
+	return nil
+}
+
+func (r *Resource) flowsTo(p fieldpath.Path) string {
+	if d := r.innermost(p, func(d *Declaration) bool { return d.flowsTo != "" }); d != nil {
+		return d.flowsTo
+	}
+	return ""
 }

@@ -131,6 +131,7 @@ func FuzzCheck(f *testing.F) {
 	f.Add("spec.a[].b{}", `{"spec": {"a": [{"b": {"c": "d"}}, null, 1]}}`)
 	f.Add("metadata.labels", `{"metadata": {"labels": [{"key": 1.5}]}}`)
 	rule := v.All(v.Required(), v.Taints(), v.Annotations(), v.ExactlyOneOf("a", "b"), v.Port(), v.Cron(), v.URLPermittedBy(netutil.Policy{}))
+	require.NotPanics(f, func() { v.MustDeclare(probeKind, v.Field("spec.a[]", rule)) })
 	f.Fuzz(func(t *testing.T, path, data string) {
 		rules, err := v.Declare(probeKind, v.Field(path, rule))
 		var obj unstructured.Unstructured

@@ -36,6 +36,19 @@ func brief(errs field.ErrorList) []string {
 	return out
 }
 
+// requireVerdicts checks that rule accepts each valid value, and gives one error for each invalid one.
+func requireVerdicts(t *testing.T, rule v.Rule, valid, invalid list) {
+	t.Helper()
+	for _, value := range valid {
+		require.Empty(t, rule.Check(root, value), "%#v", value)
+	}
+	for _, value := range invalid {
+		errs := rule.Check(root, value)
+		require.Len(t, errs, 1, "%.200v", value)
+		require.NotEqual(t, field.ErrorTypeInternal, errs[0].Type, errs[0])
+	}
+}
+
 func TestRules(t *testing.T) {
 	policy := netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse("*.ran.svc:443 127.0.0.1")}
 	long := strings.Repeat("a", 63)
@@ -98,16 +111,7 @@ func TestRules(t *testing.T) {
 		"Cron": {v.Cron(), list{"0 9 * * MON-fri", "*/15 0-6,22-23 ? jan-dec/2 0"},
 			list{"nonsense", "@daily", "TZ=UTC", "CRON_TZ=UTC * * * * *", "* * * * * *", "60 * * * *", "* 22-6 * * *", "*/0 * * * *", ", * * * *", "* * * * 7"}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			for _, value := range c.valid {
-				require.Empty(t, c.rule.Check(root, value), "%#v", value)
-			}
-			for _, value := range c.invalid {
-				errs := c.rule.Check(root, value)
-				require.Len(t, errs, 1, "%.200v", value)
-				require.NotEqual(t, field.ErrorTypeInternal, errs[0].Type, errs[0])
-			}
-		})
+		t.Run(name, func(t *testing.T) { requireVerdicts(t, c.rule, c.valid, c.invalid) })
 	}
 }
 

@@ -224,8 +224,10 @@ spec:
                       stationary satellite (ephemerisECEF with no velocity) may leave it out;
                       it then gets an epoch a few seconds ahead, and is pushed again periodically.
                     maxLength: 64
-                    pattern: ^(\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be an RFC 3339 time with a zone, such as 2027-01-01T12:00:00Z
+                      rule: size(self) <= 64 && (self.matches('^(\\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|(\\d\\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)T([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d+)?(Z|[+-]([01]\\d|2[0-3]):[0-5]\\d)$'))
                   ntnUlSyncValidityDur:
                     default: 5
                     description: ULSyncValidityDur is how many seconds a UE may use

@@ -10,7 +10,7 @@ spec:
       - apiGroups:
           - machines.example.com
         apiVersions:
-          - v1alpha1
+          - '*'
         operations:
           - CREATE
           - UPDATE
@@ -32,13 +32,13 @@ spec:
     - expression: variables.spec_clusterName.all(x, size(x) >= 1 && size(x) <= 63)
       message: 'spec.clusterName: must have 1 to 63 characters'
       messageExpression: |-
-        variables.spec_clusterName[?0].optMap(x, 'spec.clusterName' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 63 characters').orValue('')
+        size(variables.spec_clusterName) == 0 ? '' : [variables.spec_clusterName[0]].map(x, 'spec.clusterName' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 63 characters')[0]
       reason: Invalid
     - expression: variables.spec_clusterName.all(x, x.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))
       message: |-
         spec.clusterName: must be a label value: ASCII letters, digits, '-', '_' and '.', with a letter or digit at each end
       messageExpression: |-
-        variables.spec_clusterName[?0].optMap(x, 'spec.clusterName' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a label value: ASCII letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end').orValue('')
+        size(variables.spec_clusterName) == 0 ? '' : [variables.spec_clusterName[0]].map(x, 'spec.clusterName' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a label value: ASCII letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end')[0]
       reason: Invalid
     - expression: variables.spec_killSwitch.all(x, type(x) == bool)
       message: 'spec.killSwitch: must be true or false'
@@ -46,7 +46,7 @@ spec:
     - expression: variables.spec_priority.all(x, x >= 0 && x <= 255 && x == int(x))
       message: 'spec.priority: must be an integer from 0 to 255'
       messageExpression: |-
-        variables.spec_priority[?0].optMap(x, 'spec.priority' + ': ' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) : string(x)) + ' must be an integer from 0 to 255').orValue('')
+        size(variables.spec_priority) == 0 ? '' : [variables.spec_priority[0]].map(x, 'spec.priority' + ': ' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) : string(x)) + ' must be an integer from 0 to 255')[0]
       reason: Invalid
     - expression: variables.spec.all(x, x.?schedule.orValue(dyn(null)) != null)
       message: 'spec: must have the field schedule'
@@ -63,55 +63,55 @@ spec:
     - expression: variables.spec_schedule_daysOfWeek.all(x, size(x) <= 100)
       message: 'spec.schedule.daysOfWeek: must have at most 100 items'
       reason: Invalid
-    - expression: variables.spec_schedule_daysOfWeek_items.all(x, size(x) <= 128)
+    - expression: size(variables.spec_schedule_daysOfWeek__invalid) == 0
       message: 'spec.schedule.daysOfWeek[]: must have at most 128 characters'
       messageExpression: |-
-        variables.spec_schedule_daysOfWeek_items.filter(x, !(size(x) <= 128))[?0].optMap(x, 'spec.schedule.daysOfWeek[' + string(variables.spec_schedule_daysOfWeek[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 128 characters').orValue('')
+        size(variables.spec_schedule_daysOfWeek__invalid) == 0 ? '' : [variables.spec_schedule_daysOfWeek__invalid[0]].map(x, 'spec.schedule.daysOfWeek[' + string(variables.spec_schedule_daysOfWeek[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 128 characters')[0]
       reason: Invalid
-    - expression: variables.spec_schedule_daysOfWeek_new.all(x, x.matches('^[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*(-[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*)?(,[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*(-[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*)?)*$'))
+    - expression: size(variables.spec_schedule_daysOfWeek__invalid2) == 0
       message: 'spec.schedule.daysOfWeek[]: must be days from mon to sun in lower case, as a comma list or a range, such as mon-wed,fri'
       messageExpression: |-
-        variables.spec_schedule_daysOfWeek_new.filter(x, !(x.matches('^[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*(-[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*)?(,[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*(-[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*)?)*$')))[?0].optMap(x, 'spec.schedule.daysOfWeek[' + string(variables.spec_schedule_daysOfWeek[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be days from mon to sun in lower case, as a comma list or a range, such as mon-wed,fri').orValue('')
+        size(variables.spec_schedule_daysOfWeek__invalid2) == 0 ? '' : [variables.spec_schedule_daysOfWeek__invalid2[0]].map(x, 'spec.schedule.daysOfWeek[' + string(variables.spec_schedule_daysOfWeek[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be days from mon to sun in lower case, as a comma list or a range, such as mon-wed,fri')[0]
       reason: Invalid
     - expression: variables.spec_schedule_hoursOfDay.all(x, size(x) <= 100)
       message: 'spec.schedule.hoursOfDay: must have at most 100 items'
       reason: Invalid
-    - expression: variables.spec_schedule_hoursOfDay_items.all(x, size(x) <= 128)
+    - expression: size(variables.spec_schedule_hoursOfDay__invalid) == 0
       message: 'spec.schedule.hoursOfDay[]: must have at most 128 characters'
       messageExpression: |-
-        variables.spec_schedule_hoursOfDay_items.filter(x, !(size(x) <= 128))[?0].optMap(x, 'spec.schedule.hoursOfDay[' + string(variables.spec_schedule_hoursOfDay[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 128 characters').orValue('')
+        size(variables.spec_schedule_hoursOfDay__invalid) == 0 ? '' : [variables.spec_schedule_hoursOfDay__invalid[0]].map(x, 'spec.schedule.hoursOfDay[' + string(variables.spec_schedule_hoursOfDay[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 128 characters')[0]
       reason: Invalid
-    - expression: variables.spec_schedule_hoursOfDay_new.all(x, x.matches('^[ \\t]*([01]?\\d|2[0-3])[ \\t]*(-[ \\t]*([01]?\\d|2[0-3])[ \\t]*)?(,[ \\t]*([01]?\\d|2[0-3])[ \\t]*(-[ \\t]*([01]?\\d|2[0-3])[ \\t]*)?)*$'))
+    - expression: size(variables.spec_schedule_hoursOfDay__invalid2) == 0
       message: 'spec.schedule.hoursOfDay[]: must be hours from 0 to 23, as a comma list or a range, such as 9-12,14'
       messageExpression: |-
-        variables.spec_schedule_hoursOfDay_new.filter(x, !(x.matches('^[ \\t]*([01]?\\d|2[0-3])[ \\t]*(-[ \\t]*([01]?\\d|2[0-3])[ \\t]*)?(,[ \\t]*([01]?\\d|2[0-3])[ \\t]*(-[ \\t]*([01]?\\d|2[0-3])[ \\t]*)?)*$')))[?0].optMap(x, 'spec.schedule.hoursOfDay[' + string(variables.spec_schedule_hoursOfDay[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be hours from 0 to 23, as a comma list or a range, such as 9-12,14').orValue('')
+        size(variables.spec_schedule_hoursOfDay__invalid2) == 0 ? '' : [variables.spec_schedule_hoursOfDay__invalid2[0]].map(x, 'spec.schedule.hoursOfDay[' + string(variables.spec_schedule_hoursOfDay[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be hours from 0 to 23, as a comma list or a range, such as 9-12,14')[0]
       reason: Invalid
     - expression: variables.spec_schedule_cron.all(x, size(x) <= 256)
       message: 'spec.schedule.cron: must have at most 256 characters'
       messageExpression: |-
-        variables.spec_schedule_cron[?0].optMap(x, 'spec.schedule.cron' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 256 characters').orValue('')
+        size(variables.spec_schedule_cron) == 0 ? '' : [variables.spec_schedule_cron[0]].map(x, 'spec.schedule.cron' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 256 characters')[0]
       reason: Invalid
     - expression: variables.spec_schedule_cron.all(x, x.lowerAscii().matches('^[ \\t]*([*?]|([0-5]?\\d)(-([0-5]?\\d))?)(/0?[1-9]\\d{0,3})?(,([*?]|([0-5]?\\d)(-([0-5]?\\d))?)(/0?[1-9]\\d{0,3})?)*[ \\t]+([*?]|([01]?\\d|2[0-3])(-([01]?\\d|2[0-3]))?)(/0?[1-9]\\d{0,3})?(,([*?]|([01]?\\d|2[0-3])(-([01]?\\d|2[0-3]))?)(/0?[1-9]\\d{0,3})?)*[ \\t]+([*?]|(0?[1-9]|[12]\\d|3[01])(-(0?[1-9]|[12]\\d|3[01]))?)(/0?[1-9]\\d{0,3})?(,([*?]|(0?[1-9]|[12]\\d|3[01])(-(0?[1-9]|[12]\\d|3[01]))?)(/0?[1-9]\\d{0,3})?)*[ \\t]+([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0?[1-9]\\d{0,3})?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0?[1-9]\\d{0,3})?)*[ \\t]+([*?]|(0?[0-6]|sun|mon|tue|wed|thu|fri|sat)(-(0?[0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/0?[1-9]\\d{0,3})?(,([*?]|(0?[0-6]|sun|mon|tue|wed|thu|fri|sat)(-(0?[0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/0?[1-9]\\d{0,3})?)*[ \\t]*$'))
       message: |-
         spec.schedule.cron: must be a five-field cron expression, such as '0 9 * * mon-fri': minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-6 (Sunday is 0)
       messageExpression: |-
-        variables.spec_schedule_cron[?0].optMap(x, 'spec.schedule.cron' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a five-field cron expression, such as \'0 9 * * mon-fri\': minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-6 (Sunday is 0)').orValue('')
+        size(variables.spec_schedule_cron) == 0 ? '' : [variables.spec_schedule_cron[0]].map(x, 'spec.schedule.cron' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a five-field cron expression, such as \'0 9 * * mon-fri\': minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-6 (Sunday is 0)')[0]
       reason: Invalid
     - expression: |-
         variables.spec_schedule_cron.all(x, [{'jan': 1, 'feb': 2, 'mar': 3, 'apr': 4, 'may': 5, 'jun': 6, 'jul': 7, 'aug': 8, 'sep': 9, 'oct': 10, 'nov': 11, 'dec': 12, 'sun': 0, 'mon': 1, 'tue': 2, 'wed': 3, 'thu': 4, 'fri': 5, 'sat': 6}].all(names, x.lowerAscii().findAll('(\\d\\d?|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat)-(\\d\\d?|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat)').all(span, span.split('-').map(end, end in names ? names[end] : int(end)).isSorted())))
       message: 'spec.schedule.cron: must be a cron expression whose ranges run upward; split a range that wraps, as in 22-23,0-6'
       messageExpression: |-
-        variables.spec_schedule_cron[?0].optMap(x, 'spec.schedule.cron' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a cron expression whose ranges run upward; split a range that wraps, as in 22-23,0-6').orValue('')
+        size(variables.spec_schedule_cron) == 0 ? '' : [variables.spec_schedule_cron[0]].map(x, 'spec.schedule.cron' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a cron expression whose ranges run upward; split a range that wraps, as in 22-23,0-6')[0]
       reason: Invalid
     - expression: variables.spec_schedule_timezone.all(x, size(x) <= 64)
       message: 'spec.schedule.timezone: must have at most 64 characters'
       messageExpression: |-
-        variables.spec_schedule_timezone[?0].optMap(x, 'spec.schedule.timezone' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 64 characters').orValue('')
+        size(variables.spec_schedule_timezone) == 0 ? '' : [variables.spec_schedule_timezone[0]].map(x, 'spec.schedule.timezone' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 64 characters')[0]
       reason: Invalid
     - expression: variables.spec_schedule_timezone.all(x, x in variables.zones)
       message: 'spec.schedule.timezone: must be an IANA time zone, such as Europe/Paris or UTC'
       messageExpression: |-
-        variables.spec_schedule_timezone[?0].optMap(x, 'spec.schedule.timezone' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be an IANA time zone, such as Europe/Paris or UTC').orValue('')
+        size(variables.spec_schedule_timezone) == 0 ? '' : [variables.spec_schedule_timezone[0]].map(x, 'spec.schedule.timezone' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be an IANA time zone, such as Europe/Paris or UTC')[0]
       reason: Invalid
     - expression: variables.spec.all(x, x.?bootstrapSpec.orValue(dyn(null)) != null)
       message: 'spec: must have the field bootstrapSpec'
@@ -128,12 +128,12 @@ spec:
     - expression: variables.spec_bootstrapSpec_apiVersion.all(x, size(x) <= 317)
       message: 'spec.bootstrapSpec.apiVersion: must have at most 317 characters'
       messageExpression: |-
-        variables.spec_bootstrapSpec_apiVersion[?0].optMap(x, 'spec.bootstrapSpec.apiVersion' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 317 characters').orValue('')
+        size(variables.spec_bootstrapSpec_apiVersion) == 0 ? '' : [variables.spec_bootstrapSpec_apiVersion[0]].map(x, 'spec.bootstrapSpec.apiVersion' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 317 characters')[0]
       reason: Invalid
     - expression: variables.spec_bootstrapSpec_apiVersion.all(x, x.matches('^(bootstrap\\.cluster\\.x-k8s\\.io/|k0smotron\\.io/)[a-z]([-a-z0-9]{0,61}[a-z0-9])?$'))
       message: 'spec.bootstrapSpec.apiVersion: must be group/version, the group being one of bootstrap.cluster.x-k8s.io, k0smotron.io, and the version a name such as v1beta1'
       messageExpression: |-
-        variables.spec_bootstrapSpec_apiVersion[?0].optMap(x, 'spec.bootstrapSpec.apiVersion' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be group/version, the group being one of bootstrap.cluster.x-k8s.io, k0smotron.io, and the version a name such as v1beta1').orValue('')
+        size(variables.spec_bootstrapSpec_apiVersion) == 0 ? '' : [variables.spec_bootstrapSpec_apiVersion[0]].map(x, 'spec.bootstrapSpec.apiVersion' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be group/version, the group being one of bootstrap.cluster.x-k8s.io, k0smotron.io, and the version a name such as v1beta1')[0]
       reason: Invalid
     - expression: variables.spec_bootstrapSpec.all(x, x.?kind.orValue(dyn(null)) != null)
       message: 'spec.bootstrapSpec: must have the field kind'
@@ -144,7 +144,7 @@ spec:
     - expression: variables.spec_bootstrapSpec_kind.all(x, size(x) >= 1 && size(x) <= 63)
       message: 'spec.bootstrapSpec.kind: must have 1 to 63 characters'
       messageExpression: |-
-        variables.spec_bootstrapSpec_kind[?0].optMap(x, 'spec.bootstrapSpec.kind' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 63 characters').orValue('')
+        size(variables.spec_bootstrapSpec_kind) == 0 ? '' : [variables.spec_bootstrapSpec_kind[0]].map(x, 'spec.bootstrapSpec.kind' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 63 characters')[0]
       reason: Invalid
     - expression: variables.spec.all(x, x.?infrastructureSpec.orValue(dyn(null)) != null)
       message: 'spec: must have the field infrastructureSpec'
@@ -161,12 +161,12 @@ spec:
     - expression: variables.spec_infrastructureSpec_apiVersion.all(x, size(x) <= 317)
       message: 'spec.infrastructureSpec.apiVersion: must have at most 317 characters'
       messageExpression: |-
-        variables.spec_infrastructureSpec_apiVersion[?0].optMap(x, 'spec.infrastructureSpec.apiVersion' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 317 characters').orValue('')
+        size(variables.spec_infrastructureSpec_apiVersion) == 0 ? '' : [variables.spec_infrastructureSpec_apiVersion[0]].map(x, 'spec.infrastructureSpec.apiVersion' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 317 characters')[0]
       reason: Invalid
     - expression: variables.spec_infrastructureSpec_apiVersion.all(x, x.matches('^(infrastructure\\.cluster\\.x-k8s\\.io/|k0smotron\\.io/)[a-z]([-a-z0-9]{0,61}[a-z0-9])?$'))
       message: 'spec.infrastructureSpec.apiVersion: must be group/version, the group being one of infrastructure.cluster.x-k8s.io, k0smotron.io, and the version a name such as v1beta1'
       messageExpression: |-
-        variables.spec_infrastructureSpec_apiVersion[?0].optMap(x, 'spec.infrastructureSpec.apiVersion' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be group/version, the group being one of infrastructure.cluster.x-k8s.io, k0smotron.io, and the version a name such as v1beta1').orValue('')
+        size(variables.spec_infrastructureSpec_apiVersion) == 0 ? '' : [variables.spec_infrastructureSpec_apiVersion[0]].map(x, 'spec.infrastructureSpec.apiVersion' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be group/version, the group being one of infrastructure.cluster.x-k8s.io, k0smotron.io, and the version a name such as v1beta1')[0]
       reason: Invalid
     - expression: variables.spec_infrastructureSpec.all(x, x.?kind.orValue(dyn(null)) != null)
       message: 'spec.infrastructureSpec: must have the field kind'
@@ -177,61 +177,61 @@ spec:
     - expression: variables.spec_infrastructureSpec_kind.all(x, size(x) >= 1 && size(x) <= 63)
       message: 'spec.infrastructureSpec.kind: must have 1 to 63 characters'
       messageExpression: |-
-        variables.spec_infrastructureSpec_kind[?0].optMap(x, 'spec.infrastructureSpec.kind' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 63 characters').orValue('')
+        size(variables.spec_infrastructureSpec_kind) == 0 ? '' : [variables.spec_infrastructureSpec_kind[0]].map(x, 'spec.infrastructureSpec.kind' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 63 characters')[0]
       reason: Invalid
     - expression: variables.spec_machineTemplate_labels.all(x, size(x) <= 256)
       message: 'spec.machineTemplate.labels: must have at most 256 items'
       reason: Invalid
-    - expression: variables.spec_machineTemplate_labels_new.all(x, size(x) <= 317)
+    - expression: size(variables.spec_machineTemplate_labels_key__invalid) == 0
       message: 'spec.machineTemplate.labels{key}: must have at most 317 characters'
       messageExpression: |-
-        variables.spec_machineTemplate_labels_new.filter(x, !(size(x) <= 317))[?0].optMap(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 317 characters').orValue('')
+        size(variables.spec_machineTemplate_labels_key__invalid) == 0 ? '' : [variables.spec_machineTemplate_labels_key__invalid[0]].map(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 317 characters')[0]
       reason: Invalid
-    - expression: variables.spec_machineTemplate_labels_new.all(x, x.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !x.matches('^[^/]{254}'))
+    - expression: size(variables.spec_machineTemplate_labels_key__invalid2) == 0
       message: |-
         spec.machineTemplate.labels{key}: must be a qualified name: up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end, after an optional lower-case prefix such as example.com/
       messageExpression: |-
-        variables.spec_machineTemplate_labels_new.filter(x, !(x.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !x.matches('^[^/]{254}')))[?0].optMap(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a qualified name: up to 63 letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end, after an optional lower-case prefix such as example.com/').orValue('')
+        size(variables.spec_machineTemplate_labels_key__invalid2) == 0 ? '' : [variables.spec_machineTemplate_labels_key__invalid2[0]].map(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a qualified name: up to 63 letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end, after an optional lower-case prefix such as example.com/')[0]
       reason: Invalid
-    - expression: variables.spec_machineTemplate_labels_new.all(x, !x.lowerAscii().startsWith('kubernetes.io/') && !x.lowerAscii().startsWith('k8s.io/') && !x.lowerAscii().startsWith('cluster.x-k8s.io/') && !x.lowerAscii().startsWith('5spot.finos.org/'))
+    - expression: size(variables.spec_machineTemplate_labels_key__invalid3) == 0
       message: 'spec.machineTemplate.labels{key}: must not start with a reserved prefix (kubernetes.io/, k8s.io/, cluster.x-k8s.io/, 5spot.finos.org/); use a prefix of your own'
       messageExpression: |-
-        variables.spec_machineTemplate_labels_new.filter(x, !(!x.lowerAscii().startsWith('kubernetes.io/') && !x.lowerAscii().startsWith('k8s.io/') && !x.lowerAscii().startsWith('cluster.x-k8s.io/') && !x.lowerAscii().startsWith('5spot.finos.org/')))[?0].optMap(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must not start with a reserved prefix (kubernetes.io/, k8s.io/, cluster.x-k8s.io/, 5spot.finos.org/); use a prefix of your own').orValue('')
+        size(variables.spec_machineTemplate_labels_key__invalid3) == 0 ? '' : [variables.spec_machineTemplate_labels_key__invalid3[0]].map(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must not start with a reserved prefix (kubernetes.io/, k8s.io/, cluster.x-k8s.io/, 5spot.finos.org/); use a prefix of your own')[0]
       reason: Invalid
-    - expression: variables.spec_machineTemplate_labels_new.all(x, size(variables.spec_machineTemplate_labels[0][x]) <= 63)
+    - expression: size(variables.spec_machineTemplate_labels__invalid) == 0
       message: 'spec.machineTemplate.labels{}: must have at most 63 characters'
       messageExpression: |-
-        variables.spec_machineTemplate_labels_new.filter(x, !(size(variables.spec_machineTemplate_labels[0][x]) <= 63))[?0].optMap(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(variables.spec_machineTemplate_labels[0][x]) > 64 ? variables.spec_machineTemplate_labels[0][x].substring(0, 64) + '...' : variables.spec_machineTemplate_labels[0][x]) + ' must have at most 63 characters').orValue('')
+        size(variables.spec_machineTemplate_labels__invalid) == 0 ? '' : [variables.spec_machineTemplate_labels__invalid[0]].map(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(variables.spec_machineTemplate_labels[0][x]) > 64 ? variables.spec_machineTemplate_labels[0][x].substring(0, 64) + '...' : variables.spec_machineTemplate_labels[0][x]) + ' must have at most 63 characters')[0]
       reason: Invalid
-    - expression: variables.spec_machineTemplate_labels_new.all(x, variables.spec_machineTemplate_labels[0][x].matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))
+    - expression: size(variables.spec_machineTemplate_labels__invalid2) == 0
       message: |-
         spec.machineTemplate.labels{}: must be a label value: ASCII letters, digits, '-', '_' and '.', with a letter or digit at each end
       messageExpression: |-
-        variables.spec_machineTemplate_labels_new.filter(x, !(variables.spec_machineTemplate_labels[0][x].matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')))[?0].optMap(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(variables.spec_machineTemplate_labels[0][x]) > 64 ? variables.spec_machineTemplate_labels[0][x].substring(0, 64) + '...' : variables.spec_machineTemplate_labels[0][x]) + ' must be a label value: ASCII letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end').orValue('')
+        size(variables.spec_machineTemplate_labels__invalid2) == 0 ? '' : [variables.spec_machineTemplate_labels__invalid2[0]].map(x, 'spec.machineTemplate.labels[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(variables.spec_machineTemplate_labels[0][x]) > 64 ? variables.spec_machineTemplate_labels[0][x].substring(0, 64) + '...' : variables.spec_machineTemplate_labels[0][x]) + ' must be a label value: ASCII letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end')[0]
       reason: Invalid
     - expression: variables.spec_machineTemplate_annotations.all(x, size(x) <= 256)
       message: 'spec.machineTemplate.annotations: must have at most 256 items'
       reason: Invalid
-    - expression: variables.spec_machineTemplate_annotations_new.all(x, size(x) <= 317)
+    - expression: size(variables.spec_machineTemplate_annotations_key__invalid) == 0
       message: 'spec.machineTemplate.annotations{key}: must have at most 317 characters'
       messageExpression: |-
-        variables.spec_machineTemplate_annotations_new.filter(x, !(size(x) <= 317))[?0].optMap(x, 'spec.machineTemplate.annotations[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 317 characters').orValue('')
+        size(variables.spec_machineTemplate_annotations_key__invalid) == 0 ? '' : [variables.spec_machineTemplate_annotations_key__invalid[0]].map(x, 'spec.machineTemplate.annotations[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 317 characters')[0]
       reason: Invalid
-    - expression: variables.spec_machineTemplate_annotations_new.all(x, x.lowerAscii().matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !x.lowerAscii().matches('^[^/]{254}'))
+    - expression: size(variables.spec_machineTemplate_annotations_key__invalid2) == 0
       message: |-
         spec.machineTemplate.annotations{key}: must be an annotation key: up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end, after an optional prefix such as example.com/
       messageExpression: |-
-        variables.spec_machineTemplate_annotations_new.filter(x, !(x.lowerAscii().matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !x.lowerAscii().matches('^[^/]{254}')))[?0].optMap(x, 'spec.machineTemplate.annotations[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be an annotation key: up to 63 letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end, after an optional prefix such as example.com/').orValue('')
+        size(variables.spec_machineTemplate_annotations_key__invalid2) == 0 ? '' : [variables.spec_machineTemplate_annotations_key__invalid2[0]].map(x, 'spec.machineTemplate.annotations[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be an annotation key: up to 63 letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end, after an optional prefix such as example.com/')[0]
       reason: Invalid
-    - expression: variables.spec_machineTemplate_annotations_new.all(x, !x.lowerAscii().startsWith('kubernetes.io/') && !x.lowerAscii().startsWith('k8s.io/') && !x.lowerAscii().startsWith('cluster.x-k8s.io/') && !x.lowerAscii().startsWith('5spot.finos.org/'))
+    - expression: size(variables.spec_machineTemplate_annotations_key__invalid3) == 0
       message: 'spec.machineTemplate.annotations{key}: must not start with a reserved prefix (kubernetes.io/, k8s.io/, cluster.x-k8s.io/, 5spot.finos.org/); use a prefix of your own'
       messageExpression: |-
-        variables.spec_machineTemplate_annotations_new.filter(x, !(!x.lowerAscii().startsWith('kubernetes.io/') && !x.lowerAscii().startsWith('k8s.io/') && !x.lowerAscii().startsWith('cluster.x-k8s.io/') && !x.lowerAscii().startsWith('5spot.finos.org/')))[?0].optMap(x, 'spec.machineTemplate.annotations[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must not start with a reserved prefix (kubernetes.io/, k8s.io/, cluster.x-k8s.io/, 5spot.finos.org/); use a prefix of your own').orValue('')
+        size(variables.spec_machineTemplate_annotations_key__invalid3) == 0 ? '' : [variables.spec_machineTemplate_annotations_key__invalid3[0]].map(x, 'spec.machineTemplate.annotations[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must not start with a reserved prefix (kubernetes.io/, k8s.io/, cluster.x-k8s.io/, 5spot.finos.org/); use a prefix of your own')[0]
       reason: Invalid
-    - expression: variables.spec_machineTemplate_annotations_new.all(x, type(variables.spec_machineTemplate_annotations[0][x]) == string)
+    - expression: size(variables.spec_machineTemplate_annotations__invalid) == 0
       message: 'spec.machineTemplate.annotations{}: must be a string'
       messageExpression: |-
-        variables.spec_machineTemplate_annotations_new.filter(x, !(type(variables.spec_machineTemplate_annotations[0][x]) == string))[?0].optMap(x, 'spec.machineTemplate.annotations[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(variables.spec_machineTemplate_annotations[0][x]) > 64 ? variables.spec_machineTemplate_annotations[0][x].substring(0, 64) + '...' : variables.spec_machineTemplate_annotations[0][x]) + ' must be a string').orValue('')
+        size(variables.spec_machineTemplate_annotations__invalid) == 0 ? '' : [variables.spec_machineTemplate_annotations__invalid[0]].map(x, 'spec.machineTemplate.annotations[' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ']' + ': ' + strings.quote(size(variables.spec_machineTemplate_annotations[0][x]) > 64 ? variables.spec_machineTemplate_annotations[0][x].substring(0, 64) + '...' : variables.spec_machineTemplate_annotations[0][x]) + ' must be a string')[0]
       reason: Invalid
     - expression: variables.spec_machineTemplate_annotations.all(x, x.map(k, x[k] != null, size(bytes(k)) + size(bytes(x[k]))).sum() <= 262144)
       message: 'spec.machineTemplate.annotations: must have at most 256 KiB in all'
@@ -239,10 +239,10 @@ spec:
     - expression: variables.spec_killIfCommands.all(x, size(x) <= 100)
       message: 'spec.killIfCommands: must have at most 100 items'
       reason: Invalid
-    - expression: variables.spec_killIfCommands_items.all(x, size(x) >= 1 && size(x) <= 256)
+    - expression: size(variables.spec_killIfCommands__invalid) == 0
       message: 'spec.killIfCommands[]: must have 1 to 256 characters'
       messageExpression: |-
-        variables.spec_killIfCommands_items.filter(x, !(size(x) >= 1 && size(x) <= 256))[?0].optMap(x, 'spec.killIfCommands[' + string(variables.spec_killIfCommands[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 256 characters').orValue('')
+        size(variables.spec_killIfCommands__invalid) == 0 ? '' : [variables.spec_killIfCommands__invalid[0]].map(x, 'spec.killIfCommands[' + string(variables.spec_killIfCommands[0].indexOf(x)) + ']' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have 1 to 256 characters')[0]
       reason: Invalid
     - expression: variables.spec_nodeTaints.all(x, size(x) <= 128)
       message: 'spec.nodeTaints: must have at most 128 items'
@@ -250,87 +250,87 @@ spec:
     - expression: variables.spec_nodeTaints.all(x, [x.map(item, [item.?key.orValue(dyn(null)), item.?effect.orValue(dyn(null))])].all(keys, keys.all(a, keys.exists_one(b, a == b))))
       message: 'spec.nodeTaints: must have no two items with the same key and effect; remove the repeat'
       reason: Invalid
-    - expression: variables.spec_nodeTaints_items.all(x, x.?key.orValue(dyn(null)) != null)
+    - expression: size(variables.spec_nodeTaints__invalid) == 0
       message: 'spec.nodeTaints[]: must have the field key'
       messageExpression: |-
-        variables.spec_nodeTaints_items.filter(x, !(x.?key.orValue(dyn(null)) != null))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + ': must have the field key').orValue('')
+        size(variables.spec_nodeTaints__invalid) == 0 ? '' : [variables.spec_nodeTaints__invalid[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + ': must have the field key')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_items.all(x, [x.?key.orValue(dyn(null))].all(x1, x1 == null || (!(x1 in [dyn(''), dyn([])]))))
+    - expression: size(variables.spec_nodeTaints_key_invalid) == 0
       message: 'spec.nodeTaints[].key: must not be empty'
       messageExpression: |-
-        variables.spec_nodeTaints_items.filter(x, !([x.?key.orValue(dyn(null))].all(x1, x1 == null || (!(x1 in [dyn(''), dyn([])])))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.key' + ': must not be empty').orValue('')
+        size(variables.spec_nodeTaints_key_invalid) == 0 ? '' : [variables.spec_nodeTaints_key_invalid[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.key' + ': must not be empty')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_items.all(x, [x.?key.orValue(dyn(null))].all(x1, x1 == null || (size(x1) <= 317)))
+    - expression: size(variables.spec_nodeTaints_key_invalid2) == 0
       message: 'spec.nodeTaints[].key: must have at most 317 characters'
       messageExpression: |-
-        variables.spec_nodeTaints_items.filter(x, !([x.?key.orValue(dyn(null))].all(x1, x1 == null || (size(x1) <= 317))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.key' + ': ' + strings.quote(size(x.?key.orValue(dyn(null))) > 64 ? x.?key.orValue(dyn(null)).substring(0, 64) + '...' : x.?key.orValue(dyn(null))) + ' must have at most 317 characters').orValue('')
+        size(variables.spec_nodeTaints_key_invalid2) == 0 ? '' : [variables.spec_nodeTaints_key_invalid2[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.key' + ': ' + strings.quote(size(x.?key.orValue(dyn(null))) > 64 ? x.?key.orValue(dyn(null)).substring(0, 64) + '...' : x.?key.orValue(dyn(null))) + ' must have at most 317 characters')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_new.all(x, [x.?key.orValue(dyn(null))].all(x1, x1 == null || (x1.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !x1.matches('^[^/]{254}'))))
+    - expression: size(variables.spec_nodeTaints_key_invalid3) == 0
       message: |-
         spec.nodeTaints[].key: must be a qualified name: up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end, after an optional lower-case prefix such as example.com/
       messageExpression: |-
-        variables.spec_nodeTaints_new.filter(x, !([x.?key.orValue(dyn(null))].all(x1, x1 == null || (x1.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !x1.matches('^[^/]{254}')))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.key' + ': ' + strings.quote(size(x.?key.orValue(dyn(null))) > 64 ? x.?key.orValue(dyn(null)).substring(0, 64) + '...' : x.?key.orValue(dyn(null))) + ' must be a qualified name: up to 63 letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end, after an optional lower-case prefix such as example.com/').orValue('')
+        size(variables.spec_nodeTaints_key_invalid3) == 0 ? '' : [variables.spec_nodeTaints_key_invalid3[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.key' + ': ' + strings.quote(size(x.?key.orValue(dyn(null))) > 64 ? x.?key.orValue(dyn(null)).substring(0, 64) + '...' : x.?key.orValue(dyn(null))) + ' must be a qualified name: up to 63 letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end, after an optional lower-case prefix such as example.com/')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_new.all(x, [x.?key.orValue(dyn(null))].all(x1, x1 == null || (!x1.lowerAscii().startsWith('5spot.finos.org/') && !x1.lowerAscii().startsWith('kubernetes.io/') && !x1.lowerAscii().startsWith('node.kubernetes.io/') && !x1.lowerAscii().startsWith('node-role.kubernetes.io/'))))
+    - expression: size(variables.spec_nodeTaints_key_invalid4) == 0
       message: 'spec.nodeTaints[].key: must not start with a reserved prefix (5spot.finos.org/, kubernetes.io/, node.kubernetes.io/, node-role.kubernetes.io/); use a prefix of your own'
       messageExpression: |-
-        variables.spec_nodeTaints_new.filter(x, !([x.?key.orValue(dyn(null))].all(x1, x1 == null || (!x1.lowerAscii().startsWith('5spot.finos.org/') && !x1.lowerAscii().startsWith('kubernetes.io/') && !x1.lowerAscii().startsWith('node.kubernetes.io/') && !x1.lowerAscii().startsWith('node-role.kubernetes.io/')))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.key' + ': ' + strings.quote(size(x.?key.orValue(dyn(null))) > 64 ? x.?key.orValue(dyn(null)).substring(0, 64) + '...' : x.?key.orValue(dyn(null))) + ' must not start with a reserved prefix (5spot.finos.org/, kubernetes.io/, node.kubernetes.io/, node-role.kubernetes.io/); use a prefix of your own').orValue('')
+        size(variables.spec_nodeTaints_key_invalid4) == 0 ? '' : [variables.spec_nodeTaints_key_invalid4[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.key' + ': ' + strings.quote(size(x.?key.orValue(dyn(null))) > 64 ? x.?key.orValue(dyn(null)).substring(0, 64) + '...' : x.?key.orValue(dyn(null))) + ' must not start with a reserved prefix (5spot.finos.org/, kubernetes.io/, node.kubernetes.io/, node-role.kubernetes.io/); use a prefix of your own')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_items.all(x, [x.?value.orValue(dyn(null))].all(x1, x1 == null || (size(x1) <= 63)))
+    - expression: size(variables.spec_nodeTaints_value_invalid) == 0
       message: 'spec.nodeTaints[].value: must have at most 63 characters'
       messageExpression: |-
-        variables.spec_nodeTaints_items.filter(x, !([x.?value.orValue(dyn(null))].all(x1, x1 == null || (size(x1) <= 63))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.value' + ': ' + strings.quote(size(x.?value.orValue(dyn(null))) > 64 ? x.?value.orValue(dyn(null)).substring(0, 64) + '...' : x.?value.orValue(dyn(null))) + ' must have at most 63 characters').orValue('')
+        size(variables.spec_nodeTaints_value_invalid) == 0 ? '' : [variables.spec_nodeTaints_value_invalid[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.value' + ': ' + strings.quote(size(x.?value.orValue(dyn(null))) > 64 ? x.?value.orValue(dyn(null)).substring(0, 64) + '...' : x.?value.orValue(dyn(null))) + ' must have at most 63 characters')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_new.all(x, [x.?value.orValue(dyn(null))].all(x1, x1 == null || (x1.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))))
+    - expression: size(variables.spec_nodeTaints_value_invalid2) == 0
       message: |-
         spec.nodeTaints[].value: must be a label value: ASCII letters, digits, '-', '_' and '.', with a letter or digit at each end
       messageExpression: |-
-        variables.spec_nodeTaints_new.filter(x, !([x.?value.orValue(dyn(null))].all(x1, x1 == null || (x1.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.value' + ': ' + strings.quote(size(x.?value.orValue(dyn(null))) > 64 ? x.?value.orValue(dyn(null)).substring(0, 64) + '...' : x.?value.orValue(dyn(null))) + ' must be a label value: ASCII letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end').orValue('')
+        size(variables.spec_nodeTaints_value_invalid2) == 0 ? '' : [variables.spec_nodeTaints_value_invalid2[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.value' + ': ' + strings.quote(size(x.?value.orValue(dyn(null))) > 64 ? x.?value.orValue(dyn(null)).substring(0, 64) + '...' : x.?value.orValue(dyn(null))) + ' must be a label value: ASCII letters, digits, \'-\', \'_\' and \'.\', with a letter or digit at each end')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_items.all(x, x.?effect.orValue(dyn(null)) != null)
+    - expression: size(variables.spec_nodeTaints__invalid2) == 0
       message: 'spec.nodeTaints[]: must have the field effect'
       messageExpression: |-
-        variables.spec_nodeTaints_items.filter(x, !(x.?effect.orValue(dyn(null)) != null))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + ': must have the field effect').orValue('')
+        size(variables.spec_nodeTaints__invalid2) == 0 ? '' : [variables.spec_nodeTaints__invalid2[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + ': must have the field effect')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_items.all(x, [x.?effect.orValue(dyn(null))].all(x1, x1 == null || (!(x1 in [dyn(''), dyn([])]))))
+    - expression: size(variables.spec_nodeTaints_effect_invalid) == 0
       message: 'spec.nodeTaints[].effect: must not be empty'
       messageExpression: |-
-        variables.spec_nodeTaints_items.filter(x, !([x.?effect.orValue(dyn(null))].all(x1, x1 == null || (!(x1 in [dyn(''), dyn([])])))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.effect' + ': must not be empty').orValue('')
+        size(variables.spec_nodeTaints_effect_invalid) == 0 ? '' : [variables.spec_nodeTaints_effect_invalid[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.effect' + ': must not be empty')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_items.all(x, [x.?effect.orValue(dyn(null))].all(x1, x1 == null || (x1 in ['NoSchedule', 'PreferNoSchedule', 'NoExecute'])))
+    - expression: size(variables.spec_nodeTaints_effect_invalid2) == 0
       message: 'spec.nodeTaints[].effect: must be one of NoSchedule, PreferNoSchedule, NoExecute'
       messageExpression: |-
-        variables.spec_nodeTaints_items.filter(x, !([x.?effect.orValue(dyn(null))].all(x1, x1 == null || (x1 in ['NoSchedule', 'PreferNoSchedule', 'NoExecute']))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.effect' + ': ' + strings.quote(size(x.?effect.orValue(dyn(null))) > 64 ? x.?effect.orValue(dyn(null)).substring(0, 64) + '...' : x.?effect.orValue(dyn(null))) + ' must be one of NoSchedule, PreferNoSchedule, NoExecute').orValue('')
+        size(variables.spec_nodeTaints_effect_invalid2) == 0 ? '' : [variables.spec_nodeTaints_effect_invalid2[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.effect' + ': ' + strings.quote(size(x.?effect.orValue(dyn(null))) > 64 ? x.?effect.orValue(dyn(null)).substring(0, 64) + '...' : x.?effect.orValue(dyn(null))) + ' must be one of NoSchedule, PreferNoSchedule, NoExecute')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_items.all(x, [x.?timeAdded.orValue(dyn(null))].all(x1, x1 == null || (size(x1) <= 64)))
+    - expression: size(variables.spec_nodeTaints_timeAdded_invalid) == 0
       message: 'spec.nodeTaints[].timeAdded: must have at most 64 characters'
       messageExpression: |-
-        variables.spec_nodeTaints_items.filter(x, !([x.?timeAdded.orValue(dyn(null))].all(x1, x1 == null || (size(x1) <= 64))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.timeAdded' + ': ' + strings.quote(size(x.?timeAdded.orValue(dyn(null))) > 64 ? x.?timeAdded.orValue(dyn(null)).substring(0, 64) + '...' : x.?timeAdded.orValue(dyn(null))) + ' must have at most 64 characters').orValue('')
+        size(variables.spec_nodeTaints_timeAdded_invalid) == 0 ? '' : [variables.spec_nodeTaints_timeAdded_invalid[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.timeAdded' + ': ' + strings.quote(size(x.?timeAdded.orValue(dyn(null))) > 64 ? x.?timeAdded.orValue(dyn(null)).substring(0, 64) + '...' : x.?timeAdded.orValue(dyn(null))) + ' must have at most 64 characters')[0]
       reason: Invalid
-    - expression: variables.spec_nodeTaints_items.all(x, [x.?timeAdded.orValue(dyn(null))].all(x1, x1 == null || (x1.matches('^(\\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|(\\d\\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)T([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d+)?(Z|[+-]([01]\\d|2[0-3]):[0-5]\\d)$'))))
-      message: 'spec.nodeTaints[].timeAdded: must be an RFC 3339 time, such as 2027-01-01T12:00:00Z'
+    - expression: size(variables.spec_nodeTaints_timeAdded_invalid2) == 0
+      message: 'spec.nodeTaints[].timeAdded: must be an RFC 3339 time with a zone, such as 2027-01-01T12:00:00Z'
       messageExpression: |-
-        variables.spec_nodeTaints_items.filter(x, !([x.?timeAdded.orValue(dyn(null))].all(x1, x1 == null || (x1.matches('^(\\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|(\\d\\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)T([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d+)?(Z|[+-]([01]\\d|2[0-3]):[0-5]\\d)$')))))[?0].optMap(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.timeAdded' + ': ' + strings.quote(size(x.?timeAdded.orValue(dyn(null))) > 64 ? x.?timeAdded.orValue(dyn(null)).substring(0, 64) + '...' : x.?timeAdded.orValue(dyn(null))) + ' must be an RFC 3339 time, such as 2027-01-01T12:00:00Z').orValue('')
+        size(variables.spec_nodeTaints_timeAdded_invalid2) == 0 ? '' : [variables.spec_nodeTaints_timeAdded_invalid2[0]].map(x, 'spec.nodeTaints[' + string(variables.spec_nodeTaints[0].indexOf(x)) + ']' + '.timeAdded' + ': ' + strings.quote(size(x.?timeAdded.orValue(dyn(null))) > 64 ? x.?timeAdded.orValue(dyn(null)).substring(0, 64) + '...' : x.?timeAdded.orValue(dyn(null))) + ' must be an RFC 3339 time with a zone, such as 2027-01-01T12:00:00Z')[0]
       reason: Invalid
     - expression: variables.spec_gracefulShutdownTimeout.all(x, size(x) <= 64)
       message: 'spec.gracefulShutdownTimeout: must have at most 64 characters'
       messageExpression: |-
-        variables.spec_gracefulShutdownTimeout[?0].optMap(x, 'spec.gracefulShutdownTimeout' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 64 characters').orValue('')
+        size(variables.spec_gracefulShutdownTimeout) == 0 ? '' : [variables.spec_gracefulShutdownTimeout[0]].map(x, 'spec.gracefulShutdownTimeout' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 64 characters')[0]
       reason: Invalid
     - expression: variables.spec_gracefulShutdownTimeout.all(x, size(x) <= 64 && x.matches('^\\+?((0*\\d{1,5}(\\.\\d*)?|\\.\\d+)h|(0*\\d{1,7}(\\.\\d*)?|\\.\\d+)m|(0*\\d{1,9}(\\.\\d*)?|\\.\\d+)s|(0*\\d{1,12}(\\.\\d*)?|\\.\\d+)ms|(0*\\d{1,15}(\\.\\d*)?|\\.\\d+)[u\\x{b5}\\x{3bc}]s|(0*\\d{1,18}(\\.\\d*)?|\\.\\d+)ns)+$') && duration(x) > duration('0s') && duration(x) <= duration('24h'))
       message: 'spec.gracefulShutdownTimeout: must be a duration above zero and up to 24h, written with the units h, m, s and ms, as in 1h30m'
       messageExpression: |-
-        variables.spec_gracefulShutdownTimeout[?0].optMap(x, 'spec.gracefulShutdownTimeout' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a duration above zero and up to 24h, written with the units h, m, s and ms, as in 1h30m').orValue('')
+        size(variables.spec_gracefulShutdownTimeout) == 0 ? '' : [variables.spec_gracefulShutdownTimeout[0]].map(x, 'spec.gracefulShutdownTimeout' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a duration above zero and up to 24h, written with the units h, m, s and ms, as in 1h30m')[0]
       reason: Invalid
     - expression: variables.spec_nodeDrainTimeout.all(x, size(x) <= 64)
       message: 'spec.nodeDrainTimeout: must have at most 64 characters'
       messageExpression: |-
-        variables.spec_nodeDrainTimeout[?0].optMap(x, 'spec.nodeDrainTimeout' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 64 characters').orValue('')
+        size(variables.spec_nodeDrainTimeout) == 0 ? '' : [variables.spec_nodeDrainTimeout[0]].map(x, 'spec.nodeDrainTimeout' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must have at most 64 characters')[0]
       reason: Invalid
     - expression: variables.spec_nodeDrainTimeout.all(x, size(x) <= 64 && x.matches('^\\+?((0*\\d{1,5}(\\.\\d*)?|\\.\\d+)h|(0*\\d{1,7}(\\.\\d*)?|\\.\\d+)m|(0*\\d{1,9}(\\.\\d*)?|\\.\\d+)s|(0*\\d{1,12}(\\.\\d*)?|\\.\\d+)ms|(0*\\d{1,15}(\\.\\d*)?|\\.\\d+)[u\\x{b5}\\x{3bc}]s|(0*\\d{1,18}(\\.\\d*)?|\\.\\d+)ns)+$') && duration(x) > duration('0s') && duration(x) <= duration('24h'))
       message: 'spec.nodeDrainTimeout: must be a duration above zero and up to 24h, written with the units h, m, s and ms, as in 1h30m'
       messageExpression: |-
-        variables.spec_nodeDrainTimeout[?0].optMap(x, 'spec.nodeDrainTimeout' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a duration above zero and up to 24h, written with the units h, m, s and ms, as in 1h30m').orValue('')
+        size(variables.spec_nodeDrainTimeout) == 0 ? '' : [variables.spec_nodeDrainTimeout[0]].map(x, 'spec.nodeDrainTimeout' + ': ' + strings.quote(size(x) > 64 ? x.substring(0, 64) + '...' : x) + ' must be a duration above zero and up to 24h, written with the units h, m, s and ms, as in 1h30m')[0]
       reason: Invalid
   variables:
     - expression: |-
@@ -352,18 +352,26 @@ spec:
       name: spec_schedule_daysOfWeek
     - expression: 'size(variables.spec_schedule_daysOfWeek) == 0 ? [] : variables.spec_schedule_daysOfWeek[0]'
       name: spec_schedule_daysOfWeek_items
+    - expression: variables.spec_schedule_daysOfWeek_items.filter(x, !((size(x) <= 128)))
+      name: spec_schedule_daysOfWeek__invalid
     - expression: '[dyn(oldObject).?spec.?schedule.?daysOfWeek.orValue(dyn(null))].map(v, type(v) == list ? v : [])'
       name: spec_schedule_daysOfWeek_old
     - expression: 'size(variables.spec_schedule_daysOfWeek) == 0 ? [] : variables.spec_schedule_daysOfWeek[0].filter(x, !(x in variables.spec_schedule_daysOfWeek_old[0]))'
       name: spec_schedule_daysOfWeek_new
+    - expression: variables.spec_schedule_daysOfWeek_new.filter(x, !((x.matches('^[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*(-[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*)?(,[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*(-[ \\t]*(sun|mon|tue|wed|thu|fri|sat)[ \\t]*)?)*$'))))
+      name: spec_schedule_daysOfWeek__invalid2
     - expression: '[dyn(object).?spec.?schedule.?hoursOfDay.orValue(dyn(null))].filter(v, v != null && v != dyn(oldObject).?spec.?schedule.?hoursOfDay.orValue(dyn(null)))'
       name: spec_schedule_hoursOfDay
     - expression: 'size(variables.spec_schedule_hoursOfDay) == 0 ? [] : variables.spec_schedule_hoursOfDay[0]'
       name: spec_schedule_hoursOfDay_items
+    - expression: variables.spec_schedule_hoursOfDay_items.filter(x, !((size(x) <= 128)))
+      name: spec_schedule_hoursOfDay__invalid
     - expression: '[dyn(oldObject).?spec.?schedule.?hoursOfDay.orValue(dyn(null))].map(v, type(v) == list ? v : [])'
       name: spec_schedule_hoursOfDay_old
     - expression: 'size(variables.spec_schedule_hoursOfDay) == 0 ? [] : variables.spec_schedule_hoursOfDay[0].filter(x, !(x in variables.spec_schedule_hoursOfDay_old[0]))'
       name: spec_schedule_hoursOfDay_new
+    - expression: variables.spec_schedule_hoursOfDay_new.filter(x, !((x.matches('^[ \\t]*([01]?\\d|2[0-3])[ \\t]*(-[ \\t]*([01]?\\d|2[0-3])[ \\t]*)?(,[ \\t]*([01]?\\d|2[0-3])[ \\t]*(-[ \\t]*([01]?\\d|2[0-3])[ \\t]*)?)*$'))))
+      name: spec_schedule_hoursOfDay__invalid2
     - expression: '[dyn(object).?spec.?schedule.?cron.orValue(dyn(null))].filter(v, v != null && v != dyn(oldObject).?spec.?schedule.?cron.orValue(dyn(null)))'
       name: spec_schedule_cron
     - expression: '[dyn(object).?spec.?schedule.?timezone.orValue(dyn(null))].filter(v, v != null && v != dyn(oldObject).?spec.?schedule.?timezone.orValue(dyn(null)))'
@@ -387,22 +395,66 @@ spec:
       name: spec_machineTemplate_labels
     - expression: 'size(variables.spec_machineTemplate_labels) == 0 ? [] : variables.spec_machineTemplate_labels[0].filter(k, variables.spec_machineTemplate_labels[0][k] != null && variables.spec_machineTemplate_labels[0][k] != dyn(oldObject).?spec.?machineTemplate.?labels[?k].orValue(dyn(null)))'
       name: spec_machineTemplate_labels_new
+    - expression: variables.spec_machineTemplate_labels_new.filter(x, !((size(x) <= 317)))
+      name: spec_machineTemplate_labels_key__invalid
+    - expression: variables.spec_machineTemplate_labels_new.filter(x, !((x.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !x.matches('^[^/]{254}'))))
+      name: spec_machineTemplate_labels_key__invalid2
+    - expression: variables.spec_machineTemplate_labels_new.filter(x, !((!x.lowerAscii().startsWith('kubernetes.io/') && !x.lowerAscii().startsWith('k8s.io/') && !x.lowerAscii().startsWith('cluster.x-k8s.io/') && !x.lowerAscii().startsWith('5spot.finos.org/'))))
+      name: spec_machineTemplate_labels_key__invalid3
+    - expression: variables.spec_machineTemplate_labels_new.filter(x, !((size(variables.spec_machineTemplate_labels[0][x]) <= 63)))
+      name: spec_machineTemplate_labels__invalid
+    - expression: variables.spec_machineTemplate_labels_new.filter(x, !((variables.spec_machineTemplate_labels[0][x].matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))))
+      name: spec_machineTemplate_labels__invalid2
     - expression: '[dyn(object).?spec.?machineTemplate.?annotations.orValue(dyn(null))].filter(v, v != null && v != dyn(oldObject).?spec.?machineTemplate.?annotations.orValue(dyn(null)))'
       name: spec_machineTemplate_annotations
     - expression: 'size(variables.spec_machineTemplate_annotations) == 0 ? [] : variables.spec_machineTemplate_annotations[0].filter(k, variables.spec_machineTemplate_annotations[0][k] != null && variables.spec_machineTemplate_annotations[0][k] != dyn(oldObject).?spec.?machineTemplate.?annotations[?k].orValue(dyn(null)))'
       name: spec_machineTemplate_annotations_new
+    - expression: variables.spec_machineTemplate_annotations_new.filter(x, !((size(x) <= 317)))
+      name: spec_machineTemplate_annotations_key__invalid
+    - expression: variables.spec_machineTemplate_annotations_new.filter(x, !((x.lowerAscii().matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !x.lowerAscii().matches('^[^/]{254}'))))
+      name: spec_machineTemplate_annotations_key__invalid2
+    - expression: variables.spec_machineTemplate_annotations_new.filter(x, !((!x.lowerAscii().startsWith('kubernetes.io/') && !x.lowerAscii().startsWith('k8s.io/') && !x.lowerAscii().startsWith('cluster.x-k8s.io/') && !x.lowerAscii().startsWith('5spot.finos.org/'))))
+      name: spec_machineTemplate_annotations_key__invalid3
+    - expression: variables.spec_machineTemplate_annotations_new.filter(x, !((type(variables.spec_machineTemplate_annotations[0][x]) == string)))
+      name: spec_machineTemplate_annotations__invalid
     - expression: '[dyn(object).?spec.?killIfCommands.orValue(dyn(null))].filter(v, v != null && v != dyn(oldObject).?spec.?killIfCommands.orValue(dyn(null)))'
       name: spec_killIfCommands
     - expression: 'size(variables.spec_killIfCommands) == 0 ? [] : variables.spec_killIfCommands[0]'
       name: spec_killIfCommands_items
+    - expression: variables.spec_killIfCommands_items.filter(x, !((size(x) >= 1 && size(x) <= 256)))
+      name: spec_killIfCommands__invalid
     - expression: '[dyn(object).?spec.?nodeTaints.orValue(dyn(null))].filter(v, v != null && v != dyn(oldObject).?spec.?nodeTaints.orValue(dyn(null)))'
       name: spec_nodeTaints
     - expression: 'size(variables.spec_nodeTaints) == 0 ? [] : variables.spec_nodeTaints[0]'
       name: spec_nodeTaints_items
+    - expression: variables.spec_nodeTaints_items.filter(x, !((x.?key.orValue(dyn(null)) != null)))
+      name: spec_nodeTaints__invalid
+    - expression: variables.spec_nodeTaints_items.filter(x, !([x.?key.orValue(dyn(null))].all(x1, x1 == null || ((!(x1 in [dyn(''), dyn([])]))))))
+      name: spec_nodeTaints_key_invalid
+    - expression: variables.spec_nodeTaints_items.filter(x, !([x.?key.orValue(dyn(null))].all(x1, x1 == null || ((size(x1) <= 317)))))
+      name: spec_nodeTaints_key_invalid2
     - expression: '[dyn(oldObject).?spec.?nodeTaints.orValue(dyn(null))].map(v, type(v) == list ? v : [])'
       name: spec_nodeTaints_old
     - expression: 'size(variables.spec_nodeTaints) == 0 ? [] : variables.spec_nodeTaints[0].filter(x, !(x in variables.spec_nodeTaints_old[0]))'
       name: spec_nodeTaints_new
+    - expression: variables.spec_nodeTaints_new.filter(x, !([x.?key.orValue(dyn(null))].all(x1, x1 == null || ((x1.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !x1.matches('^[^/]{254}'))))))
+      name: spec_nodeTaints_key_invalid3
+    - expression: variables.spec_nodeTaints_new.filter(x, !([x.?key.orValue(dyn(null))].all(x1, x1 == null || ((!x1.lowerAscii().startsWith('5spot.finos.org/') && !x1.lowerAscii().startsWith('kubernetes.io/') && !x1.lowerAscii().startsWith('node.kubernetes.io/') && !x1.lowerAscii().startsWith('node-role.kubernetes.io/'))))))
+      name: spec_nodeTaints_key_invalid4
+    - expression: variables.spec_nodeTaints_items.filter(x, !([x.?value.orValue(dyn(null))].all(x1, x1 == null || ((size(x1) <= 63)))))
+      name: spec_nodeTaints_value_invalid
+    - expression: variables.spec_nodeTaints_new.filter(x, !([x.?value.orValue(dyn(null))].all(x1, x1 == null || ((x1.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))))))
+      name: spec_nodeTaints_value_invalid2
+    - expression: variables.spec_nodeTaints_items.filter(x, !((x.?effect.orValue(dyn(null)) != null)))
+      name: spec_nodeTaints__invalid2
+    - expression: variables.spec_nodeTaints_items.filter(x, !([x.?effect.orValue(dyn(null))].all(x1, x1 == null || ((!(x1 in [dyn(''), dyn([])]))))))
+      name: spec_nodeTaints_effect_invalid
+    - expression: variables.spec_nodeTaints_items.filter(x, !([x.?effect.orValue(dyn(null))].all(x1, x1 == null || ((x1 in ['NoSchedule', 'PreferNoSchedule', 'NoExecute'])))))
+      name: spec_nodeTaints_effect_invalid2
+    - expression: variables.spec_nodeTaints_items.filter(x, !([x.?timeAdded.orValue(dyn(null))].all(x1, x1 == null || ((size(x1) <= 64)))))
+      name: spec_nodeTaints_timeAdded_invalid
+    - expression: variables.spec_nodeTaints_items.filter(x, !([x.?timeAdded.orValue(dyn(null))].all(x1, x1 == null || ((x1.matches('^(\\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|(\\d\\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)T([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d+)?(Z|[+-]([01]\\d|2[0-3]):[0-5]\\d)$'))))))
+      name: spec_nodeTaints_timeAdded_invalid2
     - expression: '[dyn(object).?spec.?gracefulShutdownTimeout.orValue(dyn(null))].filter(v, v != null && v != dyn(oldObject).?spec.?gracefulShutdownTimeout.orValue(dyn(null)))'
       name: spec_gracefulShutdownTimeout
     - expression: '[dyn(object).?spec.?nodeDrainTimeout.orValue(dyn(null))].filter(v, v != null && v != dyn(oldObject).?spec.?nodeDrainTimeout.orValue(dyn(null)))'

@@ -21,6 +21,9 @@ type ruleCase struct {
 	schema string // in YAML
 	values generator
 
+	// inner declares more rules on the fields inside the case's own, which is at path.
+	inner func(path string) []v.Declaration
+
 	// looser reports the values that admission may accept although Go refuses them.
 	looser func(value any) bool
 }
@@ -54,7 +57,20 @@ var (
 		NAT64:         []netip.Prefix{netip.MustParsePrefix("2606:4700:64::/96")},
 		Scopes:        map[string]allowlist.List{"team-a": allowlist.MustParse(`127.0.0.0/8:8100`)},
 	}
-	splitNAT64 = netip.MustParsePrefix("2606:4700:64::/48")
+	inCluster = netutil.Policy{
+		Posture: netutil.Posture{Unlisted: netutil.Public, Named: netutil.Private, ListedNamesOnly: true},
+		Allow:   allowlist.MustParse(`*.ran.svc:8000-8100 db.team.svc.cluster.local:443 *.cluster.local:80 svc.cluster.local 10.20.0.0/16:8001`),
+		Deny:    allowlist.MustParse(`bad.ran.svc.cluster.local *.gnb.ran.svc.cluster.local:8001 *.local:8100 team.svc:80`),
+		Scopes:  map[string]allowlist.List{"team-a": allowlist.MustParse(`*.svc.cluster.local:443`), "team-b": allowlist.MustParse(`*.local:1`)},
+		NAT64:   []netip.Prefix{netip.MustParsePrefix("2606:4700:64::/96")},
+		Cluster: netutil.Cluster{Domain: "Cluster.local.", Ranges: allowlist.MustParse(`8.8.8.8-9.255.255.255 203.0.114.0/24 224.0.0.0/3 2606:4700::/64`)},
+	}
+
+	// The longest prefix that holds an address translates it. All but the last have a suffix.
+	shortNAT64 = []netip.Prefix{
+		netip.MustParsePrefix("2a00:64::/32"), netip.MustParsePrefix("2606:4700:6400::/40"), netip.MustParsePrefix("2606:4700:64::/48"),
+		netip.MustParsePrefix("2606:4700:65:100::/56"), netip.MustParsePrefix("2606:4700:66::/64"), netip.MustParsePrefix("2606:4700:64::/96"),
+	}
 
 	namespaces = []string{"team-a", "team-b", "default"}
 )
@@ -72,7 +88,7 @@ func ruleCases() []ruleCase {
 	choice := constant("", "a", "b")
 	type position struct{ X, Y int64 }
 
-	return []ruleCase{
+	return append(destinationCases(), []ruleCase{
 		{name: "length", rule: v.Length(3, 9), schema: text, values: edited(func(r *rand.Rand) string { return word(r, "aé😀\u0301", 3, 9) })},
 		{name: "pattern", rule: v.Pattern(`[0-9]{5,6}|it's\\`, "5 or 6 digits"), schema: text,
 			values: edited(func(r *rand.Rand) string { return pick(r, word(r, "0123456789", 5, 6), `it's\`) })},
@@ -110,11 +126,13 @@ func ruleCases() []ruleCase {
 		{name: "unrestricted", rule: v.PermittedBy(netutil.Policy{Posture: netutil.Unrestricted()}), schema: text, values: edited(hostPort(hostName))},
 		{name: "listedURL", rule: v.URLPermittedBy(listed), schema: text, values: edited(webAddress(listedName))},
 		{name: "publicURL", rule: v.URLPermittedBy(public), schema: text, values: edited(webAddress(listedName))},
-		{name: "splitNAT64", rule: v.PermittedBy(netutil.Policy{Posture: netutil.PublicOnly(), NAT64: []netip.Prefix{splitNAT64}}), schema: text,
-			values: edited(hostPort(listedName)), looser: func(value any) bool {
-				target, err := netip.ParseAddrPort(value.(string))
-				return err == nil && splitNAT64.Contains(target.Addr())
-			}},
+		{name: "cluster", rule: v.PermittedBy(inCluster), schema: text, values: edited(hostPort(serviceName))},
+		{name: "shortNAT64", schema: text, values: edited(translatedHostPort), rule: v.PermittedBy(netutil.Policy{
+			Posture: netutil.PublicOnly(), NAT64: shortNAT64, Allow: allowlist.MustParse(`10.20.0.0/16:8001`), Deny: allowlist.MustParse(`8.8.8.8:443 203.0.114.0/24`),
+			Scopes: map[string]allowlist.List{"team-a": allowlist.MustParse(`10.0.0.5-10.0.0.9`)},
+		})},
+		{name: "malformedNAT64", schema: text, values: edited(translatedHostPort), looser: isMalformedNAT64,
+			rule: v.PermittedBy(netutil.Policy{Posture: netutil.Unrestricted(), NAT64: shortNAT64, Deny: allowlist.MustParse(`169.254.0.0/16 8.0.0.0/7`)})},
 		{name: "sourceRanges", rule: v.SourceRanges(denycode.AnnotationReader{Prefix: "x.io"}), schema: textMap, values: sourceRanges()},
 		{name: "sourceRangeWarnings", rule: v.SourceRangeWarnings(denycode.AnnotationReader{Prefix: "x.io"}), schema: textMap,
 			values: mapOf(3, sourceRangeKey, constant("", "::1", "::1", "511")), looser: func(value any) bool {
@@ -130,6 +148,7 @@ func ruleCases() []ruleCase {
 		{name: "duration", rule: v.Duration(24 * time.Hour), schema: text, values: edited(duration)},
 		{name: "longDuration", rule: v.Duration(99_999 * time.Hour), schema: text, values: edited(duration)},
 		{name: "timestamp", rule: v.Timestamp(), schema: `{type: string, format: date-time}`, values: edited(timestamp)},
+		{name: "textTimestamp", rule: v.Timestamp(), schema: text, values: edited(timestamp)},
 		{name: "timeZone", rule: v.TimeZone(), schema: text, values: edited(oneOf("UTC", "utc", "Local", "", "Factory", "Mars/Olympus", "Europe/Paris", "Europe/Kyiv",
 			"America/Argentina/Buenos_Aires", "Etc/GMT+1", "Etc/GMT-14", "EST5EDT", "posix/UTC", "localtime", "Europe", "../UTC", "+01:00", "Asia/Kolkata"))},
 		{name: "days", rule: v.Days(), schema: text, values: edited(func(r *rand.Rand) string {
@@ -169,7 +188,7 @@ func ruleCases() []ruleCase {
 		{name: "looserCustom", schema: texts, values: listOf(2, label), looser: func(any) bool { return true },
 			rule: v.All(v.MaxItems(2), v.Each(v.Length(0, 70), v.Custom("must start with a and have an odd length",
 				func(s string) bool { return strings.HasPrefix(s, "a") && len(s)%2 == 1 }, &v.CEL{Expression: "self.startsWith('a')", Looser: "it does not count"})))},
-	}
+	}...)
 }
 
 func cycle(r *rand.Rand, position func() string) string {

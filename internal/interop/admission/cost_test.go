@@ -28,7 +28,7 @@ func largest(t *testing.T, kind v.Kind, most int, c func(n int) ruleCase) int {
 }
 
 // testLargestObjects raises each MaxItems as far as Admission permits, and fills
-// the list with the dearest valid values, all of which then change.
+// the list with the most expensive valid values, all of which then change.
 func (s *server) testLargestObjects(t *testing.T) {
 	name := func(i int) string { return fmt.Sprintf("n%06d", i) + strings.Repeat(".a", 119) + ".ran.svc" }
 	key := func(i int) string { return name(i) + "/" + strings.Repeat("k", 63) }
@@ -36,6 +36,8 @@ func (s *server) testLargestObjects(t *testing.T) {
 	span := func(i int) string {
 		return fmt.Sprintf("%d-59,%d-59,", i%60, i/60%60) + strings.Repeat("1-2,", 58) + "1"
 	}
+	prefixes, err := allowlist.ParseURLs("nats://*.ran.svc/a nats://*.ran.svc/org nats://*.a.ran.svc/b")
+	require.NoError(t, err)
 
 	for i, c := range []struct {
 		name, schema string
@@ -46,6 +48,13 @@ func (s *server) testLargestObjects(t *testing.T) {
 		{"permitted", texts, v.Each(v.PermittedBy(listed)), func(i int) any { return name(i) + ".:8001" }},
 		{"mapped", texts, v.Each(v.PermittedBy(public)), func(i int) any { return fmt.Sprintf("[0000:0000:0000:0000:0000:ffff:0808:%04x]:443", i) }},
 		{"url", texts, v.Each(v.URLPermittedBy(listed)), func(i int) any { return pad("wss://"+name(i)+":8001/", 2048, "p") }},
+		{"destination", texts, v.Each(v.DestinationPermittedBy(listed, v.Form{URL: true, UserInfo: true, Template: true})),
+			func(i int) any { return pad("amqp://u@"+name(i)+":8001/", 2048, "p") }},
+		{"brokers", texts, v.Each(v.DestinationPermittedBy(public, everyForm)), func(i int) any {
+			return strings.Repeat(fmt.Sprintf("amqp://u@[0000:0000:0000:0000:0000:ffff:0808:%04x]:443/pppppppp,", i), 31) + "amqp://8.8.8.8:443"
+		}},
+		{"prefix", texts, v.Each(v.URLUnder(prefixes)), func(i int) any { return pad("nats://u@"+name(i)+"/org/", 2048, "p") }},
+		{"anyOf", texts, v.Each(v.AnyOf(v.HostPort(), v.Duration(time.Hour), v.URL("wss"))), func(i int) any { return pad("wss://"+name(i)+"/", 2048, "p") }},
 		{"duration", texts, v.Each(v.Duration(time.Hour)), func(i int) any { return fmt.Sprintf("%062dns", i+1) }},
 		{"zone", texts, v.Each(v.TimeZone()), func(int) any { return "Zulu" }},
 		{"cron", texts, v.Each(v.Cron()), func(i int) any { return span(i) + " * * * *" }},

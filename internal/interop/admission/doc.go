@@ -1,3 +1,3 @@
-// Package admission tests what package validate generates against Kubernetes
-// itself: its CEL environment in process, and a real kube-apiserver.
+// Package admission tests what package validate and `dialfence admission` generate
+// against Kubernetes itself: its CEL environment in process, and real kube-apiservers.
 package admission

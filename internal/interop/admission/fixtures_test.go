@@ -23,6 +23,9 @@ func declare(t *testing.T, kind validate.Kind, cases ...ruleCase) *validate.Reso
 	var fields []validate.Declaration
 	for _, c := range cases {
 		fields = append(fields, validate.Field("spec."+c.name, c.rule))
+		if c.inner != nil {
+			fields = append(fields, c.inner("spec."+c.name)...)
+		}
 	}
 	rules, err := validate.Declare(kind, fields...)
 	require.NoError(t, err)
@@ -91,11 +94,14 @@ func (c ruleCase) requireAgreement(t *testing.T, rules *validate.Resource, obj, 
 func (c ruleCase) asInCRD(t *testing.T) ruleCase {
 	t.Helper()
 	kind := kindNamed("Sample")
-	page, err := declare(t, kind, c).Page(bareCRD(kind, c))
+	rules := declare(t, kind, c)
+	patched, err := rules.PatchCRD(bareCRD(kind, c))
+	require.NoError(t, err)
+	page, err := rules.Page(patched)
 	require.NoError(t, err)
 	_, row, found := strings.Cut(string(page), "| `spec."+c.name+"` | ")
 	require.True(t, found)
-	if strings.Split(row, " | ")[1] != "all" {
+	if strings.Split(row, " | ")[1] != "all" || c.inner != nil {
 		c.looser = func(any) bool { return true }
 	}
 	return c

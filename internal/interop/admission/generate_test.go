@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/dialfence/dialfence/internal/nat64"
 )
 
 // A generator makes values near the boundaries of a rule.
@@ -171,6 +173,7 @@ func blend(r *rand.Rand, old, fresh any) any {
 
 // The edges of the address classes, and of the entries of the policies under test.
 var edges = strings.Fields(`0.0.0.0 8.8.8.8 9.255.255.255 10.0.0.5 10.0.0.9 10.20.0.0 10.20.5.0 10.21.0.0 100.64.0.0 100.100.100.200
+	34.118.224.0 34.118.240.0 100.80.80.80 100.96.0.96 240.0.0.0 fd00:100::100:200
 	127.0.0.1 168.63.129.16 169.254.169.254 169.254.170.2 172.16.0.0 192.0.0.9 192.168.255.255 203.0.114.0 224.0.0.0 255.255.255.255
 	:: ::1 ::fffe:0:0 ::1:0:0:0 2000:: 2001:db8:: 2002:: 2606:4700:: 2606:4700:64:: fd00:: fd00:0:0:1:: fd00:ec2::254 fe80::1 ff02::1 ffff::ffff`)
 
@@ -204,6 +207,33 @@ func listedName(r *rand.Rand) string {
 	return pick(r, "", "", "", "a.", "0.", "a.b.", "x") +
 		pick(r, "gnb.ran.svc", "GNB.ran.svc", "ran.svc", "svc", "bad.ran.svc", "db.team.svc", "team.svc", "localhost", "example.com", "0.invalid") +
 		pick(r, "", "", ".")
+}
+
+// serviceName returns a name that may be either spelling of a Service's.
+func serviceName(r *rand.Rand) string {
+	return pick(r, "", "", "", "a.", "x") + pick(r, "gnb.ran.svc", "bad.ran.svc", "db.team.svc", "team.svc", "svc", "x") +
+		pick(r, "", "", ".cluster.local", ".CLUSTER.local", ".local", ".cluster.local.svc", ".cluster.local.example") + pick(r, "", "", ".")
+}
+
+// translatedHostPort returns an IPv4 address under a NAT64 prefix, sometimes with another byte set.
+func translatedHostPort(r *rand.Rand) string {
+	addr := netip.MustParseAddr(pick(r, edges...))
+	if beside := pick(r, addr, addr.Next(), addr.Prev()); beside.Is4() {
+		b := nat64.Embed(pick(r, shortNAT64...), beside).As16()
+		b[pick(r, 8, 9, 11, 12, 13, 15)] |= pick[byte](r, 0, 0, 0, 1, 128)
+		addr = netip.AddrFrom16(b)
+	}
+	return bracketed(addr.String()) + ":" + portText(r)
+}
+
+func isMalformedNAT64(value any) bool {
+	target, _ := netip.ParseAddrPort(value.(string))
+	prefix, ok := nat64.Match(shortNAT64, target.Addr())
+	if !ok {
+		return false
+	}
+	_, wellFormed := nat64.Extract(prefix, target.Addr())
+	return !wellFormed
 }
 
 func bracketed(host string) string {

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,101 +14,58 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/dialfence/dialfence/denycode"
-	"github.com/dialfence/dialfence/internal/interop/apiserver"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/validate"
 )
 
-// A server is a real kube-apiserver.
-type server struct {
-	client.Client
-
-	mu       sync.Mutex
-	warnings []string
-}
-
-func (s *server) HandleWarningHeader(_ int, _, text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.warnings = append(s.warnings, text)
-}
-
 func TestOnARealAPIServer(t *testing.T) {
 	t.Parallel()
-	log.SetLogger(log.Log.WithSink(log.NullLogSink{}))
-	env := &envtest.Environment{}
-	apiserver.Start(t, env)
-
-	s, types := &server{}, runtime.NewScheme()
-	require.NoError(t, scheme.AddToScheme(types))
-	require.NoError(t, apiextensionsv1.AddToScheme(types))
-	env.Config.WarningHandler = s
-	var err error
-	s.Client, err = client.New(env.Config, client.Options{Scheme: types})
-	require.NoError(t, err)
-	for _, name := range namespaces {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		require.NoError(t, client.IgnoreAlreadyExists(s.Create(t.Context(), namespace)))
-	}
-
-	t.Run("every rule agrees", s.testAgreement)
-	t.Run("a value that CEL cannot judge holds no finalizer", s.testUnjudgeableValues)
+	s := startServer(t, testenv.KubeAssets(t))
+	t.Run("every rule agrees", func(t *testing.T) { s.testAgreement(t, 100) })
+	t.Run("a value on which CEL fails holds no finalizer", s.testFailingCEL)
 	t.Run("an almost whole number is no integer", s.testAlmostWholeNumbers)
 	t.Run("the largest objects are within the cost limits", s.testLargestObjects)
 	t.Run("the largest lists fit", s.testLargestLists)
+	t.Run("the policy outlives the declared version", s.testVersionRemoved)
+	t.Run("versions with other fields are converted", s.testConvertedVersions)
 	t.Run("a binding can warn, in some namespaces, on a built-in kind", s.testWarning)
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "waiting until %s", what)
+// TestOnTheOldestAPIServer runs on the oldest Kubernetes that the manual
+// promises. It refuses some CEL that a newer library accepts in its name.
+func TestOnTheOldestAPIServer(t *testing.T) {
+	t.Parallel()
+	s := startServer(t, testenv.Path(t, "DIALFENCE_OLDEST_KUBE_ASSETS"))
+	require.Equal(t, "31", s.minorVersion)
+
+	t.Run("every rule agrees", func(t *testing.T) { s.testAgreement(t, 20) })
+	t.Run("a value on which CEL fails holds no finalizer", s.testFailingCEL)
+	t.Run("versions with other fields are converted", s.testConvertedVersions)
+	t.Run("the examples' manifests install", s.testExampleManifests)
+}
+
+func (s *server) testExampleManifests(t *testing.T) {
+	const examples = "../../../examples/"
+	for _, path := range []string{
+		"config/crd/ntn.example.com_ntncellconfigs.yaml", "config/components/admission-policy/admission-policy.yaml",
+		"scheduledmachine/config/crd.yaml", "scheduledmachine/config/policy.yaml",
+	} {
+		data, err := os.ReadFile(examples + path)
+		require.NoError(t, err)
+		s.install(t, data)
 	}
-}
-
-func (s *server) dryRun(t *testing.T, obj client.Object) error {
-	return s.Create(t.Context(), obj.DeepCopyObject().(client.Object), client.DryRunAll)
-}
-
-func (s *server) installCRD(t *testing.T, kind validate.Kind, manifest []byte) *apiextensionsv1.CustomResourceDefinition {
-	t.Helper()
-	crd := decodeCRD(t, manifest)
-	require.NoError(t, s.Create(t.Context(), crd))
-	eventually(t, "the CRD is served", func() bool {
-		list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": kind.Group + "/v1", "kind": kind.Kind + "List"}}
-		return s.List(t.Context(), list) == nil
-	})
-	return crd
-}
-
-func (s *server) installPolicy(t *testing.T, a validate.Admission) {
-	t.Helper()
-	require.NoError(t, s.Create(t.Context(), a.Policy))
-	require.NoError(t, s.Create(t.Context(), a.Binding))
-}
-
-func (s *server) awaitRefusal(t *testing.T, obj client.Object, by string) {
-	t.Helper()
-	eventually(t, by+" refuses "+obj.GetLabels()["rule"], func() bool {
-		err := s.dryRun(t, obj)
-		return apierrors.IsInvalid(err) && strings.Contains(err.Error(), by)
-	})
 }
 
 // testAgreement has one kind guarded by policies alone and one by its CRD alone,
 // so that neither layer hides the other's verdict.
-func (s *server) testAgreement(t *testing.T) {
-	const samples, olds, updatesOfEach = 100, 3, 3
+func (s *server) testAgreement(t *testing.T, samples int) {
+	const olds, updatesOfEach = 3, 3
 	byPolicy, byCRD := kindNamed("Guarded"), kindNamed("Patched")
 	cases := ruleCases()
 	s.installCRD(t, byPolicy, bareCRD(byPolicy, cases...))
@@ -118,7 +75,7 @@ func (s *server) testAgreement(t *testing.T) {
 	valid, invalid, stored := map[string][]any{}, map[string][]any{}, map[string][]*unstructured.Unstructured{}
 	for _, c := range cases {
 		rules := declare(t, byPolicy, c)
-		for _, value := range distinct(seeded("server "+c.name), c.values, 4*samples) {
+		for _, value := range distinct(seeded("server "+c.name), c.values, 400) {
 			if len(rules.Check(object(byPolicy, "team-a", c.name, value))) == 0 {
 				valid[c.name] = append(valid[c.name], value)
 			} else {
@@ -198,9 +155,9 @@ func (s *server) testAgreement(t *testing.T) {
 	}
 }
 
-// testUnjudgeableValues stores values on which the bare CEL of a rule ends in an
+// testFailingCEL stores values on which the bare CEL of a rule ends in an
 // error. The API server does not ratchet those.
-func (s *server) testUnjudgeableValues(t *testing.T) {
+func (s *server) testFailingCEL(t *testing.T) {
 	type pair struct{ A, B struct{ N int64 } }
 	const inner = `{type: object, properties: {"N": ` + integer + `}}`
 	number := validate.At("N", validate.Required())

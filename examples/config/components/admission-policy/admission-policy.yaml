@@ -11,7 +11,7 @@ spec:
     - apiGroups:
       - ntn.example.com
       apiVersions:
-      - v1alpha1
+      - '*'
       operations:
       - CREATE
       - UPDATE
@@ -44,10 +44,10 @@ spec:
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_endpoint.all(x, size(x) <= 260)
     message: 'spec.provider.remoteControl.endpoint: must have at most 260 characters'
-    messageExpression: 'variables.spec_provider_remoteControl_endpoint[?0].optMap(x,
-      ''spec.provider.remoteControl.endpoint'' + '': '' + (x.matches(''[@?#]'') ?
-      ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' :
-      x)) + '' must have at most 260 characters'').orValue('''')'
+    messageExpression: 'size(variables.spec_provider_remoteControl_endpoint) == 0
+      ? '''' : [variables.spec_provider_remoteControl_endpoint[0]].map(x, ''spec.provider.remoteControl.endpoint''
+      + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
+      ? x.substring(0, 64) + ''...'' : x)) + '' must have at most 260 characters'')[0]'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_endpoint.all(x, x.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
       && !x.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
@@ -57,11 +57,12 @@ spec:
     message: 'spec.provider.remoteControl.endpoint: must be host:port, such as db.example.com:5432
       or [fd00::1]:5432, in ASCII, without a scheme or path, and with a port from
       1 to 65535'
-    messageExpression: 'variables.spec_provider_remoteControl_endpoint[?0].optMap(x,
-      ''spec.provider.remoteControl.endpoint'' + '': '' + (x.matches(''[@?#]'') ?
-      ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' :
-      x)) + '' must be host:port, such as db.example.com:5432 or [fd00::1]:5432, in
-      ASCII, without a scheme or path, and with a port from 1 to 65535'').orValue('''')'
+    messageExpression: 'size(variables.spec_provider_remoteControl_endpoint) == 0
+      ? '''' : [variables.spec_provider_remoteControl_endpoint[0]].map(x, ''spec.provider.remoteControl.endpoint''
+      + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
+      ? x.substring(0, 64) + ''...'' : x)) + '' must be host:port, such as db.example.com:5432
+      or [fd00::1]:5432, in ASCII, without a scheme or path, and with a port from
+      1 to 65535'')[0]'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_serviceRef.all(x, x.?name.orValue(dyn(null))
       != null)
@@ -74,18 +75,20 @@ spec:
   - expression: variables.spec_provider_remoteControl_serviceRef_name.all(x, size(x)
       <= 63)
     message: 'spec.provider.remoteControl.serviceRef.name: must have at most 63 characters'
-    messageExpression: 'variables.spec_provider_remoteControl_serviceRef_name[?0].optMap(x,
+    messageExpression: 'size(variables.spec_provider_remoteControl_serviceRef_name)
+      == 0 ? '''' : [variables.spec_provider_remoteControl_serviceRef_name[0]].map(x,
       ''spec.provider.remoteControl.serviceRef.name'' + '': '' + strings.quote(size(x)
-      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 63 characters'').orValue('''')'
+      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 63 characters'')[0]'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_serviceRef_name.all(x, size(x)
       <= 63 && x.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'))
     message: 'spec.provider.remoteControl.serviceRef.name: must be a DNS label: lower-case
       letters, digits and ''-'', with a letter or digit at each end'
-    messageExpression: 'variables.spec_provider_remoteControl_serviceRef_name[?0].optMap(x,
+    messageExpression: 'size(variables.spec_provider_remoteControl_serviceRef_name)
+      == 0 ? '''' : [variables.spec_provider_remoteControl_serviceRef_name[0]].map(x,
       ''spec.provider.remoteControl.serviceRef.name'' + '': '' + strings.quote(size(x)
       > 64 ? x.substring(0, 64) + ''...'' : x) + '' must be a DNS label: lower-case
-      letters, digits and \''-\'', with a letter or digit at each end'').orValue('''')'
+      letters, digits and \''-\'', with a letter or digit at each end'')[0]'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_serviceRef.all(x, x.?port.orValue(dyn(null))
       != null)
@@ -101,11 +104,12 @@ spec:
     message: 'spec.provider.remoteControl.serviceRef.port: must be a port from 1 to
       65535 or the name of a port; write a number without quotes, and a name in lower
       case'
-    messageExpression: 'variables.spec_provider_remoteControl_serviceRef_port[?0].optMap(x,
+    messageExpression: 'size(variables.spec_provider_remoteControl_serviceRef_port)
+      == 0 ? '''' : [variables.spec_provider_remoteControl_serviceRef_port[0]].map(x,
       ''spec.provider.remoteControl.serviceRef.port'' + '': '' + (type(x) == string
       ? strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
       + '' must be a port from 1 to 65535 or the name of a port; write a number without
-      quotes, and a name in lower case'').orValue('''')'
+      quotes, and a name in lower case'')[0]'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_tls.all(self, self.mode != 'mtls'
       || has(self.secretName))
@@ -122,35 +126,39 @@ spec:
   - expression: variables.spec_provider_remoteControl_tls_mode.all(x, x in ['tls',
       'mtls'])
     message: 'spec.provider.remoteControl.tls.mode: must be one of tls, mtls'
-    messageExpression: 'variables.spec_provider_remoteControl_tls_mode[?0].optMap(x,
-      ''spec.provider.remoteControl.tls.mode'' + '': '' + strings.quote(size(x) >
-      64 ? x.substring(0, 64) + ''...'' : x) + '' must be one of tls, mtls'').orValue('''')'
+    messageExpression: 'size(variables.spec_provider_remoteControl_tls_mode) == 0
+      ? '''' : [variables.spec_provider_remoteControl_tls_mode[0]].map(x, ''spec.provider.remoteControl.tls.mode''
+      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
+      '' must be one of tls, mtls'')[0]'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_tls_secretName.all(x, size(x)
       <= 253)
     message: 'spec.provider.remoteControl.tls.secretName: must have at most 253 characters'
-    messageExpression: 'variables.spec_provider_remoteControl_tls_secretName[?0].optMap(x,
+    messageExpression: 'size(variables.spec_provider_remoteControl_tls_secretName)
+      == 0 ? '''' : [variables.spec_provider_remoteControl_tls_secretName[0]].map(x,
       ''spec.provider.remoteControl.tls.secretName'' + '': '' + strings.quote(size(x)
-      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 253 characters'').orValue('''')'
+      > 64 ? x.substring(0, 64) + ''...'' : x) + '' must have at most 253 characters'')[0]'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_tls_secretName.all(x, size(x)
       <= 253 && x.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
     message: 'spec.provider.remoteControl.tls.secretName: must be a Kubernetes object
       name: lower-case letters, digits, ''-'' and ''.'', with a letter or digit at
       each end and around each dot'
-    messageExpression: 'variables.spec_provider_remoteControl_tls_secretName[?0].optMap(x,
+    messageExpression: 'size(variables.spec_provider_remoteControl_tls_secretName)
+      == 0 ? '''' : [variables.spec_provider_remoteControl_tls_secretName[0]].map(x,
       ''spec.provider.remoteControl.tls.secretName'' + '': '' + strings.quote(size(x)
       > 64 ? x.substring(0, 64) + ''...'' : x) + '' must be a Kubernetes object name:
       lower-case letters, digits, \''-\'' and \''.\'', with a letter or digit at each
-      end and around each dot'').orValue('''')'
+      end and around each dot'')[0]'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_tls_serverName.all(x, size(x)
       <= 254)
     message: 'spec.provider.remoteControl.tls.serverName: must have at most 254 characters'
-    messageExpression: 'variables.spec_provider_remoteControl_tls_serverName[?0].optMap(x,
+    messageExpression: 'size(variables.spec_provider_remoteControl_tls_serverName)
+      == 0 ? '''' : [variables.spec_provider_remoteControl_tls_serverName[0]].map(x,
       ''spec.provider.remoteControl.tls.serverName'' + '': '' + (x.matches(''[@?#]'')
       ? ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...''
-      : x)) + '' must have at most 254 characters'').orValue('''')'
+      : x)) + '' must have at most 254 characters'')[0]'
     reason: Invalid
   - expression: variables.spec_provider_remoteControl_tls_serverName.all(x, x.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?$')
       && !x.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
@@ -158,11 +166,12 @@ spec:
       || isIP(x.lowerAscii().replace('ffff', 'fffe')))
     message: 'spec.provider.remoteControl.tls.serverName: must be a DNS name or an
       IP address, in ASCII, without a port or brackets'
-    messageExpression: 'variables.spec_provider_remoteControl_tls_serverName[?0].optMap(x,
+    messageExpression: 'size(variables.spec_provider_remoteControl_tls_serverName)
+      == 0 ? '''' : [variables.spec_provider_remoteControl_tls_serverName[0]].map(x,
       ''spec.provider.remoteControl.tls.serverName'' + '': '' + (x.matches(''[@?#]'')
       ? ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...''
       : x)) + '' must be a DNS name or an IP address, in ASCII, without a port or
-      brackets'').orValue('''')'
+      brackets'')[0]'
     reason: Invalid
   - expression: variables.spec.all(x, x.?cellID.orValue(dyn(null)) != null)
     message: 'spec: must have the field cellID'
@@ -178,15 +187,15 @@ spec:
     reason: Invalid
   - expression: variables.spec_cellID_plmn.all(x, size(x) >= 5 && size(x) <= 6)
     message: 'spec.cellID.plmn: must have 5 to 6 characters'
-    messageExpression: 'variables.spec_cellID_plmn[?0].optMap(x, ''spec.cellID.plmn''
-      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
-      '' must have 5 to 6 characters'').orValue('''')'
+    messageExpression: 'size(variables.spec_cellID_plmn) == 0 ? '''' : [variables.spec_cellID_plmn[0]].map(x,
+      ''spec.cellID.plmn'' + '': '' + strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) + '' must have 5 to 6 characters'')[0]'
     reason: Invalid
   - expression: variables.spec_cellID_plmn.all(x, x.matches('^(?:[0-9]{5,6})$'))
     message: 'spec.cellID.plmn: must be 5 or 6 digits'
-    messageExpression: 'variables.spec_cellID_plmn[?0].optMap(x, ''spec.cellID.plmn''
-      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
-      '' must be 5 or 6 digits'').orValue('''')'
+    messageExpression: 'size(variables.spec_cellID_plmn) == 0 ? '''' : [variables.spec_cellID_plmn[0]].map(x,
+      ''spec.cellID.plmn'' + '': '' + strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) + '' must be 5 or 6 digits'')[0]'
     reason: Invalid
   - expression: variables.spec_cellID.all(x, x.?nci.orValue(dyn(null)) != null)
     message: 'spec.cellID: must have the field nci'
@@ -197,9 +206,10 @@ spec:
   - expression: variables.spec_cellID_nci.all(x, x >= 0 && x <= 68719476735 && x ==
       int(x))
     message: 'spec.cellID.nci: must be an integer from 0 to 68719476735'
-    messageExpression: 'variables.spec_cellID_nci[?0].optMap(x, ''spec.cellID.nci''
-      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
-      64) + ''...'' : x) : string(x)) + '' must be an integer from 0 to 68719476735'').orValue('''')'
+    messageExpression: 'size(variables.spec_cellID_nci) == 0 ? '''' : [variables.spec_cellID_nci[0]].map(x,
+      ''spec.cellID.nci'' + '': '' + (type(x) == string ? strings.quote(size(x) >
+      64 ? x.substring(0, 64) + ''...'' : x) : string(x)) + '' must be an integer
+      from 0 to 68719476735'')[0]'
     reason: Invalid
   - expression: variables.spec.all(x, x.?ntn.orValue(dyn(null)) != null)
     message: 'spec: must have the field ntn'
@@ -220,24 +230,25 @@ spec:
     reason: Invalid
   - expression: variables.spec_ntn_epoch.all(x, size(x) <= 64)
     message: 'spec.ntn.epoch: must have at most 64 characters'
-    messageExpression: 'variables.spec_ntn_epoch[?0].optMap(x, ''spec.ntn.epoch''
-      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
-      '' must have at most 64 characters'').orValue('''')'
+    messageExpression: 'size(variables.spec_ntn_epoch) == 0 ? '''' : [variables.spec_ntn_epoch[0]].map(x,
+      ''spec.ntn.epoch'' + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64)
+      + ''...'' : x) + '' must have at most 64 characters'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_epoch.all(x, x.matches('^(\\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|(\\d\\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)T([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d+)?(Z|[+-]([01]\\d|2[0-3]):[0-5]\\d)$'))
-    message: 'spec.ntn.epoch: must be an RFC 3339 time, such as 2027-01-01T12:00:00Z'
-    messageExpression: 'variables.spec_ntn_epoch[?0].optMap(x, ''spec.ntn.epoch''
-      + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
-      '' must be an RFC 3339 time, such as 2027-01-01T12:00:00Z'').orValue('''')'
+    message: 'spec.ntn.epoch: must be an RFC 3339 time with a zone, such as 2027-01-01T12:00:00Z'
+    messageExpression: 'size(variables.spec_ntn_epoch) == 0 ? '''' : [variables.spec_ntn_epoch[0]].map(x,
+      ''spec.ntn.epoch'' + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64)
+      + ''...'' : x) + '' must be an RFC 3339 time with a zone, such as 2027-01-01T12:00:00Z'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ntnUlSyncValidityDur.all(x, x in [5, 10, 15, 20,
       25, 30, 35, 40, 45, 50, 55, 60, 120, 180, 240, 900])
     message: 'spec.ntn.ntnUlSyncValidityDur: must be one of 5, 10, 15, 20, 25, 30,
       35, 40, 45, 50, 55, 60, 120, 180, 240, 900'
-    messageExpression: 'variables.spec_ntn_ntnUlSyncValidityDur[?0].optMap(x, ''spec.ntn.ntnUlSyncValidityDur''
+    messageExpression: 'size(variables.spec_ntn_ntnUlSyncValidityDur) == 0 ? ''''
+      : [variables.spec_ntn_ntnUlSyncValidityDur[0]].map(x, ''spec.ntn.ntnUlSyncValidityDur''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be one of 5, 10, 15, 20, 25, 30, 35,
-      40, 45, 50, 55, 60, 120, 180, 240, 900'').orValue('''')'
+      40, 45, 50, 55, 60, 120, 180, 240, 900'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF.all(self, self.posX != 0 || self.posY
       != 0 || self.posZ != 0)
@@ -259,9 +270,10 @@ spec:
   - expression: variables.spec_ntn_ephemerisECEF_posX.all(x, x >= -33554432 && x <=
       33554430 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.posX: must be an integer from -33554432 to 33554430'
-    messageExpression: 'variables.spec_ntn_ephemerisECEF_posX[?0].optMap(x, ''spec.ntn.ephemerisECEF.posX''
+    messageExpression: 'size(variables.spec_ntn_ephemerisECEF_posX) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisECEF_posX[0]].map(x, ''spec.ntn.ephemerisECEF.posX''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
-      64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'').orValue('''')'
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posY.orValue(dyn(null))
       != null)
@@ -273,9 +285,10 @@ spec:
   - expression: variables.spec_ntn_ephemerisECEF_posY.all(x, x >= -33554432 && x <=
       33554430 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.posY: must be an integer from -33554432 to 33554430'
-    messageExpression: 'variables.spec_ntn_ephemerisECEF_posY[?0].optMap(x, ''spec.ntn.ephemerisECEF.posY''
+    messageExpression: 'size(variables.spec_ntn_ephemerisECEF_posY) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisECEF_posY[0]].map(x, ''spec.ntn.ephemerisECEF.posY''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
-      64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'').orValue('''')'
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF.all(x, x.?posZ.orValue(dyn(null))
       != null)
@@ -287,36 +300,41 @@ spec:
   - expression: variables.spec_ntn_ephemerisECEF_posZ.all(x, x >= -33554432 && x <=
       33554430 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.posZ: must be an integer from -33554432 to 33554430'
-    messageExpression: 'variables.spec_ntn_ephemerisECEF_posZ[?0].optMap(x, ''spec.ntn.ephemerisECEF.posZ''
+    messageExpression: 'size(variables.spec_ntn_ephemerisECEF_posZ) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisECEF_posZ[0]].map(x, ''spec.ntn.ephemerisECEF.posZ''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
-      64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'').orValue('''')'
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -33554432 to 33554430'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_velX.all(x, x >= -131072 && x <=
       131071 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.velX: must be an integer from -131072 to 131071'
-    messageExpression: 'variables.spec_ntn_ephemerisECEF_velX[?0].optMap(x, ''spec.ntn.ephemerisECEF.velX''
+    messageExpression: 'size(variables.spec_ntn_ephemerisECEF_velX) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisECEF_velX[0]].map(x, ''spec.ntn.ephemerisECEF.velX''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
-      64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_velY.all(x, x >= -131072 && x <=
       131071 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.velY: must be an integer from -131072 to 131071'
-    messageExpression: 'variables.spec_ntn_ephemerisECEF_velY[?0].optMap(x, ''spec.ntn.ephemerisECEF.velY''
+    messageExpression: 'size(variables.spec_ntn_ephemerisECEF_velY) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisECEF_velY[0]].map(x, ''spec.ntn.ephemerisECEF.velY''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
-      64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF_velZ.all(x, x >= -131072 && x <=
       131071 && x == int(x))
     message: 'spec.ntn.ephemerisECEF.velZ: must be an integer from -131072 to 131071'
-    messageExpression: 'variables.spec_ntn_ephemerisECEF_velZ[?0].optMap(x, ''spec.ntn.ephemerisECEF.velZ''
+    messageExpression: 'size(variables.spec_ntn_ephemerisECEF_velZ) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisECEF_velZ[0]].map(x, ''spec.ntn.ephemerisECEF.velZ''
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
-      64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'').orValue('''')'
+      64) + ''...'' : x) : string(x)) + '' must be an integer from -131072 to 131071'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital_frame.all(x, x in ['TEME', 'EarthFixed'])
     message: 'spec.ntn.ephemerisOrbital.frame: must be one of TEME, EarthFixed'
-    messageExpression: 'variables.spec_ntn_ephemerisOrbital_frame[?0].optMap(x, ''spec.ntn.ephemerisOrbital.frame''
+    messageExpression: 'size(variables.spec_ntn_ephemerisOrbital_frame) == 0 ? ''''
+      : [variables.spec_ntn_ephemerisOrbital_frame[0]].map(x, ''spec.ntn.ephemerisOrbital.frame''
       + '': '' + strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) +
-      '' must be one of TEME, EarthFixed'').orValue('''')'
+      '' must be one of TEME, EarthFixed'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?semiMajorAxis.orValue(dyn(null))
       != null)
@@ -330,10 +348,10 @@ spec:
       && x <= 42998632 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.semiMajorAxis: must be an integer from 6500000
       to 42998632'
-    messageExpression: 'variables.spec_ntn_ephemerisOrbital_semiMajorAxis[?0].optMap(x,
-      ''spec.ntn.ephemerisOrbital.semiMajorAxis'' + '': '' + (type(x) == string ?
-      strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
-      + '' must be an integer from 6500000 to 42998632'').orValue('''')'
+    messageExpression: 'size(variables.spec_ntn_ephemerisOrbital_semiMajorAxis) ==
+      0 ? '''' : [variables.spec_ntn_ephemerisOrbital_semiMajorAxis[0]].map(x, ''spec.ntn.ephemerisOrbital.semiMajorAxis''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from 6500000 to 42998632'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?eccentricity.orValue(dyn(null))
       != null)
@@ -347,10 +365,10 @@ spec:
       x <= 15005 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.eccentricity: must be an integer from 0 to
       15005'
-    messageExpression: 'variables.spec_ntn_ephemerisOrbital_eccentricity[?0].optMap(x,
-      ''spec.ntn.ephemerisOrbital.eccentricity'' + '': '' + (type(x) == string ? strings.quote(size(x)
-      > 64 ? x.substring(0, 64) + ''...'' : x) : string(x)) + '' must be an integer
-      from 0 to 15005'').orValue('''')'
+    messageExpression: 'size(variables.spec_ntn_ephemerisOrbital_eccentricity) ==
+      0 ? '''' : [variables.spec_ntn_ephemerisOrbital_eccentricity[0]].map(x, ''spec.ntn.ephemerisOrbital.eccentricity''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from 0 to 15005'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?inclination.orValue(dyn(null))
       != null)
@@ -364,10 +382,10 @@ spec:
       <= 1800000 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.inclination: must be an integer from 0 to
       1800000'
-    messageExpression: 'variables.spec_ntn_ephemerisOrbital_inclination[?0].optMap(x,
-      ''spec.ntn.ephemerisOrbital.inclination'' + '': '' + (type(x) == string ? strings.quote(size(x)
-      > 64 ? x.substring(0, 64) + ''...'' : x) : string(x)) + '' must be an integer
-      from 0 to 1800000'').orValue('''')'
+    messageExpression: 'size(variables.spec_ntn_ephemerisOrbital_inclination) == 0
+      ? '''' : [variables.spec_ntn_ephemerisOrbital_inclination[0]].map(x, ''spec.ntn.ephemerisOrbital.inclination''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from 0 to 1800000'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?rightAscension.orValue(dyn(null))
       != null)
@@ -381,10 +399,10 @@ spec:
       x <= 3600000 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.rightAscension: must be an integer from 0
       to 3600000'
-    messageExpression: 'variables.spec_ntn_ephemerisOrbital_rightAscension[?0].optMap(x,
-      ''spec.ntn.ephemerisOrbital.rightAscension'' + '': '' + (type(x) == string ?
-      strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
-      + '' must be an integer from 0 to 3600000'').orValue('''')'
+    messageExpression: 'size(variables.spec_ntn_ephemerisOrbital_rightAscension) ==
+      0 ? '''' : [variables.spec_ntn_ephemerisOrbital_rightAscension[0]].map(x, ''spec.ntn.ephemerisOrbital.rightAscension''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from 0 to 3600000'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?argOfPeriapsis.orValue(dyn(null))
       != null)
@@ -398,10 +416,10 @@ spec:
       x <= 3600000 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.argOfPeriapsis: must be an integer from 0
       to 3600000'
-    messageExpression: 'variables.spec_ntn_ephemerisOrbital_argOfPeriapsis[?0].optMap(x,
-      ''spec.ntn.ephemerisOrbital.argOfPeriapsis'' + '': '' + (type(x) == string ?
-      strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' : x) : string(x))
-      + '' must be an integer from 0 to 3600000'').orValue('''')'
+    messageExpression: 'size(variables.spec_ntn_ephemerisOrbital_argOfPeriapsis) ==
+      0 ? '''' : [variables.spec_ntn_ephemerisOrbital_argOfPeriapsis[0]].map(x, ''spec.ntn.ephemerisOrbital.argOfPeriapsis''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from 0 to 3600000'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisOrbital.all(x, x.?meanAnomaly.orValue(dyn(null))
       != null)
@@ -415,10 +433,10 @@ spec:
       <= 3600000 && x == int(x))
     message: 'spec.ntn.ephemerisOrbital.meanAnomaly: must be an integer from 0 to
       3600000'
-    messageExpression: 'variables.spec_ntn_ephemerisOrbital_meanAnomaly[?0].optMap(x,
-      ''spec.ntn.ephemerisOrbital.meanAnomaly'' + '': '' + (type(x) == string ? strings.quote(size(x)
-      > 64 ? x.substring(0, 64) + ''...'' : x) : string(x)) + '' must be an integer
-      from 0 to 3600000'').orValue('''')'
+    messageExpression: 'size(variables.spec_ntn_ephemerisOrbital_meanAnomaly) == 0
+      ? '''' : [variables.spec_ntn_ephemerisOrbital_meanAnomaly[0]].map(x, ''spec.ntn.ephemerisOrbital.meanAnomaly''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from 0 to 3600000'')[0]'
     reason: Invalid
   - expression: 'variables.spec_provider_remoteControl_endpoint.all(x, !(x.matches(''^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$'')
       && !x.matches(''^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))'')
@@ -438,11 +456,11 @@ spec:
       p[0] <= port && port <= p[1])))))))))'
     message: 'spec.provider.remoteControl.endpoint: is not a permitted destination;
       use one that is, or ask an administrator to list it'
-    messageExpression: 'variables.spec_provider_remoteControl_endpoint[?0].optMap(x,
-      ''spec.provider.remoteControl.endpoint'' + '': '' + (x.matches(''[@?#]'') ?
-      ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...'' :
-      x)) + '' is not a permitted destination; use one that is, or ask an administrator
-      to list it'').orValue('''')'
+    messageExpression: 'size(variables.spec_provider_remoteControl_endpoint) == 0
+      ? '''' : [variables.spec_provider_remoteControl_endpoint[0]].map(x, ''spec.provider.remoteControl.endpoint''
+      + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
+      ? x.substring(0, 64) + ''...'' : x)) + '' is not a permitted destination; use
+      one that is, or ask an administrator to list it'')[0]'
     reason: Invalid
   variables:
   - expression: '[dyn(object)].filter(v, v != null && (dyn(oldObject) == null || [''spec''].exists(k,

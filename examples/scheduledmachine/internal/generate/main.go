@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/dialfence/dialfence/examples/scheduledmachine/api/v1alpha1"
+	"github.com/dialfence/dialfence/validate"
 )
 
 func main() {
@@ -29,14 +30,17 @@ func generate(path string) error {
 	if err != nil {
 		return err
 	}
-	admission, err := rules.Admission(nil)
+	crd, err := rules.PatchCRD(bare)
 	if err != nil {
 		return err
 	}
-	crd, crdErr := rules.PatchCRD(bare)
+	admission, err := rules.Admission(&validate.AdmissionOptions{CRD: crd})
+	if err != nil {
+		return err
+	}
 	policy, policyErr := admission.YAML()
-	page, pageErr := rules.Page(bare)
-	if err := errors.Join(crdErr, policyErr, pageErr); err != nil {
+	page, pageErr := rules.Page(crd)
+	if err := errors.Join(policyErr, pageErr); err != nil {
 		return err
 	}
 	return errors.Join(

@@ -1,0 +1,99 @@
+package validate_test
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/netutil"
+	v "github.com/dialfence/dialfence/validate"
+)
+
+var everyForm = v.Form{URL: true, HostPort: true, Host: true, UserInfo: true, Template: true, Path: true, List: true}
+
+func allowing(entries string) netutil.Policy {
+	return netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(entries)}
+}
+
+func TestForms(t *testing.T) {
+	policy := allowing("git.example:22 git.example:443 mq.example:5672 kafka.example:9092 [fd00::1]:443")
+	for name, c := range map[string]struct {
+		form           v.Form
+		valid, invalid list
+	}{
+		"any scheme": {v.Form{URL: true},
+			list{"oci://git.example/org/app@sha256:00", "SSH://git.example/repo", "amqp://mq.example/vhost?heartbeat=5", "grpc://git.example:443", "https://git.example/?a=b,c"},
+			list{"", "http://git.example", "amqps://mq.example", "grpc://git.example", "ssh://git@git.example", "git.example:443", "https://git.example/{a}"}},
+		"named schemes": {v.Form{URL: true, Schemes: []string{"ssh", "broker"}, DefaultPort: 9092},
+			list{"ssh://git.example", "broker://kafka.example"}, list{"https://git.example"}},
+		"user info": {v.Form{URL: true, UserInfo: true},
+			list{"ssh://git@git.example/repo", "amqp://user:pa$$%40@mq.example"}, list{"ssh://git.example@other.example", "git@git.example:repo"}},
+		"a host":      {v.Form{Host: true}, list{"git.example", "fd00::1", "[fd00::1]"}, list{"mq.example", "git.example:443", "git.example/a"}},
+		"its port":    {v.Form{Host: true, DefaultPort: 5672}, list{"mq.example"}, list{"git.example"}},
+		"URL or host": {v.Form{URL: true, HostPort: true, Host: true}, list{"git.example", "git.example:22", "https://git.example"}, list{"fd00::1", "git.example:"}},
+		"an image":    {v.Form{Host: true, Path: true}, list{"git.example/org/app:1.0", "git.example/app@sha256:" + strings.Repeat("0", 64)}, list{"git.example/a?b"}},
+		"brokers": {v.Form{HostPort: true, List: true},
+			list{"kafka.example:9092", "kafka.example:9092, git.example:22,mq.example:5672", strings.Repeat("git.example:22,", 31) + "git.example:22"},
+			list{"kafka.example:9092,other.example:9092", "kafka.example:9092,", "kafka.example:9092 git.example:22", strings.Repeat("git.example:22,", 32) + "git.example:22"}},
+		"a template": {v.Form{URL: true, Template: true},
+			list{`https://git.example/{{ .key | printf "%s" }}?v=${VERSION}`, "https://git.example?{{ .query }}"},
+			list{"https://{{ .host }}/a", "https://git.example{{ .suffix }}", "https://git.example:{{ .port }}", "{{ .url }}", "https://git.example/a b"}},
+		"empty": {v.Form{HostPort: true, Empty: true}, list{""}, list{" "}},
+	} {
+		t.Run(name, func(t *testing.T) { requireVerdicts(t, v.DestinationPermittedBy(policy, c.form), c.valid, c.invalid) })
+	}
+}
+
+func TestAnUncertainHostIsRefused(t *testing.T) {
+	requireVerdicts(t, v.Destination(everyForm), nil, list{
+		`https://evil.example\@a.example`, "https://a@evil.example@a.example", "https://$(HOST)@a.example", "https://${HOST}@a.example", "https://a.example%2f.evil.example",
+		"https://a.example\n.evil.example", " https://a.example", "https://a.example/ https://evil.example", "https:/a.example", "https:///a.example", "//a.example",
+		"https://0x7f.1", "https://bücher.example", "unix://a.example:443/run/docker.sock", "http+unix://a.example:443", "file://a.example:443/etc/passwd",
+		"dns://a.example:53/evil.example:443", "s3://bucket/key", "mongodb+srv://a.example", "postgres://a.example/db?sslmode=off&HOST=evil.example",
+		"postgres://a.example/db?%68ost=evil.example", "postgres://a.example/{{ .db }}", "mongodb://a.example:27017?@evil.example", "sqlserver://evil.example;@a.example:1433",
+		"a.example/x:pw@tcp(evil.example:3306)/db", "Server=evil.example;Database=a.example",
+	})
+	requireVerdicts(t, v.Destination(v.Form{URL: true, UserInfo: true}), nil, list{
+		"https://a.example/,https://evil.example", "nats://a.example/,evil.example", "nats://evil.example,@a.example", "mongodb://a.example,evil.example/db",
+	})
+}
+
+func TestThePortCanBeInAnotherField(t *testing.T) {
+	rule := v.At("hosts", v.Each(v.DestinationPermittedBy(allowing("db.example:5432"), v.Form{Host: true, PortField: "port"})))
+	with := func(port any) object { return object{"hosts": list{"db.example"}, "port": port} }
+	requireVerdicts(t, rule, list{with(5432), with("5432")}, list{with(22), with(nil), with("postgres"), with(true)})
+
+	rules := v.MustDeclare(probeKind, v.Field("spec", rule))
+	require.Equal(t, []string{"spec.hosts[0] Forbidden"}, brief(rules.CheckUpdate(probe("a", with(22)), probe("a", with(5432)))))
+}
+
+func TestADestinationsErrorsKeepSecrets(t *testing.T) {
+	for _, value := range []string{"amqp://u:hunter2@other.example", "amqp://u:hunter2;@a.example", "a.example,ftp://a b?hunter2"} {
+		errs := v.DestinationPermittedBy(allowing("a.example"), everyForm).Check(root, value)
+		require.NotEmpty(t, errs)
+		require.NotContains(t, fmt.Sprint(errs), "hunter2")
+	}
+}
+
+func TestBadFormsAreReported(t *testing.T) {
+	for _, form := range []v.Form{
+		{}, {Host: true, UserInfo: true}, {URL: true, Path: true}, {URL: true, PortField: "port"}, {Host: true, PortField: "a.b"}, {URL: true, Schemes: []string{"HTTP"}},
+	} {
+		require.Equal(t, []string{"f InternalError"}, brief(v.Destination(form).Check(root, "x")), "%+v", form)
+	}
+}
+
+// FuzzDestination checks that net/url finds the permitted host in every URL that passes.
+func FuzzDestination(f *testing.F) {
+	f.Add("ssh://git:x@a.example:22/b?c#d")
+	rule := v.DestinationPermittedBy(allowing("a.example"), v.Form{URL: true, UserInfo: true, Template: true})
+	f.Fuzz(func(t *testing.T, s string) {
+		if u, err := url.Parse(s); err == nil && len(rule.Check(root, s)) == 0 {
+			require.Equal(t, "a.example", strings.ToLower(strings.TrimSuffix(u.Hostname(), ".")))
+		}
+	})
+}

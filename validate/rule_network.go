@@ -1,0 +1,166 @@
+package validate
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dialfence/dialfence/internal/host"
+)
+
+// The default length limits.
+const (
+	maxHost     = host.MaxName + len(".")
+	maxHostPort = maxHost + len(":65535")
+	maxURL      = 2048
+)
+
+var webSchemes = []string{"https", "http", "wss", "ws"}
+
+// An addressSyntax lists the ways of writing a destination that a check accepts.
+type addressSyntax struct {
+	url, hostPort, host bool
+	schemes             []string // of a URL; none stands for any
+
+	// withSchemes, if set, returns the checks that replace this one when another
+	// rule on the field names other schemes.
+	withSchemes func(schemes []string) []check
+}
+
+// overlaps reports whether some value can be in both syntaxes.
+func (a *addressSyntax) overlaps(b *addressSyntax) bool {
+	sharesScheme := len(a.schemes) == 0 || len(b.schemes) == 0 ||
+		slices.ContainsFunc(a.schemes, func(scheme string) bool { return slices.Contains(b.schemes, scheme) })
+	return a.url && b.url && sharesScheme || a.hostPort && b.hostPort || a.host && b.host
+}
+
+var errUnicodeHost = errors.New("the host must be ASCII; write an international name in its xn-- form")
+
+// requireASCIIHost refuses an international name, which the parser converts but CEL cannot.
+func requireASCIIHost(written string, parsed host.Host) error {
+	if !strings.ContainsFunc(written, func(r rune) bool { return r >= utf8.RuneSelf || r == '%' }) {
+		return nil
+	}
+	return fmt.Errorf("%w, %s", errUnicodeHost, clip(parsed.String()))
+}
+
+// Host asks for a DNS name, an IPv4 address, or an IPv6 address without
+// brackets, as the Dialer reads them. Forms that a resolver could take for an
+// address, such as 127.1, are refused. CEL has no IDNA, so an international
+// name must be in its xn-- form.
+func Host() Rule {
+	parse := func(s string) error {
+		h, err := host.Parse(s)
+		if err != nil {
+			return err
+		}
+		return requireASCIIHost(s, h)
+	}
+	c := syntaxCheck("a DNS name or an IP address", ", in ASCII, without a port or brackets", parse,
+		func(v string) string { return celName(v, `^`, `$`) + " || " + celIsIP(v) })
+	c.address = &addressSyntax{host: true}
+	return newRule(defaultLength(maxHost), redacted(c))
+}
+
+// HostPort asks for host:port, where the host is as for [Host] and an IPv6
+// address is in brackets.
+func HostPort() Rule {
+	c := syntaxCheck("host:port",
+		", such as db.example.com:5432 or [fd00::1]:5432, in ASCII, without a scheme or path, and with a port from 1 to 65535",
+		parseHostPort, celHostPort)
+	c.address = &addressSyntax{hostPort: true}
+	return newRule(defaultLength(maxHostPort), redacted(c))
+}
+
+func parseHostPort(s string) error {
+	target, err := host.ParseTarget(s)
+	if err != nil {
+		return err
+	}
+	return requireASCIIHost(s, target.Host)
+}
+
+var schemeName = lazyRegexp(`^[a-z][a-z0-9+.-]*$`)
+
+// URL asks for an absolute URL with one of schemes, a host as for [HostPort],
+// an optional port, and no user info. Spaces and control characters must be
+// escaped. The default limit is 2048 characters. For other ways of writing a URL, see [Destination].
+func URL(schemes ...string) Rule {
+	if len(schemes) == 0 {
+		return badRule(`URL: name the schemes, such as "https"`)
+	}
+	if err := checkSchemes(schemes); err != nil {
+		return badRule("URL: %w", err)
+	}
+	return newRule(defaultLength(maxURL), urlCheck(slices.Clone(schemes)))
+}
+
+func checkSchemes(schemes []string) error {
+	for _, scheme := range schemes {
+		if !schemeName().MatchString(scheme) {
+			return fmt.Errorf(`%q is not a scheme; write it in lower case, without "://"`, clip(scheme))
+		}
+	}
+	return nil
+}
+
+func urlCheck(schemes []string) check {
+	c := syntaxCheck("a URL with the scheme "+strings.Join(schemes, " or ")+" and no user info",
+		", such as "+schemes[0]+"://example.com/path, with an ASCII host and no spaces",
+		func(s string) error { return parseURL(s, schemes) },
+		func(v string) string { return celURL(v, schemes) })
+	c.address = &addressSyntax{url: true, schemes: schemes}
+	return redacted(c)
+}
+
+func parseURL(s string, schemes []string) error {
+	scheme, rest, found := strings.Cut(s, "://")
+	if !found || !slices.Contains(schemes, lowerASCII(scheme)) {
+		return fmt.Errorf("must start with %s://", strings.Join(schemes, ":// or "))
+	}
+	// ParseURL takes only a few schemes, but what follows the scheme is written alike in all.
+	_, target, err := host.ParseURL("http://" + rest)
+	if err != nil {
+		return err
+	}
+	if strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r == 0x7f }) {
+		return errors.New("must not have spaces or control characters; write a space as %20")
+	}
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+		rest = rest[:end]
+	}
+	return requireASCIIHost(rest, target.Host)
+}
+
+// IP asks for an IPv4 address in dotted decimal or an IPv6 address, without a zone.
+func IP() Rule {
+	parse := func(s string) error {
+		h, err := host.Parse(s)
+		return errorUnless(err == nil && h.Addr.IsValid())
+	}
+	return newRule(defaultLength(45), syntaxCheck("an IP address",
+		", such as 10.0.0.1 or fd00::1, without leading zeros, a zone or brackets", parse, celIsIP))
+}
+
+// CIDR asks for an address block such as 10.0.0.0/8. 10.0.0.1/8 has two readings
+// and is refused, and an IPv4 block must be written as IPv4.
+func CIDR() Rule {
+	parse := func(s string) error {
+		prefix, err := netip.ParsePrefix(s)
+		switch {
+		case err != nil:
+			return errNoDetail
+		case prefix.Addr().Is4In6():
+			return errors.New("must not be IPv4-mapped; write the IPv4 block")
+		case prefix != prefix.Masked():
+			return fmt.Errorf("has bits set beyond its length; write %s for the block, or %s/%d for the one address",
+				prefix.Masked(), prefix.Addr(), prefix.Addr().BitLen())
+		}
+		return nil
+	}
+	return newRule(defaultLength(49), syntaxCheck("a CIDR block", ", such as 10.0.0.0/8 or fd00::/64, with no bits set beyond its length", parse,
+		celIsCIDR))
+}
