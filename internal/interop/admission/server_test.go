@@ -34,6 +34,7 @@ func TestOnARealAPIServer(t *testing.T) {
 	t.Run("the largest lists fit", s.testLargestLists)
 	t.Run("the policy outlives the declared version", s.testVersionRemoved)
 	t.Run("versions with other fields are converted", s.testConvertedVersions)
+	t.Run("the command confines other operators", s.testCommand)
 	t.Run("a binding can warn, in some namespaces, on a built-in kind", s.testWarning)
 }
 

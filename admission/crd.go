@@ -1,0 +1,118 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dialfence/dialfence/audit"
+	"github.com/dialfence/dialfence/internal/crdschema"
+	"github.com/dialfence/dialfence/internal/fieldpath"
+	"github.com/dialfence/dialfence/internal/jsonvalue"
+	"github.com/dialfence/dialfence/internal/text"
+	"github.com/dialfence/dialfence/manifest"
+)
+
+// A CRD is a CustomResourceDefinition, as [ReadCRDs] returns it.
+type CRD struct {
+	definition crdschema.CRD
+	served     []crdschema.Version // the storage version first
+	found      []audit.Field
+}
+
+// ReadCRDs returns the CustomResourceDefinitions among objects, and skips other
+// kinds. It is an error if there is none.
+func ReadCRDs(objects []manifest.Object) ([]CRD, error) {
+	audited, err := audit.Read(objects)
+	if err != nil {
+		return nil, err
+	}
+	var crds []CRD
+	for _, object := range objects {
+		definition, err := crdschema.Decode(object)
+		if errors.Is(err, crdschema.ErrNotCRD) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		crd := CRD{definition: *definition, found: audited[len(crds)].Fields}
+		for _, v := range definition.Versions {
+			if v.Served && v.Storage {
+				crd.served = slices.Insert(crd.served, 0, v)
+			} else if v.Served {
+				crd.served = append(crd.served, v)
+			}
+		}
+		crds = append(crds, crd)
+	}
+	return crds, nil
+}
+
+func (c *CRD) name() string { return c.definition.Plural + "." + c.definition.Group }
+
+func (c *CRD) isChosenBy(f *Field) bool {
+	return (f.Group == "" || f.Group == c.definition.Group) && (f.Kind == "" || strings.EqualFold(f.Kind, c.definition.Kind))
+}
+
+// versionsWith returns the served versions in which an object can have a value at path.
+func (c *CRD) versionsWith(path fieldpath.Path) []crdschema.Version {
+	return slices.DeleteFunc(slices.Clone(c.served), func(v crdschema.Version) bool {
+		_, missing := v.Schema.Resolve(path)
+		return missing != nil
+	})
+}
+
+// explainMissing returns the error for a path that no served version has.
+func (c *CRD) explainMissing(path fieldpath.Path) error {
+	if len(c.served) == 0 {
+		return fmt.Errorf("the CRD %s serves no version", c.name())
+	}
+	schema := c.served[0].Schema
+	_, missing := schema.Resolve(path)
+	parentPath := missing[:len(missing)-1]
+	parent, _ := schema.Resolve(parentPath)
+
+	hint := fmt.Sprintf("%s is %s", parentPath, parent.Type())
+	switch {
+	case parent.Type() == jsonvalue.List:
+		hint += fmt.Sprintf(", so write %s[] for its items", parentPath)
+	case len(parentPath) == 0:
+		hint = "a path starts at the top of the object, as in spec.url"
+	case len(parent.Steps()) > 0:
+		hint = fmt.Sprintf("%s has %s", parentPath, text.Safe(strings.Join(parent.Steps(), ", "), 400))
+	}
+	return fmt.Errorf("the CRD %s has no field %s; %s", c.name(), missing, hint)
+}
+
+// draft returns the destinations that package audit finds, one for each path.
+func (c *CRD) draft() []Field {
+	var fields []Field
+	for _, found := range c.found {
+		if _, err := fieldpath.Parse(found.Path); err != nil || found.Role != audit.Destination {
+			continue
+		}
+		i := slices.IndexFunc(fields, func(f Field) bool { return f.Path == found.Path })
+		if i < 0 {
+			fields = append(fields, Field{Path: found.Path, Form: Form(found.Form), PortField: found.PortField})
+		} else if fields[i].Form != Form(found.Form) {
+			fields[i].Form = URLOrHost // the versions disagree
+		}
+	}
+	return fields
+}
+
+// defaultForm returns the form, and the field with the port, of a destination whose Field gives no form.
+func (c *CRD) defaultForm(path fieldpath.Path) (form Form, portField string) {
+	for _, f := range c.draft() {
+		if f.Path == path.String() {
+			return f.Form, f.PortField
+		}
+	}
+	// The keys of a map have no descriptions to go by, but "host" and "port" belong together.
+	if name := path[len(path)-1]; (name == "host" || name == "hostname") && len(c.versionsWith(path.Sibling("port"))) > 0 {
+		return URLOrHost, "port"
+	}
+	return URLOrHost, ""
+}

@@ -1,0 +1,142 @@
+package admission
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/fieldpath"
+	"github.com/dialfence/dialfence/internal/text"
+	"github.com/dialfence/dialfence/validate"
+)
+
+// A Field says what one field of a CRD may hold. It is a destination, which the
+// policy must permit, unless all that it sets is Pattern, Forbidden or Immutable.
+// Several Fields may have the same path, and then a value must pass them all.
+type Field struct {
+	// Group and Kind choose the CRD. Without them, it is every CRD that has the path.
+	Group string `json:"group,omitempty"`
+	Kind  string `json:"kind,omitempty"`
+
+	// Path is written as in [validate.Field], such as "spec.triggers[].metadata.host".
+	Path string `json:"path"`
+
+	// Form is how the destination is written. The default is the form that package
+	// audit finds for the field, or else [URLOrHost].
+	Form Form `json:"form,omitempty"`
+
+	// Schemes are the only schemes of a URL. The default is any.
+	Schemes []string `json:"schemes,omitempty"`
+
+	// Port is the port of a host that has none, 443 by default. PortField is the name
+	// or the path of a field beside this one, whose value takes its place.
+	Port      uint16 `json:"port,omitempty"`
+	PortField string `json:"portField,omitempty"`
+
+	// Prefixes, if not nil, also limit the destination to one URL under one of them.
+	Prefixes *allowlist.URLs `json:"prefixes,omitempty"`
+
+	// Pattern is a regular expression for the whole of a value that is not a
+	// destination, such as a project ID. If the Field is also a destination, a value
+	// may be either, so the pattern must match nothing that would be dialed.
+	Pattern string `json:"pattern,omitempty"`
+
+	// Forbidden refuses the field whatever its value. Immutable refuses a change to it.
+	Forbidden bool `json:"forbidden,omitempty"`
+	Immutable bool `json:"immutable,omitempty"`
+
+	// When and Unless have, for the full path of another field, some of its values.
+	// The Field applies only if every field of When has one of its values, and no
+	// field of Unless does. See [validate.Declaration.When].
+	When   map[string]Values `json:"when,omitempty"`
+	Unless map[string]Values `json:"unless,omitempty"`
+
+	// Source says, for error messages, where the Field was written.
+	Source string `json:"-"`
+}
+
+// A Form is a way to write a destination.
+type Form string
+
+// The forms. A URL has any scheme, with its default port, and may have user info
+// and a template in its path or query.
+const (
+	URL       Form = "url"         // one URL
+	HostPort  Form = "hostport"    // one host:port
+	Host      Form = "host"        // one host without a port
+	Brokers   Form = "brokers"     // a comma list of host:port or of URLs
+	URLOrHost Form = "url-or-host" // any of those, and a host with a path such as ghcr.io/org/app
+)
+
+var syntaxes = map[Form]validate.Form{
+	URL:       {URL: true, UserInfo: true, Template: true},
+	HostPort:  {HostPort: true},
+	Host:      {Host: true},
+	Brokers:   {URL: true, HostPort: true, UserInfo: true, List: true},
+	URLOrHost: {URL: true, HostPort: true, Host: true, UserInfo: true, Template: true, Path: true, List: true},
+}
+
+// ParseField reads PATH or PATH=FORM, as in "spec.address=url".
+func ParseField(s string) (Field, error) {
+	f := Field{Path: s}
+	if i := strings.LastIndexByte(s, '='); i > strings.LastIndexByte(s, '"') {
+		f.Path, f.Form = s[:i], Form(s[i+1:])
+	}
+	_, err := f.validate()
+	return f, err
+}
+
+// validate reports what is wrong with f whatever the CRD, and returns its path.
+func (f *Field) validate() (fieldpath.Path, error) {
+	path, err := fieldpath.Parse(f.Path)
+	_, knownForm := syntaxes[f.Form]
+	switch {
+	case f.Path == "":
+		return nil, errors.New("the path is missing; write one such as spec.url")
+	case strings.HasPrefix(f.Path, "."):
+		return nil, errors.New("write the path without the dot at its start, as in spec.url")
+	case err != nil:
+		return nil, err
+	case path[0] == "status":
+		return nil, errors.New("the policy does not see writes to the status; limit those with RBAC")
+	case f.Form != "" && !knownForm:
+		return nil, fmt.Errorf("%s is not a form; write url, hostport, host, brokers or url-or-host", text.Quote(string(f.Form)))
+	case f.Forbidden && (f.isDestination() || f.Pattern != ""):
+		return nil, errors.New("a forbidden field has no value to check; remove its form and the like")
+	case f.Prefixes != nil && f.Form != "" && !syntaxes[f.Form].URL:
+		return nil, fmt.Errorf("prefixes are for a URL, but the form is %s", f.Form)
+	}
+	return path, nil
+}
+
+func (f *Field) isDestination() bool {
+	saysHow := f.Form != "" || len(f.Schemes) > 0 || f.Port != 0 || f.PortField != "" || f.Prefixes != nil
+	return saysHow || f.Pattern == "" && !f.Forbidden && !f.Immutable
+}
+
+// label names f in an error.
+func (f *Field) label() string {
+	label := strings.TrimSpace(text.Safe(f.Kind+" "+f.Path, 200))
+	if f.Source == "" || label == "" {
+		return cmp.Or(f.Source, label, "a field")
+	}
+	return f.Source + ": " + label
+}
+
+// conditionText returns text such as " unless spec.type is googlepubsub", or "".
+func (f *Field) conditionText() string {
+	var b strings.Builder
+	for _, group := range []struct {
+		word       string
+		conditions map[string]Values
+	}{{"when", f.When}, {"unless", f.Unless}} {
+		for _, path := range slices.Sorted(maps.Keys(group.conditions)) {
+			fmt.Fprintf(&b, " %s %s is %s", group.word, path, group.conditions[path].describe())
+		}
+	}
+	return b.String()
+}
