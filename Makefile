@@ -1,7 +1,7 @@
 SHELL := bash
 RACE_MODULES := . internal/interop examples
 # These modules' tests run other people's clients or an analyzer, so -race would only cost time.
-PLAIN_MODULES := internal/clients cmd/dialfence-vet
+PLAIN_MODULES := internal/clients cmd/dialfence-vet internal/proxybench
 MODULES := $(RACE_MODULES) $(PLAIN_MODULES)
 FUZZTIME ?= 30s
 IMAGE ?= ntn-controller:dev
@@ -54,6 +54,7 @@ fuzz: ## run every fuzz target for FUZZTIME, a time (30s) or a count (2000x)
 
 bench: ## measure the library beside its peers, and print the ratios
 	@cd internal/interop && go run ./bench
+	@cd internal/proxybench && go run .
 
 api-check: ## compare the exported API with the baseline in .ci
 	@.ci/setup.sh apidiff
