@@ -40,7 +40,7 @@ func ExampleDial() {
 	ctx := context.Background()
 	conn, err := wsdial.Dial(ctx, dialer, "wss://"+endpoint, &wsdial.Options{
 		Credentials: func(context.Context) (wsdial.Credentials, error) {
-			// An operator reads its Secret here, which happens only if the policy has not ruled the URL out.
+			// An operator reads its Secret here, which happens only for a URL that passes Check.
 			return wsdial.Credentials{TLS: server.Client().Transport.(*http.Transport).TLSClientConfig, Token: "t0ken"}, nil
 		},
 	})
