@@ -1,13 +1,13 @@
 package policydiff
 
 import (
-	"sync"
 	"fmt"
 	"maps"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/netutil"

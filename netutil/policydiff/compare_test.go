@@ -86,6 +86,21 @@ func TestEachChangeThatWidens(t *testing.T) {
 	}
 }
 
+// Under a prefix shorter than /96, some differences exist only for well-formed addresses, or only for the others.
+func TestNAT64WithASuffix(t *testing.T) {
+	const nat64 = `nat64: "2a00:1::/48", `
+	for _, c := range []struct{ common, was, now, want string }{
+		{`posture: {unlisted: Reserved}`, `8.8.8.8`, ``, "2a00:1:0:808:8:800:0:1"},
+		{`allow: "2a00:1:0:a00:100::/72"`, `10.0.0.0-10.0.0.9`, `10.0.0.0-10.0.0.4`, "2a00:1:0:a00:100:500::"},
+		{`posture: PublicOnly`, `2a00:1:0:808:8:800:0:1-2a00:1:0:808:8:900::`, ``, "2a00:1:0:808:8:900::"},
+		{`posture: PublicOnly`, `2a00:1:0:808:100::-2a00:1:0:809::`, ``, "2a00:1:0:809::"},
+	} {
+		result := compare(t, nat64+c.common+`, deny: "`+c.was+`"`, nat64+c.common+`, deny: "`+c.now+`"`)
+		require.Len(t, result.Widened, 1, c)
+		require.Equal(t, c.want, result.Widened[0].Address.Addr().String())
+	}
+}
+
 func TestRewritesAreNoDifference(t *testing.T) {
 	for _, c := range [][2]string{
 		{`allow: 10.0.0.0/8`, `allow: "10.0.0.0/9 10.128.0.0/9:1-79 10.128.0.0/9:80-65535"`},

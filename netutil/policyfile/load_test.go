@@ -100,6 +100,7 @@ var badFiles = map[string]string{
 	"```yaml\nallow: [a]\n```":         "line 1: this is a Markdown code fence",
 	"allow: a\n```":                    "line 2: this is a Markdown code fence",
 	"posture:PublicOnly":               "line 1: a space must follow the colon",
+	"// ours\n{\"allow\": []}":         "line 1: a comment starts with #",
 	"tests: []":                        "no policy",
 	"allow: a\ntest: []":               "scopes, cluster, tests",
 	"scopes:\n  cluster: {domain: a}":  "line 2: cluster is indented",
@@ -118,6 +119,12 @@ func TestBadFiles(t *testing.T) {
 	require.ErrorContains(t, err, "64 MiB")
 	_, err = policyfile.Parse([]byte("allow:\n" + strings.Repeat("- a\n", 2_000_000)))
 	require.ErrorContains(t, err, "2,000,000")
+}
+
+func TestAHarmlessTabIsNotBlamed(t *testing.T) {
+	_, err := policyfile.Parse([]byte("{\n\t\"allow\": \"a\"\n\t\"deny\": \"b\"\n}"))
+	require.ErrorContains(t, err, "expected ','")
+	require.NotContains(t, err.Error(), "tab")
 }
 
 func FuzzParse(f *testing.F) {

@@ -70,7 +70,7 @@ func TestMalformedTests(t *testing.T) {
 		"- {deny: a:1, address: b}":                  "one IP address",
 		"- {deny: a:1, address: '10.0.0.1:1'}":       "one IP address",
 		"- {deny: '10.0.0.1:1', address: 10.0.0.2}":  "an address already",
-		"- {deny: a:1, adress: 10.0.0.2}":            "unknown key; the keys are allow, deny, address, scope",
+		"- {deny: a:1, answer: 10.0.0.2}":            "unknown key; the keys are allow, deny, address, scope",
 		"- {deny: a:1, deny: b:1}":                   "repeated",
 		"- deny: a:1\n  allow: b:1":                  "exactly one",
 		"- scope: a":                                 "exactly one",

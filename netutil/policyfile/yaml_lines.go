@@ -69,22 +69,33 @@ const oddSpace = `[\x{a0}\x{2000}-\x{200b}\x{202f}\x{205f}\x{2060}\x{3000}\x{fef
 // likelyCauses are the usual reasons for a file not to load. They are looked for
 // only in a file that failed, since some of them are harmless inside a list.
 var likelyCauses = []struct {
-	line       *regexp.Regexp
-	syntaxOnly bool // it can only cause a syntaxError
-	cause      string
+	line  *regexp.Regexp
+	cause string
 }{
-	{regexp.MustCompile("^\\s*(```|~~~)"), false, "this is a Markdown code fence; remove it and the one that pairs with it"},
-	{regexp.MustCompile(`^ *(-|[^\s#]+:)? *` + oddSpace), false, "there is a no-break space or a similar character, which YAML does not read as a space; retype the spaces on this line"},
-	{regexp.MustCompile(`^ *(- *)?\t\s*[^\s#]`), true, "there is a tab, and YAML indents with spaces only; replace it with spaces"},
-	{regexp.MustCompile(`^(` + strings.Join(topKeys, "|") + `|tests):\S`), false, "a space must follow the colon of a key"},
+	{regexp.MustCompile("^\\s*(```|~~~)"), "this is a Markdown code fence; remove it and the one that pairs with it"},
+	{regexp.MustCompile(`^ *(-|[^\s#]+:)? *` + oddSpace), "there is a no-break space or a similar character, which YAML does not read as a space; retype the spaces on this line"},
+	{regexp.MustCompile(`^\s*/[/*]`), "a comment starts with #, not with a slash"},
+	{regexp.MustCompile(`^(` + strings.Join(topKeys, "|") + `|tests):\S`), "a space must follow the colon of a key"},
 }
+
+var (
+	tabIndent = regexp.MustCompile(`^ *(- *)?\t\s*[^\s#]`)
+
+	// tabError matches what the YAML package says of such a line. Tabs are valid
+	// in JSON and inside brackets, so they are no cause of any other error.
+	tabError = regexp.MustCompile(`cannot start any token|tab character`)
+)
 
 // explain adds the likely cause to the error for a YAML file, if it finds one.
 func explain(content string, err error) error {
 	_, isSyntax := errors.AsType[syntaxError](err)
+	mayBeTab := isSyntax && tabError.MatchString(err.Error())
 	for number, line := range lines(content) {
+		if mayBeTab && tabIndent.MatchString(line) {
+			return fmt.Errorf("line %d: there is a tab, and YAML indents with spaces only; replace it with spaces (%w)", number, err)
+		}
 		for _, likely := range likelyCauses {
-			if (isSyntax || !likely.syntaxOnly) && likely.line.MatchString(line) {
+			if likely.line.MatchString(line) {
 				return fmt.Errorf("line %d: %s (%w)", number, likely.cause, err)
 			}
 		}
