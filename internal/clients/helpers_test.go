@@ -52,7 +52,7 @@ func runIsolated(m *testing.M) (err error) {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(home)
+	defer os.RemoveAll(home) //nolint:errcheck // it is a temporary folder
 	environment := map[string]string{"HOME": home, "PGPASSFILE": os.DevNull, "AWS_EC2_METADATA_DISABLED": "true", "GIT_CONFIG_NOSYSTEM": "1"}
 	for _, name := range []string{"PATH", "TMPDIR", "CI", "DIALFENCE_REDIS"} {
 		environment[name] = os.Getenv(name)

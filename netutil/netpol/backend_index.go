@@ -1,6 +1,7 @@
 package netpol
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -23,8 +24,9 @@ type backend struct {
 // they have under its cluster domain, and the pod names that it lists.
 type backendIndex struct {
 	all    []*backend
-	byName map[namePattern][]*backend // under each pattern that matches one of their names
-	byAddr []clusterIPBackend         // in ascending order
+	byPort []*backend                 // in ascending order of port
+	byName map[namePattern][]*backend // likewise, under each pattern that matches one of their names
+	byAddr []clusterIPBackend         // in ascending order of address
 }
 
 type clusterIPBackend struct {
@@ -33,7 +35,7 @@ type clusterIPBackend struct {
 }
 
 func (ec *egressCompiler) indexBackends() backendIndex {
-	index := backendIndex{byName: map[namePattern][]*backend{}}
+	var all []*backend
 	podNames := ec.listedPodNames()
 	explicit := map[string]bool{} // the "host:port" of Options.Backends, which come first
 	for _, original := range ec.backends {
@@ -51,10 +53,9 @@ func (ec *egressCompiler) indexBackends() backendIndex {
 			b.Names = filter(b.Names, func(name string) bool { return !explicit[fmt.Sprint(name, ":", b.Port)] })
 			b.ClusterIPs = filter(b.ClusterIPs, func(addr netip.Addr) bool { return !explicit[fmt.Sprint(addr, ":", b.Port)] })
 		}
-		index.add(&b)
+		all = append(all, &b)
 	}
-	slices.SortStableFunc(index.byAddr, func(a, b clusterIPBackend) int { return a.addr.Compare(b.addr) })
-	return index
+	return newBackendIndex(all)
 }
 
 // listedPodNames returns the listed names by the name one label above them, which
@@ -99,29 +100,52 @@ func (ec *egressCompiler) namesOf(b *backend, podNames map[string][]string) []st
 	return filter(names, func(name string) bool { return ec.isClusterName(name) || !ec.policy.Allow.Rooted(name, b.Port) })
 }
 
-func (index *backendIndex) add(b *backend) {
-	index.all = append(index.all, b)
-	for _, addr := range b.ClusterIPs {
-		index.byAddr = append(index.byAddr, clusterIPBackend{addr, b})
-	}
-	for _, name := range b.Names {
-		for pattern := range (namePattern{name: name}).coveredBy("") {
-			if listed := index.byName[pattern]; len(listed) == 0 || listed[len(listed)-1] != b {
-				index.byName[pattern] = append(listed, b)
+func newBackendIndex(all []*backend) backendIndex {
+	index := backendIndex{all: all, byPort: slices.Clone(all), byName: map[namePattern][]*backend{}}
+	slices.SortStableFunc(index.byPort, func(a, b *backend) int { return cmp.Compare(a.Port, b.Port) })
+	for _, b := range index.byPort {
+		for _, addr := range b.ClusterIPs {
+			index.byAddr = append(index.byAddr, clusterIPBackend{addr, b})
+		}
+		for _, name := range b.Names {
+			for pattern := range (namePattern{name: name}).coveredBy("") {
+				if listed := index.byName[pattern]; len(listed) == 0 || listed[len(listed)-1] != b {
+					index.byName[pattern] = append(listed, b)
+				}
 			}
 		}
 	}
+	slices.SortStableFunc(index.byAddr, func(a, b clusterIPBackend) int { return a.addr.Compare(b.addr) })
+	return index
 }
 
-// matching returns the Backends that an entry matches on one of ports.
+// matching returns the Backends that an entry matches on one of ports, which are among its own.
 func (index *backendIndex) matching(e allowlist.Entry, ports portSet, protocols []corev1.Protocol) []*backend {
-	candidates := index.byName[patternOf(e)]
+	candidates := onPorts(index.byName[patternOf(e)], portsOf(e))
 	if e.Name() == "" {
-		addrs := rangeOf(e)
-		i := sort.Search(len(index.byAddr), func(i int) bool { return !index.byAddr[i].addr.Less(addrs.From()) })
-		for ; i < len(index.byAddr) && addrs.Contains(index.byAddr[i].addr); i++ {
-			candidates = append(candidates, index.byAddr[i].backend)
-		}
+		candidates = index.withClusterIPIn(e)
 	}
 	return filter(candidates, func(b *backend) bool { return ports.contains(b.Port) && slices.Contains(protocols, b.Protocol) })
+}
+
+// withClusterIPIn returns at least the Backends that an address entry matches, and
+// none outside its addresses. It reads the shorter of the two lists that have them.
+func (index *backendIndex) withClusterIPIn(e allowlist.Entry) []*backend {
+	addrs := rangeOf(e)
+	byAddr := index.byAddr[sort.Search(len(index.byAddr), func(i int) bool { return !index.byAddr[i].addr.Less(addrs.From()) }):]
+	byAddr = byAddr[:sort.Search(len(byAddr), func(i int) bool { return addrs.To().Less(byAddr[i].addr) })]
+	if byPort := onPorts(index.byPort, portsOf(e)); len(byPort) < len(byAddr) {
+		return filter(byPort, func(b *backend) bool { return slices.ContainsFunc(b.ClusterIPs, addrs.Contains) })
+	}
+	backends := make([]*backend, len(byAddr))
+	for i, found := range byAddr {
+		backends[i] = found.backend
+	}
+	return backends
+}
+
+// onPorts returns the part of a list, sorted by port, that lies in ports.
+func onPorts(sorted []*backend, ports portRange) []*backend {
+	sorted = sorted[sort.Search(len(sorted), func(i int) bool { return int(sorted[i].Port) >= ports.first }):]
+	return sorted[:sort.Search(len(sorted), func(i int) bool { return int(sorted[i].Port) > ports.last })]
 }

@@ -98,16 +98,19 @@ func (ec *egressCompiler) openEntries(byPorts map[portRange][]allowlist.Entry, g
 
 // openAddrs opens what Deny leaves of addrs on each of ports.
 func (ec *egressCompiler) openAddrs(addrs addrSet, ports portSet) {
+	if ec.rules.tooLarge() {
+		return
+	}
 	rules := map[*remainder]*rule{}
 	for left, leftPorts := range ec.deny.subtract(addrs, ports) {
-		if ec.rules.tooLarge() {
-			return
-		}
 		if _, ok := rules[left]; !ok {
 			rules[left] = ec.rules.ruleFor(peers{blocks: ipBlocks(left.addrs)})
 			ec.opened = append(ec.opened, left.addrs...)
 		}
 		ec.rules.addPorts(rules[left], leftPorts, ec.protocols)
+		if ec.rules.tooLarge() {
+			return
+		}
 	}
 }
 

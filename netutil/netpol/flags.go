@@ -27,8 +27,8 @@ const targetSyntax = "A target is pods, as namespace/label=value[,label=value][:
 //	--mesh-port PORT,...
 //
 // A TARGET is pods, as NAMESPACE/LABEL=VALUE[,LABEL=VALUE][:PORT], or an address
-// with an optional port. The flags that take lists or targets may be repeated.
-// For pflag, pass fs to AddGoFlagSet.
+// with an optional port. Repeating --api-server, --dns, --service-cidr, --backend
+// or --mesh-port adds to it. For pflag, pass fs to AddGoFlagSet.
 func (o *Options) BindFlags(fs *flag.FlagSet) {
 	fs.StringVar(&o.Name, "name", o.Name, "the `name` of the generated policy")
 	fs.StringVar(&o.Namespace, "namespace", o.Namespace, "the `namespace` of the pods to confine")
@@ -36,7 +36,7 @@ func (o *Options) BindFlags(fs *flag.FlagSet) {
 	if len(o.PodSelector) > 0 {
 		selectorUsage += " (default " + labels.FormatLabels(o.PodSelector) + ")"
 	}
-	fs.Func("pod-selector", selectorUsage, o.podSelectorFlag())
+	fs.Func("pod-selector", selectorUsage, o.setPodSelector)
 	fs.Func("api-server", "the API server's `endpoints`, each as ip:port or subnet:port; its ClusterIP alone is not enough", forEachItem(o.addAPIServer))
 	fs.BoolVar(&o.NoAPIServer, "no-api-server", o.NoAPIServer, "do not open the API server")
 	fs.Func("dns", "where DNS queries go, as a `target` (see --backend); may be repeated (default kube-system/k8s-app=kube-dns:53)", o.addDNS)
@@ -58,18 +58,13 @@ func forEachItem(add func(string) error) func(string) error {
 	}
 }
 
-// podSelectorFlag replaces the default when it is first given, and adds labels after that.
-func (o *Options) podSelectorFlag() func(string) error {
-	var given labels.Set
-	return func(value string) error {
-		more, err := labels.ConvertSelectorToLabelsMap(value)
-		if err != nil {
-			return fmt.Errorf("write label=value[,label=value]: %w", err)
-		}
-		given = labels.Merge(given, more)
-		o.PodSelector = given
-		return nil
+func (o *Options) setPodSelector(value string) error {
+	selector, err := labels.ConvertSelectorToLabelsMap(value)
+	if err != nil {
+		return fmt.Errorf("write label=value[,label=value]: %w", err)
 	}
+	o.PodSelector = selector
+	return nil
 }
 
 func (o *Options) addAPIServer(item string) error {

@@ -20,7 +20,7 @@ func parseFlags(args ...string) (netpol.Options, error) {
 }
 
 func TestFlags(t *testing.T) {
-	opts, err := parseFlags("--namespace=ops", "--pod-selector=a=1,b=2", "--pod-selector=c=3",
+	opts, err := parseFlags("--namespace=ops", "--pod-selector=a=1,b=2",
 		"--api-server=192.0.2.1:6443, [2001:db8::/64]:443", "--service-cidr=10.96.0.0/12", "--mesh-port=15008",
 		"--dns=169.254.20.10", "--dns=openshift-dns/dns=default:5353",
 		"--backend=gnb.ran.svc:8001=ran/app=gnb,example.com/part-of=ran:control", "--backend=a.test:443=172.16.0.7",
@@ -28,7 +28,7 @@ func TestFlags(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "egress", opts.Name)
 	require.Equal(t, "ops", opts.Namespace)
-	require.Equal(t, labels{"a": "1", "b": "2", "c": "3"}, opts.PodSelector)
+	require.Equal(t, labels{"a": "1", "b": "2"}, opts.PodSelector)
 
 	egress := netpol.Egress{Policy: allowlistOnly("gnb.ran.svc:8001, a.test:443, 10.96.0.9:80", "", "")}
 	np, err := netpol.Compile(opts, egress)

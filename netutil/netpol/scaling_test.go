@@ -2,6 +2,7 @@ package netpol_test
 
 import (
 	"fmt"
+	"net/netip"
 	"runtime"
 	"strings"
 	"testing"
@@ -26,17 +27,19 @@ func numbered(n int, pattern string) string {
 
 // largeInputs are inputs of size n in which two lists could multiply each other's cost.
 var largeInputs = map[string]struct{ allow, deny, within, noProxy, services string }{
-	"ports and an unrelated Deny":          {allow: "172.16.0.1:PORT", deny: "ADDR"},
-	"one range on many ports":              {allow: "10.0.0.0/8:PORT", deny: "ADDR"},
-	"an address for each port":             {allow: "ADDR:PORT", deny: "[fd00::NUM]"},
-	"ports in both lists":                  {allow: "10.0.0.0/8:PORT", deny: "ADDR:PORT"},
-	"port ranges in an unrelated Deny":     {allow: "172.16.0.0/12", deny: "ADDR:1-PORT"},
-	"one address denied on many ports":     {allow: "ADDR", deny: "10.0.0.0:PORT"},
-	"Deny cancels every entry":             {allow: "ADDR:PORT", deny: "ADDR"},
-	"one name on many ports":               {allow: "a.test:PORT", deny: "a.test:1PORT", within: "ADDR"},
-	"names and NO_PROXY":                   {allow: "nNUM.test:443", within: "10.0.0.0/8", noProxy: "nNUM.test, ADDR"},
-	"Services by address":                  {allow: "ADDR:80", deny: "[fd00::NUM]:PORT", services: "ADDR"},
-	"Services by name, within a ClusterIP": {allow: "sNUM.ns.svc:80, nNUM.test:80", within: "ADDR", services: "ADDR"},
+	"a wildcard over Services, on many ports": {allow: "*.ns.svc:PORT", within: "172.16.0.1", services: "ADDR"},
+	"a range of Services on many ports":       {allow: "10.0.0.0/16:PORT", deny: "10.0.0.0/16", services: "ADDR"},
+	"ports and an unrelated Deny":             {allow: "172.16.0.1:PORT", deny: "ADDR"},
+	"one range on many ports":                 {allow: "10.0.0.0/8:PORT", deny: "ADDR"},
+	"an address for each port":                {allow: "ADDR:PORT", deny: "[fd00::NUM]"},
+	"ports in both lists":                     {allow: "10.0.0.0/8:PORT", deny: "ADDR:PORT"},
+	"port ranges in an unrelated Deny":        {allow: "172.16.0.0/12", deny: "ADDR:1-PORT"},
+	"one address denied on many ports":        {allow: "ADDR", deny: "10.0.0.0:PORT"},
+	"Deny cancels every entry":                {allow: "ADDR:PORT", deny: "ADDR"},
+	"one name on many ports":                  {allow: "a.test:PORT", deny: "a.test:1PORT", within: "ADDR"},
+	"names and NO_PROXY":                      {allow: "nNUM.test:443", within: "10.0.0.0/8", noProxy: "nNUM.test, ADDR"},
+	"Services by address":                     {allow: "ADDR:80", deny: "[fd00::NUM]:PORT", services: "ADDR"},
+	"Services by name, within a ClusterIP":    {allow: "sNUM.ns.svc:80, nNUM.test:80", within: "ADDR", services: "ADDR"},
 }
 
 func largeInput(name string, n int) (netpol.Options, netpol.Egress) {
@@ -47,6 +50,7 @@ func largeInput(name string, n int) (netpol.Options, netpol.Egress) {
 		egress.Proxy = &netutil.Proxy{URL: "172.16.0.1:3128", NoProxy: list(patterns.noProxy)}
 	}
 	if patterns.services != "" {
+		opts.ServiceCIDRs = []netip.Prefix{netip.MustParsePrefix("10.0.0.0/16")}
 		for i, addr := range strings.Split(list(patterns.services), ",") {
 			opts.Objects.Services = append(opts.Objects.Services, *service("ns", fmt.Sprint("s", i), addr, corev1.ServicePort{Port: 80}))
 		}
@@ -59,18 +63,33 @@ func largeInput(name string, n int) (netpol.Options, netpol.Egress) {
 func TestTenTimesTheInputCostsAboutTenTimesAsMuch(t *testing.T) {
 	for name := range largeInputs {
 		t.Run(name, func(t *testing.T) {
-			allocated := func(n int) uint64 {
+			cost := func(n int) uint64 {
 				opts, egress := largeInput(name, n)
-				var before, after runtime.MemStats
-				runtime.ReadMemStats(&before)
-				_, err := netpol.Compile(opts, egress)
-				runtime.ReadMemStats(&after)
+				bytes, err := allocatedByCompile(opts, egress)
 				require.NoError(t, err)
-				return after.TotalAlloc - before.TotalAlloc
+				return bytes
 			}
-			require.Less(t, allocated(2000), 20*allocated(200))
+			require.Less(t, cost(2000), 20*cost(200))
 		})
 	}
+}
+
+func TestWorkStopsAtTheSizeLimit(t *testing.T) {
+	cost := func(n int) uint64 {
+		policy := allowlistOnly(numbered(n, "10.0.0.0/8:PORT, [fd00::NUM]:PORT"), numbered(n, "ADDR"), "")
+		bytes, err := allocatedByCompile(baseOptions(), netpol.Egress{Policy: policy})
+		require.ErrorContains(t, err, "more than 10000")
+		return bytes
+	}
+	require.Less(t, cost(2000), 10*cost(200))
+}
+
+func allocatedByCompile(opts netpol.Options, egress netpol.Egress) (bytes uint64, err error) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err = netpol.Compile(opts, egress)
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc, err
 }
 
 func BenchmarkCompile(b *testing.B) {
