@@ -88,7 +88,7 @@ func (c *socketCopier) copyOnce() (int, error) {
 func (c *socketCopier) spliceBurst() error {
 	var pipe [2]int
 	if unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
-		return nil //nolint:nilerr // out of descriptors; copyOnce carries on without a pipe
+		return nil // out of descriptors; copyOnce carries on without a pipe
 	}
 	defer unix.Close(pipe[0])
 	defer unix.Close(pipe[1])

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/netutil"
@@ -50,6 +48,9 @@ type requestKey struct{}
 func outgoing(r *request) *http.Request {
 	out := r.WithContext(context.WithValue(r.Context(), requestKey{}, r))
 	out.RequestURI, out.Close = "", false
+	if r.Body != http.NoBody {
+		out.Body = io.NopCloser(r.Body) // closing it would wait for the rest, and delay a refusal
+	}
 	out.Header = maps.Clone(r.Header)
 	removeHopByHop(out.Header)
 	if _, ok := out.Header["User-Agent"]; !ok {
@@ -116,37 +117,4 @@ func removeHopByHop(h http.Header) {
 	for _, name := range hopByHop {
 		delete(h, name)
 	}
-}
-
-// transport returns the connection pool of a scope. Only the admin can create a
-// scope, with a credential or a certificate, so the pools are kept.
-func (s *Server) transport(scope string) *http.Transport {
-	transport, ok := s.transports.Load(scope)
-	if !ok {
-		transport, _ = s.transports.LoadOrStore(scope, s.newTransport(scope))
-	}
-	return transport.(*http.Transport)
-}
-
-func (s *Server) newTransport(scope string) *http.Transport {
-	observe := func(ctx context.Context, d netutil.Decision) {
-		if r, ok := ctx.Value(requestKey{}).(*request); ok {
-			r.addDecision(d)
-		} else if d.Revoked {
-			s.report(Event{Result: ResultRevoked, Scope: scope, Decisions: []netutil.Decision{d}})
-		}
-	}
-	transport := s.scopedDialer(scope, observe).Transport(&http.Transport{
-		DisableCompression:     true,
-		MaxIdleConns:           100,
-		MaxIdleConnsPerHost:    32,
-		IdleConnTimeout:        min(90*time.Second, s.opts.IdleTimeout),
-		ExpectContinueTimeout:  time.Second,
-		MaxResponseHeaderBytes: maxHeaderBytes,
-	})
-	guarded := transport.DialContext
-	transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
-		return s.dial(ctx, scope, address, guarded)
-	}
-	return transport
 }

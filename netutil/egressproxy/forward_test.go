@@ -2,6 +2,7 @@ package egressproxy_test
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -57,10 +58,31 @@ func TestBodiesAndTrailersAreForwarded(t *testing.T) {
 	require.NoError(t, err)
 	req.Header.Set("Expect", "100-continue")
 	req.Trailer = http.Header{"Checksum": {"42"}}
-	resp, err := p.client(t, nil).Do(req) //nolint:bodyclose // readReply closes it
+	resp, err := p.client(t, nil).Do(req)
 	require.NoError(t, err)
 	require.True(t, body == readReply(t, resp).Body)
 	require.Equal(t, "42", resp.Trailer.Get("Checksum"))
+}
+
+func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	c := p.send(t, forward("decoy.test", "Content-Length: 10\r\nExpect: 100-continue\r\n"))
+	require.Equal(t, http.StatusForbidden, c.reply(t).Status)
+}
+
+func TestADialEndsWhenItsClientLeaves(t *testing.T) {
+	started, ended := make(chan struct{}), make(chan error)
+	hang := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		close(started)
+		<-ctx.Done()
+		ended <- ctx.Err()
+		return nil, ctx.Err()
+	}
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{Connect: hang}), egressproxy.Options{})
+	c := p.send(t, forward("listed.test", ""))
+	<-started
+	c.Close()
+	require.ErrorIs(t, <-ended, context.Canceled, "otherwise MaxConns would not limit the dials")
 }
 
 func TestResponsesWithoutABody(t *testing.T) {
@@ -77,7 +99,7 @@ func TestResponsesWithoutABody(t *testing.T) {
 		req, err := http.NewRequest(method, "http://"+named("listed.test", origin.Listener), nil)
 		require.NoError(t, err)
 		require.NoError(t, req.WriteProxy(c))
-		resp, err := http.ReadResponse(c.reader, req) //nolint:bodyclose // readReply closes it
+		resp, err := http.ReadResponse(c.reader, req)
 		require.NoError(t, err)
 		require.Equal(t, status, readReply(t, resp).Status)
 	}

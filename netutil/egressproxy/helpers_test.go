@@ -156,7 +156,7 @@ func readReply(t testing.TB, resp *http.Response) reply {
 
 func (c *rawClient) reply(t testing.TB) reply {
 	t.Helper()
-	resp, err := http.ReadResponse(c.reader, nil) //nolint:bodyclose // readReply closes it
+	resp, err := http.ReadResponse(c.reader, nil)
 	require.NoError(t, err)
 	if resp.Status == "200 Connection established" {
 		resp.Body = http.NoBody // the rest is the tunnel
@@ -166,7 +166,7 @@ func (c *rawClient) reply(t testing.TB) reply {
 
 func get(t *testing.T, client *http.Client, url string) reply {
 	t.Helper()
-	resp, err := client.Get(url) //nolint:bodyclose // readReply closes it
+	resp, err := client.Get(url)
 	require.NoError(t, err)
 	return readReply(t, resp)
 }

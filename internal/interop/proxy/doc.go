@@ -1,0 +1,2 @@
+// Package proxy tests the manifests in deploy/proxy against a real API server.
+package proxy
