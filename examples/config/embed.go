@@ -9,12 +9,15 @@ import (
 )
 
 //go:embed crd/ntn.example.com_ntncellconfigs.yaml
-var crdText []byte
+var crdText string
+
+// CRDText returns the generated CustomResourceDefinition of NTNCellConfig, in YAML.
+func CRDText() []byte { return []byte(crdText) }
 
 // CRD returns the generated CustomResourceDefinition of NTNCellConfig.
 func CRD() (*apiextensionsv1.CustomResourceDefinition, error) {
 	crd := &apiextensionsv1.CustomResourceDefinition{}
-	return crd, yaml.UnmarshalStrict(crdText, crd)
+	return crd, yaml.UnmarshalStrict(CRDText(), crd)
 }
 
 // CRDWithoutEndpointRules returns a CRD that admits any endpoint, as an older one

@@ -8,6 +8,7 @@ resources:
   - rbac/service-account.yaml
   - rbac/controller.yaml
   - rbac/credentials.yaml
+  - rbac/fetch-state.yaml
   - rbac/leader-election.yaml
   - rbac/tenant.yaml
   - manager/deployment.yaml

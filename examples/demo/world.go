@@ -8,12 +8,12 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -24,19 +24,34 @@ import (
 	"github.com/dialfence/dialfence/examples/config"
 	"github.com/dialfence/dialfence/examples/internal/controller"
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
+	"github.com/dialfence/dialfence/examples/internal/ocudu"
+	"github.com/dialfence/dialfence/examples/internal/omm/ommtest"
+	"github.com/dialfence/dialfence/examples/internal/ommcache"
 	"github.com/dialfence/dialfence/internal/testutil/dnstest"
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressconfig"
 )
 
 const (
 	listedName   = "gnb.ran.test"
 	unlistedName = "vault.corp.test"
+	sourceName   = "wiki.corp.test"
+
+	noradID = 99001 // of a made-up satellite
+	refresh = 3 * time.Second
+)
+
+// The gNB has one cell for each half of the demo.
+var (
+	pushCell  = gnbsim.DefaultCell
+	fetchCell = ocudu.Cell{PLMN: pushCell.PLMN, NCI: pushCell.NCI + 1}
 )
 
 // A world is everything that the demo runs.
 type world struct {
 	gnb     *gnbsim.Server
-	frame   atomic.Pointer[string] // the last that the gNB received
+	frames  chan []byte     // the first few that the gNB received
+	mirror  *loopbackServer // serves orbital elements
 	decoy   *loopbackServer
 	dns     *dnstest.Server
 	allowed string
@@ -51,9 +66,24 @@ func (w *world) stop() {
 	}
 }
 
-func (w *world) start(ctx context.Context) (err error) {
-	w.gnb, err = gnbsim.Start(gnbsim.Options{OnRequest: func(_ context.Context, request, _ []byte) error {
-		w.frame.Store(new(string(request)))
+func (w *world) start(ctx context.Context) error {
+	if err := w.startServers(); err != nil {
+		return err
+	}
+	cluster, err := w.startCluster(ctx)
+	if err != nil {
+		return err
+	}
+	return w.startController(ctx, cluster)
+}
+
+func (w *world) startServers() (err error) {
+	w.frames = make(chan []byte, 16)
+	w.gnb, err = gnbsim.Start(gnbsim.Options{Cells: []ocudu.Cell{pushCell, fetchCell}, OnRequest: func(_ context.Context, request, _ []byte) error {
+		select {
+		case w.frames <- request:
+		default:
+		}
 		return nil
 	}})
 	if err != nil {
@@ -64,36 +94,51 @@ func (w *world) start(ctx context.Context) (err error) {
 		return err
 	}
 	w.stops = append(w.stops, func() { w.decoy.Close() })
+	elements := ommtest.JSON(ommtest.LowOrbit(noradID, time.Now().Add(-time.Hour)))
+	if w.mirror, err = serveLoopback(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprint(rw, elements) })); err != nil {
+		return err
+	}
+	w.stops = append(w.stops, func() { w.mirror.Close() })
 	if w.dns, err = dnstest.Start(); err != nil {
 		return err
 	}
 	w.stops = append(w.stops, w.dns.Close)
 	w.dns.Set(unlistedName, w.decoy.addr.Addr().String())
+	w.dns.Set(sourceName, w.decoy.addr.Addr().String())
 	w.allowed = fmt.Sprintf("%s, %s", w.gnb.Addr(), listedName)
+	return nil
+}
 
+func (w *world) startCluster(ctx context.Context) (*rest.Config, error) {
 	dir, err := os.MkdirTemp("", "dialfence-demo")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	w.stops = append(w.stops, func() { _ = os.RemoveAll(dir) })
 	cluster, stop, err := startAPIServer(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	w.stops = append(w.stops, stop)
 	crd, err := config.CRDWithoutEndpointRules()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := installCRD(ctx, cluster, crd); err != nil {
-		return err
-	}
+	return cluster, installCRD(ctx, cluster, crd)
+}
 
+func (w *world) startController(ctx context.Context, cluster *rest.Config) error {
 	mgr, _, err := controller.New(cluster, manager.Options{
 		MapperProvider: staticMapper,
 		Metrics:        metricsserver.Options{BindAddress: "0"},
 		Controller:     ctrlconfig.Controller{SkipNameValidation: new(true)},
-	}, controller.Options{Policy: w.policy(), Resolver: w.dns.Resolver(), Refresh: time.Hour})
+	}, controller.Options{
+		Push:       egressconfig.Config{Policy: w.policy()},
+		Fetch:      egressconfig.Config{Policy: netutil.Policy{Posture: netutil.PublicOnly(), Allow: allowlist.MustParse(w.mirror.addr.String())}},
+		FetchStore: &ommcache.MemoryStore{}, // this API server has no ConfigMaps
+		Resolver:   w.dns.Resolver(),
+		Refresh:    refresh,
+	})
 	if err != nil {
 		return err
 	}
@@ -113,6 +158,7 @@ func (w *world) start(ctx context.Context) (err error) {
 	return err
 }
 
+// policy is the one for pushes.
 func (w *world) policy() netutil.Policy {
 	return netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(w.allowed)}
 }
@@ -139,14 +185,14 @@ func (w *world) connections() int {
 	return w.gnb.Stats().Connections + int(w.decoy.connections.Load())
 }
 
-// apply creates a resource for a geostationary satellite, and returns the reason of its condition.
-func (w *world) apply(ctx context.Context, name, endpoint string) (string, error) {
+// apply creates a resource, and returns the reason of one of its conditions once it has that.
+func (w *world) apply(ctx context.Context, name, endpoint string, cell ocudu.Cell, ntn v1alpha1.NTN, conditionType string) (string, error) {
 	cfg := &v1alpha1.NTNCellConfig{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ran", Name: name},
 		Spec: v1alpha1.Spec{
 			Provider: v1alpha1.Provider{RemoteControl: v1alpha1.RemoteControl{Endpoint: endpoint}},
-			CellID:   v1alpha1.CellID{PLMN: gnbsim.DefaultCell.PLMN, NCI: gnbsim.DefaultCell.NCI},
-			NTN:      v1alpha1.NTN{ULSyncValidityDur: 30, EphemerisECEF: &v1alpha1.EphemerisECEF{PosX: 32433846}},
+			CellID:   v1alpha1.CellID{PLMN: cell.PLMN, NCI: cell.NCI},
+			NTN:      ntn,
 		},
 	}
 	if err := w.tenant.Create(ctx, cfg); err != nil {
@@ -155,7 +201,7 @@ func (w *world) apply(ctx context.Context, name, endpoint string) (string, error
 	var condition *metav1.Condition
 	err := wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		err := w.tenant.Get(ctx, client.ObjectKeyFromObject(cfg), cfg)
-		condition = meta.FindStatusCondition(cfg.Status.Conditions, v1alpha1.ConditionPushed)
+		condition = meta.FindStatusCondition(cfg.Status.Conditions, conditionType)
 		return condition != nil, err
 	})
 	if err != nil {

@@ -8,54 +8,46 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 
+	"github.com/dialfence/dialfence/admission"
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/config"
 	"github.com/dialfence/dialfence/validate"
 )
 
 func bindAdmissionPolicy(flags *flag.FlagSet) action {
-	var opts validate.AdmissionOptions
+	opts := validate.AdmissionOptions{CRD: config.CRDText()}
 	flags.StringVar(&opts.Name, "name", "", "the `name` of the policy and its binding; the default is the CRD's")
-	flags.Func("action", "what happens to an invalid resource: `Deny` (the default), Warn or Audit; Audit may be added to either", appendEach(&opts.Actions, parseAction))
+	flags.Func("action", "what happens to an invalid resource: `Deny` (the default), Warn or Audit; Audit may be added to either", func(text string) error {
+		for field := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+			action, err := parseAction(field)
+			if err != nil {
+				return err
+			}
+			opts.Actions = append(opts.Actions, action)
+		}
+		return nil
+	})
 	flags.Func("namespace-selector", "a label `selector` for the namespaces that it applies to; the default is all", func(text string) (err error) {
-		opts.NamespaceSelector, err = parseSelector(text)
+		opts.NamespaceSelector, err = admission.ParseNamespaceSelector(text)
 		return err
 	})
 
 	return func(_ context.Context, s *settings, _ string, stdout, stderr io.Writer) error {
-		policy, err := s.policy()
+		push, fetch, err := s.policies(stderr)
 		if err != nil {
 			return err
 		}
-		warnIfUnrestricted(stderr, policy)
-		rules, err := v1alpha1.RulesUnder(policy)
+		rules, err := v1alpha1.RulesUnder(push, fetch)
 		if err != nil {
 			return err
 		}
-		admission, err := rules.Admission(&opts)
+		generated, err := rules.Admission(&opts)
 		if err != nil {
 			return err
 		}
-		return printManifests(stdout, admission.Policy, admission.Binding)
+		return printManifests(stdout, generated.Policy, generated.Binding)
 	}
-}
-
-// parseSelector is metav1.ParseToLabelSelector, which does not know a!=b.
-func parseSelector(text string) (*metav1.LabelSelector, error) {
-	requirements, err := labels.ParseToRequirements(text)
-	if err != nil {
-		return nil, err
-	}
-	parts := make([]string, len(requirements))
-	for i, r := range requirements {
-		if parts[i] = r.String(); r.Operator() == selection.NotEquals {
-			parts[i] = fmt.Sprintf("%s notin (%s)", r.Key(), r.ValuesUnsorted()[0])
-		}
-	}
-	return metav1.ParseToLabelSelector(strings.Join(parts, ","))
 }
 
 func parseAction(text string) (admissionv1.ValidationAction, error) {

@@ -2,23 +2,28 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 )
 
 func TestNamespaceSelector(t *testing.T) {
-	selector, err := parseSelector("a!=b, c=d, !e")
-	require.NoError(t, err)
-	require.Equal(t, "a notin (b),c=d,!e", metav1.FormatLabelSelector(selector))
+	code, stdout, stderr := cli(t, "admission-policy", "--namespace-selector=a!=b, c=d, !e")
+	require.Zero(t, code, stderr)
+	var binding admissionv1.ValidatingAdmissionPolicyBinding
+	require.NoError(t, yaml.UnmarshalStrict([]byte(stdout[strings.LastIndex(stdout, "---\n"):]), &binding))
+	require.Equal(t, "a notin (b),c=d,!e", metav1.FormatLabelSelector(binding.Spec.MatchResources.NamespaceSelector))
 }
 
 func (c *cluster) testAdmissionPolicy(t *testing.T) {
@@ -27,7 +32,7 @@ func (c *cluster) testAdmissionPolicy(t *testing.T) {
 	require.NoError(t, c.Create(t.Context(), before))
 
 	policy := writeFile(t, "policy.yaml", fmt.Sprintf("posture: AllowlistOnly\nallow: shared.test:8001\nscopes: {%s: '10.20.0.0/16'}", ours))
-	code, stdout, stderr := cli(t, "admission-policy", "--policy-file", policy, "--action=deny,audit",
+	code, stdout, stderr := cli(t, "admission-policy", "--policy-file", policy, "--action=deny,audit", "--fetch-scope="+ours+"=10.30.0.9",
 		"--namespace-selector", fmt.Sprintf("kubernetes.io/metadata.name in (%s,%s)", ours, theirs))
 	require.Zero(t, code, stderr)
 	c.kubectl(t, "apply", "--warnings-as-errors", "-f", writeFile(t, "admission.yaml", stdout))
@@ -44,6 +49,13 @@ func (c *cluster) testAdmissionPolicy(t *testing.T) {
 	require.Error(t, try(theirs, "10.20.0.7:8001"))
 	require.Error(t, try(ours, "shared.test:8002"))
 	require.NoError(t, try(c.namespace(t), "other.test:8001"), "outside the selector")
+	trySource := func(namespace, url string) error {
+		return c.Create(t.Context(), celltest.Fetched(namespace, "cell", "shared.test:8001", url, 25544), client.DryRunAll)
+	}
+	require.NoError(t, trySource(theirs, "https://public.test/gp.php?CATNR=25544&FORMAT=JSON"))
+	require.NoError(t, trySource(ours, "http://10.30.0.9/gp"))
+	require.ErrorContains(t, trySource(theirs, "http://10.30.0.9/gp"), "ephemerisSource.url")
+	require.ErrorContains(t, trySource(ours, "http://10.20.0.7:8001/"), "ephemerisSource.url", "the push policy does not count")
 	celltest.Edit(t, c, before, func() { before.Spec.NTN.EphemerisECEF.PosY++ })
 
 	t.Run("the layers agree", func(t *testing.T) { c.testLayersAgree(t, ours) })
@@ -63,6 +75,11 @@ func (c *cluster) testLayersAgree(t *testing.T, withPolicy string) {
 	position := func(x, z int64) func(*spec) {
 		return func(s *spec) { s.NTN.EphemerisECEF = &v1alpha1.EphemerisECEF{PosX: x, PosZ: z} }
 	}
+	source := func(url string, noradID int64, epoch string) func(*spec) {
+		return func(s *spec) {
+			s.NTN = v1alpha1.NTN{Epoch: epoch, EphemerisSource: &v1alpha1.EphemerisSource{URL: url, NoradID: noradID}}
+		}
+	}
 	secured := func(tls v1alpha1.TLS) func(*spec) { return func(s *spec) { s.Provider.RemoteControl.TLS = &tls } }
 	epoch, withoutPolicy := celltest.Epoch(time.Hour), c.namespace(t)
 	for name, tt := range map[string]struct {
@@ -76,6 +93,7 @@ func (c *cluster) testLayersAgree(t *testing.T, withPolicy string) {
 		"on the equator":             {position(4906259, 0), true},
 		"at the pole":                {position(0, -4889810), true},
 		"Earth-fixed elements":       {orbit(v1alpha1.EphemerisOrbital{Frame: "EarthFixed", SemiMajorAxis: 7000000}, epoch), true},
+		"a source":                   {source("https://a.test/gp", 270001, ""), true},
 		"largest cell":               {func(s *spec) { s.CellID = v1alpha1.CellID{PLMN: "999999", NCI: 1<<36 - 1} }, true},
 		"cell 0":                     {func(s *spec) { s.CellID.NCI = 0 }, true},
 		"epoch with an offset":       {func(s *spec) { s.NTN.Epoch = "2027-01-01T12:00:00.5+08:00" }, true},
@@ -86,6 +104,10 @@ func (c *cluster) testLayersAgree(t *testing.T, withPolicy string) {
 		"position too far":       {func(s *spec) { s.NTN.EphemerisECEF.PosX = 33554431 }, false},
 		"centre of the Earth":    {func(s *spec) { s.NTN.EphemerisECEF.PosX = 0 }, false},
 		"unknown frame":          {orbit(v1alpha1.EphemerisOrbital{Frame: "J2000", SemiMajorAxis: 7000000}, epoch), false},
+		"source with an epoch":   {source("https://a.test/gp", 1, epoch), false},
+		"source without an ID":   {source("https://a.test/gp", 0, ""), false},
+		"source with a password": {source("https://user:password@a.test/gp", 1, ""), false},
+		"source that is a file":  {source("file:///gp", 1, ""), false},
 		"velocity without epoch": {func(s *spec) { s.NTN.EphemerisECEF.VelZ = -1 }, false},
 		"orbit without epoch":    {orbit(v1alpha1.EphemerisOrbital{SemiMajorAxis: 42164000}, ""), false},
 		"orbit too eccentric":    {orbit(v1alpha1.EphemerisOrbital{SemiMajorAxis: 42164000, Eccentricity: 15006}, epoch), false},
@@ -112,6 +134,12 @@ func (c *cluster) testLayersAgree(t *testing.T, withPolicy string) {
 			assert.Equal(t, tt.valid, err == nil, "%s, policy %t: %v", name, namespace == withPolicy, err)
 		}
 	}
+
+	zoneless := celltest.Stationary(withoutPolicy, "cell", "shared.test:8001")
+	zoneless.Spec.NTN.Epoch = "2027-01-01T12:00:00"
+	err := c.Create(t.Context(), zoneless, client.DryRunAll)
+	require.ErrorContains(t, err, "zone")
+	require.NotContains(t, err.Error(), "should match")
 
 	for _, underground := range []func(*spec){position(42164, 0), position(4906258, 0), position(0, -4889809)} {
 		cfg := celltest.Stationary(withPolicy, "cell", "shared.test:8001")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
+	"github.com/dialfence/dialfence/examples/internal/omm/ommtest"
 )
 
 // benchCluster runs the real binary, so that its memory is not the test binary's.
@@ -67,6 +69,40 @@ func BenchmarkConverge(b *testing.B) {
 	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s/1000-resources")
 	if peak > 0 {
 		b.ReportMetric(peak, "peak-MiB")
+	}
+}
+
+// BenchmarkFetchedCells keeps 1,000 cells current from one source of 10,000 objects,
+// until each has been pushed three times at the default refresh interval.
+func BenchmarkFetchedCells(b *testing.B) {
+	c := benchCluster(b)
+	cells := make([]ocudu.Cell, 1000)
+	for i := range cells {
+		cells[i] = ocudu.Cell{PLMN: "00101", NCI: int64(i)}
+	}
+	for b.Loop() {
+		gnb, namespace := celltest.GNB(b, gnbsim.Options{Cells: cells}), c.namespace(b)
+		source := startMirror(b, map[string]http.HandlerFunc{"/gp": serveElements(ommtest.Constellation(10_000)...)})
+		for i := range cells {
+			cfg := celltest.Fetched(namespace, fmt.Sprint("cell-", i), gnb.Addr().String(), source.URL+"/gp", int64(10*i+1))
+			cfg.Spec.CellID.NCI = cells[i].NCI
+			require.NoError(b, c.Create(b.Context(), cfg))
+		}
+		p := c.run(b, allow(gnb.Addr().String()), source.allowFlag())
+		require.Eventually(b, func() bool { return gnb.Stats().Queued >= 3*len(cells) }, 10*time.Minute, 250*time.Millisecond)
+
+		var list v1alpha1.NTNCellConfigList
+		require.NoError(b, c.List(b.Context(), &list, client.InNamespace(namespace)))
+		var oldest time.Duration
+		for i := range list.Items {
+			require.Equal(b, v1alpha1.ReasonPushed, celltest.Condition(&list.Items[i]).Reason)
+			oldest = max(oldest, time.Since(list.Items[i].Status.LastPush.Time.Time))
+		}
+		b.ReportMetric(oldest.Seconds(), "oldest-push-s")
+		b.ReportMetric(float64(source.count("/gp")), "fetches")
+		b.ReportMetric(p.peakMiB(b), "peak-MiB")
+		p.stop(b)
+		require.NoError(b, c.DeleteAllOf(b.Context(), &v1alpha1.NTNCellConfig{}, client.InNamespace(namespace)))
 	}
 }
 

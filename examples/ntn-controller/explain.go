@@ -7,57 +7,75 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/dialfence/dialfence/examples/internal/controller"
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressconfig"
 )
 
-func bindExplain(flags *flag.FlagSet) action {
-	namespace := flags.String("namespace", "", "check as for a resource in this `namespace`, whose scope then counts")
-	return func(ctx context.Context, s *settings, address string, stdout, stderr io.Writer) error {
-		return explain(ctx, s, *namespace, address, nil, stdout, stderr)
-	}
+// An explainer answers the subcommand explain.
+type explainer struct {
+	namespace string
+	fetch     bool
+	resolver  netutil.Resolver // nil is the system's
 }
 
-// explain prints each decision that a push to address would meet. The error is
-// the one that the push would get. A nil resolver is the system's.
-func explain(ctx context.Context, s *settings, namespace, address string, resolver netutil.Resolver, stdout, stderr io.Writer) error {
-	policy, err := s.policy()
+func bindExplain(flags *flag.FlagSet) action {
+	e := &explainer{}
+	flags.StringVar(&e.namespace, "namespace", "", "check as for a resource in this `namespace`, whose scope then counts")
+	flags.BoolVar(&e.fetch, "fetch", false, "ask the fetch policy about host:port; it is always the one asked about an http or https URL")
+	return e.explain
+}
+
+// explain prints each decision that a connection to target would meet. The error
+// is the one that the connection would get.
+func (e *explainer) explain(ctx context.Context, s *settings, target string, stdout, stderr io.Writer) error {
+	config, address, err := e.choosePath(s, target)
 	if err != nil {
-		return err
+		return usageError{err}
 	}
-	if s.policyFile == "" && s.allow.Len() == 0 {
-		fmt.Fprintln(stderr, "warning: no policy was given, so every destination is permitted; repeat the controller's flags")
-	}
-	if namespace == "" && len(policy.Scopes) > 0 {
-		fmt.Fprintln(stderr, "warning: without --namespace no grant counts; an entry under allow would be for every namespace")
-	}
-	candidate, err := s.candidate()
-	if err != nil {
-		return err
-	}
-	var decisions []netutil.Decision
-	dialer, err := netutil.NewDialer(policy, &netutil.Options{
-		Resolver: resolver,
-		Timeout:  controller.DefaultTimeout,
-		Observe:  func(_ context.Context, d netutil.Decision) { decisions = append(decisions, d) },
+	egress, err := config.New(&egressconfig.Options{
+		Dialer: netutil.Options{Resolver: e.resolver, Timeout: controller.DefaultTimeout},
+		Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		return err
 	}
-	if err := dialer.SetCandidate(candidate); err != nil {
-		return err
+	if config == &s.push && config.PolicyFile == "" && config.Policy.Allow.Len() == 0 {
+		warn(stderr, "no policy was given, so every destination is permitted; repeat the controller's flags")
 	}
-	_, err = dialer.Scope(namespace).Resolve(ctx, "tcp", address)
+	warn(stderr, egress.Policy().Warnings()...)
+	if e.namespace == "" && len(egress.Policy().Scopes) > 0 {
+		warn(stderr, "without --namespace no scope counts; an entry under allow would be for every namespace")
+	}
+
+	decisions, err := egress.Dialer().Scope(e.namespace).Explain(ctx, "tcp", address)
 	if errors.Is(err, netutil.ErrInvalidTarget) {
 		return usageError{err}
 	}
-	if len(decisions) == 0 {
-		return err
-	}
+	return errors.Join(printDecisions(stdout, decisions), err)
+}
 
-	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
+// choosePath returns the policy to ask about target, and target as host:port.
+func (e *explainer) choosePath(s *settings, target string) (*egressconfig.Config, string, error) {
+	if scheme, _, _ := strings.Cut(strings.ToLower(target), "://"); scheme == "http" || scheme == "https" {
+		parsed, err := netutil.ParseURLTarget(target, nil)
+		return &s.fetch, parsed.String(), err
+	}
+	if e.fetch {
+		return &s.fetch, target, nil
+	}
+	return &s.push, target, nil
+}
+
+func printDecisions(w io.Writer, decisions []netutil.Decision) error {
+	if len(decisions) == 0 {
+		return nil
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "POLICY\tADDRESS\tCLASS\tVERDICT\tREASON\tENTRY")
 	for _, d := range decisions {
 		printDecision(table, "in force", &d)
@@ -65,7 +83,7 @@ func explain(ctx context.Context, s *settings, namespace, address string, resolv
 			printDecision(table, "candidate", d.Candidate)
 		}
 	}
-	return errors.Join(table.Flush(), err)
+	return table.Flush()
 }
 
 func printDecision(w io.Writer, policy string, d *netutil.Decision) {

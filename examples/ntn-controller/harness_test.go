@@ -150,8 +150,13 @@ func (p *process) awaitLog(tb testing.TB, text string) {
 // run starts the controller as the shipped ServiceAccount. When the test ends,
 // it must stop cleanly and must not have been refused anything.
 func (c *cluster) run(tb testing.TB, args ...string) *process {
-	p := &process{cmd: exec.Command(c.program, args...)}
-	p.cmd.Env = append(os.Environ(), runMain+"=1", "KUBECONFIG="+c.account)
+	cmd := exec.Command(c.program, args...)
+	cmd.Env = append(os.Environ(), runMain+"=1", "KUBECONFIG="+c.account)
+	return start(tb, cmd)
+}
+
+func start(tb testing.TB, cmd *exec.Cmd) *process {
+	p := &process{cmd: cmd}
 	p.cmd.Stdout, p.cmd.Stderr = p, p
 	require.NoError(tb, p.cmd.Start())
 	tb.Cleanup(func() {

@@ -31,6 +31,9 @@ func TestBadCommandLines(t *testing.T) {
 		{[]string{"--policy-file", policy, "--policy-file="}, exitUsage, "repeated"},
 		{[]string{"admission-policy", "--namespace-selector=a>1"}, exitUsage, "label selector"},
 		{[]string{"--candidate-policy-file", "missing.yaml"}, exitFailure, "missing.yaml"},
+		{[]string{"--fetch-policy-file", "missing.yaml"}, exitFailure, "missing.yaml"},
+		{[]string{"--fetch-allow=a.test", "--fetch-policy-file", policy}, exitUsage, "not both"},
+		{[]string{"explain", "https://user@a.test/"}, exitUsage, "user info"},
 		{[]string{"--metrics-source-rules", "permit all"}, exitUsage, "permit"},
 		{[]string{"--refresh-interval=0s"}, exitUsage, "at least 1s"},
 		{[]string{"--no-such-flag"}, exitUsage, "no-such-flag"},
@@ -70,6 +73,14 @@ func TestHelp(t *testing.T) {
 	require.Contains(t, stdout, "ntn-controller explain host:port")
 	_, stdout, _ = cli(t, "network-policy", "-h")
 	require.Contains(t, stdout, "-api-server")
+	require.NotContains(t, stdout, "leader-elect")
+	require.NotContains(t, stdout, "zap-")
+}
+
+func TestVersion(t *testing.T) {
+	code, stdout, _ := cli(t, "--version")
+	require.Zero(t, code)
+	require.Regexp(t, `^ntn-controller \S+ .*go1\.`, stdout)
 }
 
 func TestDoesNotLinkAnAPIServer(t *testing.T) {

@@ -13,6 +13,9 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
+// noFetch leaves only the push in a generated policy.
+const noFetch = "--fetch-posture=AllowlistOnly"
+
 // openings lists what a NetworkPolicy opens, as "peer port/protocol".
 func openings(t *testing.T, manifest string) (all []string) {
 	var policy networkingv1.NetworkPolicy
@@ -34,7 +37,7 @@ func openings(t *testing.T, manifest string) (all []string) {
 }
 
 func TestNetworkPolicyFromFlagsAlone(t *testing.T) {
-	code, stdout, stderr := cli(t, "network-policy", allow("10.20.0.0/16:8001, gnb.ran.svc:8001, gnb.example.com:443, 10.96.0.9:80, 127.0.0.1:8001"),
+	code, stdout, stderr := cli(t, "network-policy", noFetch, allow("10.20.0.0/16:8001, gnb.ran.svc:8001, gnb.example.com:443, 10.96.0.9:80, 127.0.0.1:8001"),
 		"--api-server", "192.0.2.1:6443, [2001:db8::1]:6443", "--service-cidr=10.96.0.0/12", "--dns=169.254.20.10", "--dns=openshift-dns/dns=default:5353",
 		"--backend=gnb.ran.svc:8001=ran/app=gnb,example.com/part-of=ran:control", "--backend=gnb.example.com:443=172.16.0.7", "--backend=10.96.0.9:80=10.1.0.9:8080")
 	require.Zero(t, code, stderr)
@@ -47,18 +50,38 @@ func TestNetworkPolicyFromFlagsAlone(t *testing.T) {
 }
 
 func TestBackendsMayShareATarget(t *testing.T) {
-	code, _, stderr := cli(t, "network-policy", "--offline", "--api-server=192.0.2.1:6443", "--service-cidr=10.96.0.0/12",
+	code, _, stderr := cli(t, "network-policy", noFetch, "--offline", "--api-server=192.0.2.1:6443", "--service-cidr=10.96.0.0/12",
 		allow("*.ran.svc:8001"), "--backend=a.ran.svc:8001=ran/app=x", "--backend=b.ran.svc:8001=ran/app=x")
 	require.Zero(t, code)
 	require.Empty(t, stderr)
 }
 
 func TestNetworkPolicyNeverWidensSilently(t *testing.T) {
-	code, stdout, stderr := cli(t, "network-policy", "--offline", "--api-server=192.0.2.1:6443")
+	code, stdout, stderr := cli(t, "network-policy", noFetch, "--offline", "--api-server=192.0.2.1:6443")
 	require.Zero(t, code)
 	require.Contains(t, stdout, "0.0.0.0/0")
 	require.Contains(t, stderr, "Every destination is permitted")
 	require.Contains(t, stderr, "--service-cidr")
+}
+
+func TestNetworkPolicyCoversTheFetch(t *testing.T) {
+	offline := func(args ...string) (stdout, stderr string) {
+		code, stdout, stderr := cli(t, append([]string{"network-policy", "--offline", "--api-server=192.0.2.1:6443", "--service-cidr=10.96.0.0/12", allow("10.20.0.7:8001")}, args...)...)
+		require.Zero(t, code, stderr)
+		return stdout, stderr
+	}
+	stdout, stderr := offline()
+	require.Contains(t, stdout, "0.0.0.0/0")
+	require.Contains(t, stderr, "every public address is opened on every port")
+
+	stdout, stderr = offline("--fetch-unlisted-ports=443", "--fetch-allow=10.30.0.9:80")
+	require.Subset(t, openings(t, stdout), []string{"10.20.0.7/32 8001/TCP", "0.0.0.0/0 443/TCP", "10.30.0.9/32 80/TCP"})
+	require.Contains(t, stdout, "- 169.254.0.0/16")
+	require.Empty(t, stderr)
+
+	stdout, _ = offline(noFetch, "--fetch-allow=mirror.test:443", "--fetch-proxy=http://10.30.0.1:3128")
+	require.Contains(t, openings(t, stdout), "10.30.0.1/32 3128/TCP")
+	require.NotContains(t, stdout, "0.0.0.0/0")
 }
 
 func (c *cluster) testNetworkPolicy(t *testing.T) {
@@ -78,7 +101,7 @@ func (c *cluster) testNetworkPolicy(t *testing.T) {
 	selectorless := service("selectorless", nil)
 
 	list := fmt.Sprintf("by-name.%s.svc:8001, %s:8001, by-domain.%[1]s.svc.k8s.test:8001", namespace, byIP.Spec.ClusterIP)
-	code, stdout, stderr := cli(t, "network-policy", "--kubeconfig", c.admin, "--cluster-domain=k8s.test", allow(list))
+	code, stdout, stderr := cli(t, "network-policy", noFetch, "--kubeconfig", c.admin, "--cluster-domain=k8s.test", allow(list))
 	require.Zero(t, code, stderr)
 	require.Empty(t, stderr)
 	require.ElementsMatch(t, []string{
@@ -88,22 +111,22 @@ func (c *cluster) testNetworkPolicy(t *testing.T) {
 	}, openings(t, stdout))
 	c.kubectl(t, "apply", "--dry-run=server", "--warnings-as-errors", "-f", writeFile(t, "policy.yaml", stdout))
 
-	code, stdout, stderr = cli(t, "network-policy", "--kubeconfig", c.admin, "--cluster-domain=k8s.test", allow(list),
+	code, stdout, stderr = cli(t, "network-policy", noFetch, "--kubeconfig", c.admin, "--cluster-domain=k8s.test", allow(list),
 		"--backend=by-name."+namespace+".svc:8001=ran/app=x", "--backend="+byIP.Spec.ClusterIP+":8001=ran/app=y")
 	require.Zero(t, code, stderr)
 	require.Subset(t, openings(t, stdout), []string{"ran/app=x 8001/TCP", "ran/app=y 8001/TCP", namespace + "/app=c 9001/TCP"})
 	require.NotRegexp(t, `(?m)app: [ab]$`, stdout, "--backend takes the place of the Service's own selector")
 	require.Empty(t, stderr)
 
-	code, _, stderr = cli(t, "network-policy", "--kubeconfig", c.admin, allow("by-name."+namespace+":8001"), "--backend=by-name."+namespace+":8002=ran/app=x")
+	code, _, stderr = cli(t, "network-policy", noFetch, "--kubeconfig", c.admin, allow("by-name."+namespace+":8001"), "--backend=by-name."+namespace+":8002=ran/app=x")
 	require.Zero(t, code, stderr)
 	require.Contains(t, stderr, ":8002=ran/app=x has no effect")
 
-	code, _, stderr = cli(t, "network-policy", "--kubeconfig", c.admin, allow("by-name."+namespace+".:8001"))
+	code, _, stderr = cli(t, "network-policy", noFetch, "--kubeconfig", c.admin, allow("by-name."+namespace+".:8001"))
 	require.Equal(t, exitFailure, code, "a name with a trailing dot is not the Service's")
 	require.Contains(t, stderr, "has no names")
 
-	code, stdout, stderr = cli(t, "network-policy", "--kubeconfig", c.admin, allow(selectorless.Spec.ClusterIP+":8001"))
+	code, stdout, stderr = cli(t, "network-policy", noFetch, "--kubeconfig", c.admin, allow(selectorless.Spec.ClusterIP+":8001"))
 	require.Equal(t, exitFailure, code)
 	require.Empty(t, stdout)
 	require.Contains(t, stderr, selectorless.Spec.ClusterIP)

@@ -6,8 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
-
-	"github.com/dialfence/dialfence/netutil"
 )
 
 // printManifests writes objects as YAML for kubectl apply.
@@ -29,12 +27,8 @@ func printManifests(w io.Writer, objects ...runtime.Object) error {
 	return nil
 }
 
-// unrestrictedWarning is shown wherever the policy confines nothing.
-const unrestrictedWarning = "Every destination is permitted: whoever can write an NTNCellConfig can make the controller connect to any address, " +
-	"cloud metadata included. Set --" + allowFlag + "."
-
-func warnIfUnrestricted(stderr io.Writer, p netutil.Policy) {
-	if p.Posture == netutil.Unrestricted() {
-		fmt.Fprintln(stderr, "warning:", unrestrictedWarning)
+func warn(stderr io.Writer, warnings ...string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(stderr, "warning:", warning)
 	}
 }

@@ -21,7 +21,6 @@ import (
 
 	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/examples/internal/controller"
-	"github.com/dialfence/dialfence/netutil"
 )
 
 func bindRun(*flag.FlagSet) action { return runController }
@@ -30,46 +29,36 @@ func runController(ctx context.Context, s *settings, _ string, _, stderr io.Writ
 	if s.refresh < time.Second {
 		return usageError{errors.New("--refresh-interval must be at least 1s")}
 	}
-	policy, err := s.policy()
-	if err != nil {
-		return err
-	}
-	candidate, err := s.candidate()
-	if err != nil {
-		return err
-	}
 	logger := zap.New(zap.UseFlagOptions(&s.log), zap.WriteTo(stderr))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
-	announce(logger, policy)
+	// A bad policy file is reported before a missing cluster.
+	if _, _, err := s.policies(io.Discard); err != nil {
+		return err
+	}
 
 	config, err := s.restConfig()
 	if err != nil {
 		return err
 	}
-	options, err := s.managerOptions()
+	namespace, _, err := s.cluster().Namespace()
 	if err != nil {
 		return err
 	}
-	mgr, reconciler, err := controller.New(config, options, controller.Options{Policy: policy, Refresh: s.refresh, Metrics: metrics.Registry})
+	options, err := s.managerOptions(namespace)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(reconciler.SetCandidate(candidate), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", cacheSynced(mgr)))
+	mgr, _, err := controller.New(config, options, controller.Options{
+		Push: s.push, Fetch: s.fetch, Namespace: namespace, Refresh: s.refresh, Metrics: metrics.Registry,
+	})
 	if err != nil {
 		return err
 	}
-
-	// Standby replicas follow the files too, so a new leader starts with the current policy.
-	if s.policyFile != "" {
-		go follow(ctx, logger, "policy", s.policyFile, policy, func(p netutil.Policy) error {
-			announce(logger, p)
-			return reconciler.SetPolicy(p)
-		})
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", cacheSynced(mgr))); err != nil {
+		return err
 	}
-	if candidate != nil {
-		go follow(ctx, logger, "candidate", s.candidateFile, *candidate, func(p netutil.Policy) error { return reconciler.SetCandidate(&p) })
-	}
+	logger.Info("Starting", "version", version(), "namespace", namespace)
 	return runUntilStopped(ctx, mgr.Start)
 }
 
@@ -94,23 +83,19 @@ func runUntilStopped(ctx context.Context, start func(context.Context) error) err
 	}
 }
 
-func announce(logger logr.Logger, p netutil.Policy) {
-	logger.Info("Egress policy", "posture", p.Posture.String(), "allow", p.Allow.Len(), "deny", p.Deny.Len(), "scopes", len(p.Scopes))
-	if p.Posture == netutil.Unrestricted() {
-		logger.Info("WARNING: " + unrestrictedWarning)
-	}
-}
-
-func (s *settings) managerOptions() (manager.Options, error) {
+func (s *settings) managerOptions(namespace string) (manager.Options, error) {
 	options := manager.Options{
 		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(s.metricsAddress, "0")},
 		HealthProbeBindAddress:        s.probeAddress,
 		LeaderElection:                s.leaderElect,
 		LeaderElectionID:              controller.Name,
-		LeaderElectionNamespace:       s.leaseNamespace,
+		LeaderElectionNamespace:       cmp.Or(s.leaseNamespace, namespace),
 		LeaderElectionReleaseOnCancel: true,
 	}
 	if s.metricsRules != nil {
+		for _, warning := range s.metricsRules.Warnings() {
+			log.Log.Info("WARNING: --metrics-source-rules: " + warning)
+		}
 		filter, err := denycode.NewFilter(*s.metricsRules, nil)
 		if err != nil {
 			return options, err
@@ -119,11 +104,7 @@ func (s *settings) managerOptions() (manager.Options, error) {
 			return func(_ logr.Logger, next http.Handler) (http.Handler, error) { return filter.Handler(next), nil }, nil
 		}
 	}
-	var err error
-	if s.leaderElect && s.leaseNamespace == "" {
-		options.LeaderElectionNamespace, _, err = s.cluster().Namespace()
-	}
-	return options, err
+	return options, nil
 }
 
 func cacheSynced(mgr manager.Manager) healthz.Checker {

@@ -1,10 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
-	"fmt"
-	"strings"
+	"io"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -15,18 +16,15 @@ import (
 	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/examples/internal/controller"
 	"github.com/dialfence/dialfence/netutil"
-	"github.com/dialfence/dialfence/netutil/policyfile"
+	"github.com/dialfence/dialfence/netutil/egressconfig"
 )
 
 const allowFlag = "remote-control-allowed-endpoint-hosts"
 
 // settings are the controller's flags.
 type settings struct {
-	allow         allowlist.List
-	policyFile    string
-	policyFileSet bool // the flag was given, perhaps blank
-	candidateFile string
-	refresh       time.Duration
+	push, fetch egressconfig.Config
+	refresh     time.Duration
 
 	kubeconfig     string
 	metricsAddress string
@@ -35,32 +33,16 @@ type settings struct {
 	leaderElect    bool
 	leaseNamespace string
 	log            zap.Options
+	version        bool
 }
 
 func (s *settings) bind(flags *flag.FlagSet) {
-	flags.Func(allowFlag, "the only destinations of a push, as a `list` such as gnb.ran.svc:8001,10.20.0.0/16; may be repeated. Empty permits every destination",
-		func(text string) error {
-			list, err := allowlist.Parse(text)
-			if err != nil {
-				return err
-			}
-			// Commenting out the last entry must not open everything.
-			if list.Len() == 0 && strings.TrimSpace(text) != "" {
-				return errors.New("the list has no entry; to permit every destination, leave it blank")
-			}
-			s.allow, err = allowlist.Union(s.allow, list)
-			return err
-		})
-	flags.Func("policy-file", "a YAML `file` with the whole policy, in place of --"+allowFlag+"; it is reloaded when it changes, and its scopes are namespaces",
-		func(path string) error {
-			if s.policyFile != "" {
-				return errors.New("the flag is repeated, and one file would replace the other; merge the two")
-			}
-			s.policyFile, s.policyFileSet = path, true
-			return nil
-		})
-	flags.StringVar(&s.candidateFile, "candidate-policy-file", "", "a policy `file` that is not enforced: where it would decide otherwise, that is logged and counted")
-	flags.DurationVar(&s.refresh, "refresh-interval", controller.DefaultRefresh, "how often a stationary satellite's ephemeris is pushed again")
+	s.push.Policy.Posture = netutil.Unrestricted() // what a blank list means
+	s.push.BindAllowlistFlags(flags, allowFlag)
+	s.push.Cluster.BindFlags(flags, "")
+	s.fetch.Policy.Posture = netutil.PublicOnly()
+	s.fetch.BindFlags(flags, "fetch")
+	flags.DurationVar(&s.refresh, "refresh-interval", controller.DefaultRefresh, "how often a fetched or stationary satellite is pushed again")
 
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "a kubeconfig `file`; the default is $KUBECONFIG, ~/.kube/config or the pod's service account")
 	flags.StringVar(&s.metricsAddress, "metrics-bind-address", "0", "the `address` that serves /metrics, such as :8080; 0 is none")
@@ -73,30 +55,28 @@ func (s *settings) bind(flags *flag.FlagSet) {
 	flags.BoolVar(&s.leaderElect, "leader-elect", false, "push only while holding a Lease; needed with more than one replica")
 	flags.StringVar(&s.leaseNamespace, "leader-election-namespace", "", "the `namespace` of the Lease; the default is the pod's or the kubeconfig's")
 	s.log.BindFlags(flags)
+	flags.BoolVar(&s.version, "version", false, "print the version and exit")
 }
 
-// policy returns the policy that the flags describe.
-func (s *settings) policy() (netutil.Policy, error) {
-	switch {
-	case s.policyFile != "" && s.allow.Len() > 0:
-		return netutil.Policy{}, usageError{fmt.Errorf("give --policy-file or --%s, not both; the file's key allow holds the list", allowFlag)}
-	case s.policyFile != "":
-		return policyfile.Load(s.policyFile)
-	case s.allow.Len() == 0 && s.policyFileSet: // an unset variable must not open everything
-		return netutil.Policy{}, usageError{errors.New("--policy-file is blank; name the file, or leave the flag out to permit every destination")}
-	case s.allow.Len() == 0:
-		return netutil.Policy{Posture: netutil.Unrestricted()}, nil
-	}
-	return netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: s.allow}, nil
+// complete checks the parsed flags, and applies --cluster-domain and --cluster-ranges to the fetch too.
+func (s *settings) complete() (err error) {
+	shared, fetch := &s.push.Cluster, &s.fetch.Cluster
+	fetch.Domain = cmp.Or(fetch.Domain, shared.Domain)
+	fetch.Ranges, err = allowlist.Union(fetch.Ranges, shared.Ranges)
+	return errors.Join(err, s.push.Validate(), s.fetch.Validate())
 }
 
-// candidate returns the candidate policy, or nil.
-func (s *settings) candidate() (*netutil.Policy, error) {
-	if s.candidateFile == "" {
-		return nil, nil
+// policies loads both policies for a subcommand, and prints their warnings.
+func (s *settings) policies(stderr io.Writer) (push, fetch netutil.Policy, err error) {
+	if push, _, err = s.push.Load(); err != nil {
+		return push, fetch, err
 	}
-	p, err := policyfile.Load(s.candidateFile)
-	return &p, err
+	if fetch, _, err = s.fetch.Load(); err != nil {
+		return push, fetch, err
+	}
+	warn(stderr, slices.Concat(push.Warnings(), fetch.Warnings())...)
+	warn(stderr, controller.UnrestrictedWarnings(&push, &fetch)...)
+	return push, fetch, nil
 }
 
 func (s *settings) cluster() clientcmd.ClientConfig {
@@ -105,7 +85,8 @@ func (s *settings) cluster() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
 }
 
-// restConfig returns the way to the API server, whose own fairness takes the place of a client's rate limit.
+// restConfig returns the API server's configuration. It has no client-side rate
+// limit, and relies on the server's priority and fairness instead.
 func (s *settings) restConfig() (*rest.Config, error) {
 	config, err := s.cluster().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {

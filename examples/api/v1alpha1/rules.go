@@ -8,6 +8,7 @@ import (
 
 const (
 	remoteControl = "spec.provider.remoteControl"
+	source        = "spec.ntn.ephemerisSource"
 	ecef          = "spec.ntn.ephemerisECEF"
 	orbital       = "spec.ntn.ephemerisOrbital"
 )
@@ -18,9 +19,13 @@ var (
 	velocity = validate.Range(-131072, 131071)
 	angle    = validate.All(validate.Required(), validate.Range(0, 3600000))
 
-	epochIfMoving = validate.Custom("must have an epoch, unless it is an ephemerisECEF with no velocity",
-		func(n NTN) bool { return n.Epoch != "" || n.Stationary() },
-		&validate.CEL{InCRD: true, Expression: "has(self.epoch) || has(self.ephemerisECEF) && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ == 0"})
+	epochIfMoving = validate.Custom("must have an epoch, unless it is an ephemerisSource, or an ephemerisECEF with no velocity",
+		func(n NTN) bool { return n.Epoch != "" || n.EphemerisSource != nil || n.Stationary() },
+		&validate.CEL{InCRD: true, Expression: "has(self.epoch) || has(self.ephemerisSource) || has(self.ephemerisECEF) && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ == 0"})
+
+	noEpochWithSource = validate.Custom("must not have an epoch with an ephemerisSource; the controller chooses one for each push",
+		func(n NTN) bool { return n.Epoch == "" || n.EphemerisSource == nil },
+		&validate.CEL{InCRD: true, Expression: "!has(self.epoch) || !has(self.ephemerisSource)"})
 
 	secretIfMutual = validate.Custom("must have a secretName for mode mtls",
 		func(t TLS) bool { return t.Mode != ModeMTLS || t.SecretName != "" },
@@ -55,11 +60,15 @@ var Rules = validate.MustDeclare(
 	validate.Field("spec.cellID.plmn", validate.Required(), validate.Length(5, 6), validate.Pattern("[0-9]{5,6}", "5 or 6 digits")),
 	validate.Field("spec.cellID.nci", validate.Required(), validate.Range(0, ocudu.MaxNCI)),
 
-	validate.Field("spec.ntn", validate.Required(), validate.ExactlyOneOf("ephemerisECEF", "ephemerisOrbital"), epochIfMoving).
+	validate.Field("spec.ntn", validate.Required(), validate.ExactlyOneOf("ephemerisSource", "ephemerisECEF", "ephemerisOrbital"), epochIfMoving, noEpochWithSource).
 		FlowsTo("the message to the gNB, and from there the cell's broadcast"),
 	validate.Field("spec.ntn.epoch", validate.Timestamp()).
 		FlowsTo("the time of the push and the message to the gNB; it is sent only when it is in the next 5 minutes"),
 	validate.Field("spec.ntn.ntnUlSyncValidityDur", validate.Enum(ocudu.ValidityDurations()...)),
+	validate.Field(source+".url", validate.Required(), validate.URL("http", "https")).
+		FlowsTo("a DNS lookup and a GET from the controller's pod, with up to 5 redirects, confined by the `--fetch-*` flags (public addresses by default) and by the egress NetworkPolicy; only numbers from the answer reach the gNB"),
+	validate.Field(source+".noradID", validate.Required(), validate.Range(1, 999_999_999)).
+		FlowsTo("the choice of one object in the fetched answer"),
 	validate.Field(ecef, offCentre, aboveSurface),
 	validate.Field(ecef+".posX", position),
 	validate.Field(ecef+".posY", position),
@@ -77,6 +86,8 @@ var Rules = validate.MustDeclare(
 
 	validate.Status("status.conditions",
 		"Fixed texts, or what is wrong with the spec. Read at start only to keep the transition time and not repeat an Event.", validate.RiskLow),
+	validate.Status("status.elementsEpoch",
+		"Written, never read. The state of the fetches is in ConfigMaps of the controller's namespace.", validate.RiskLow),
 	validate.Status("status.lastPush",
 		"Read at start only. It can delay this object's push by one refresh interval, or until 10 s before its epoch.", validate.RiskMedium),
 	validate.Status("status.attemptedGeneration",
@@ -85,8 +96,12 @@ var Rules = validate.MustDeclare(
 		"Written before the lookup, so it says nothing about the network. Read at start only. It can delay, by about 5 minutes at most, every push to a cell that the policy lets this object reach.", validate.RiskHigh),
 )
 
-// RulesUnder returns Rules, with an endpoint that policy must not rule out. They are for
-// admission: the controller asks its Dialer, which also sees what a name resolves to.
-func RulesUnder(policy netutil.Policy) (*validate.Resource, error) {
-	return Rules.With(validate.Field(remoteControl+".endpoint", validate.PermittedBy(policy)))
+// RulesUnder returns Rules, with an endpoint and a source URL that the admin's policies
+// must not rule out. They are for admission: the controller asks its Dialers, which
+// also see what a name resolves to.
+func RulesUnder(push, fetch netutil.Policy) (*validate.Resource, error) {
+	return Rules.With(
+		validate.Field(remoteControl+".endpoint", validate.PermittedBy(push)),
+		validate.Field(source+".url", validate.URLPermittedBy(fetch)),
+	)
 }

@@ -2,8 +2,11 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// ConditionPushed is the type of the one condition of an NTNCellConfig.
-const ConditionPushed = "EphemerisPushed"
+// The types of an NTNCellConfig's conditions. Only one with an ephemerisSource has ConditionFetched.
+const (
+	ConditionPushed  = "EphemerisPushed"
+	ConditionFetched = "EphemerisFetched"
+)
 
 // The reasons of ConditionPushed. It is true only with ReasonPushed.
 const (
@@ -15,7 +18,25 @@ const (
 	ReasonPushRejected          = "ProviderPushRejected"
 	ReasonPending               = "EphemerisPending"
 	ReasonStale                 = "EphemerisStale"
+	ReasonUnavailable           = "EphemerisUnavailable"
 	ReasonInvalidSpec           = "InvalidSpec"
+)
+
+// The reasons of ConditionFetched. It is true only with ReasonFetched.
+const (
+	ReasonFetched               = "Fetched"
+	ReasonSourceNotAllowed      = "SourceNotAllowed"
+	ReasonFetchFailed           = "FetchFailed"
+	ReasonFetchLimited          = "FetchLimited"
+	ReasonFetchStateUnavailable = "FetchStateUnavailable"
+	ReasonSourceRejected        = "SourceRejected"
+	ReasonAnswerTooLarge        = "AnswerTooLarge"
+	ReasonNotOMM                = "AnswerNotOMM"
+	ReasonObjectNotFound        = "ObjectNotFound"
+	ReasonDeepSpace             = "DeepSpaceNotSupported"
+	ReasonDecayed               = "ObjectDecayed"
+	ReasonElementsTooOld        = "ElementsTooOld"
+	ReasonOutOfRange            = "OrbitOutOfRange"
 )
 
 // The reasons of the warning Events about an ephemeris that was pushed, but is probably a mistake.
@@ -28,11 +49,15 @@ const (
 // Status is the result of pushing a spec. A tenant may be able to write it, so the
 // controller reads it only after a restart, and only to delay a push.
 type Status struct {
-	// Conditions holds EphemerisPushed.
+	// Conditions holds EphemerisPushed and, for an ephemerisSource, EphemerisFetched.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// ElementsEpoch is the epoch of the latest elements from the ephemerisSource.
+	// They are pushed until they are 7 days old.
+	// +optional
+	ElementsEpoch *metav1.Time `json:"elementsEpoch,omitempty"`
 	// LastPush is the last update that the gNB accepted.
 	// +optional
 	LastPush *Push `json:"lastPush,omitempty"`

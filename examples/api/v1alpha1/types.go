@@ -5,6 +5,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+// RetryAnnotation makes the controller retry a failed push at once, whenever its
+// value changes. Use it after fixing a Secret, since Secrets are not watched.
+const RetryAnnotation = "ntn.example.com/retry"
+
 // NTNCellConfig is the satellite ephemeris of one cell, which the controller
 // pushes to the cell's gNB. It has no satellite switch, because pushing one can
 // overwrite the serving orbit; every push therefore clears a switch that the
@@ -19,6 +23,8 @@ import (
 // +kubebuilder:printcolumn:name="NCI",type=integer,JSONPath=`.spec.cellID.nci`,priority=1
 // +kubebuilder:printcolumn:name="Pushed",type=string,JSONPath=`.status.conditions[?(@.type=="EphemerisPushed")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="EphemerisPushed")].reason`
+// +kubebuilder:printcolumn:name="Source",type=string,JSONPath=`.status.conditions[?(@.type=="EphemerisFetched")].reason`,priority=1
+// +kubebuilder:printcolumn:name="Elements Age",type=date,JSONPath=`.status.elementsEpoch`,priority=1
 // +kubebuilder:printcolumn:name="Last Push",type=date,JSONPath=`.status.lastPush.time`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type NTNCellConfig struct {
@@ -119,28 +125,47 @@ type CellID struct {
 	NCI int64 `json:"nci"`
 }
 
-// NTN is a satellite's state. Exactly one of EphemerisECEF and EphemerisOrbital is set.
+// NTN is a satellite's state. Exactly one of EphemerisSource, EphemerisECEF and
+// EphemerisOrbital is set.
 type NTN struct {
 	// Epoch is the instant that the ephemeris describes, and at which the gNB
-	// applies it, in RFC 3339. It is pushed at most 5 minutes before that. Only a
-	// stationary satellite (ephemerisECEF with no velocity) may leave it out;
-	// it then gets an epoch a few seconds ahead, and is pushed again periodically.
+	// applies it, in RFC 3339 with a zone. It is pushed at most 5 minutes before
+	// that. A stationary satellite (ephemerisECEF with no velocity) may leave it out,
+	// and an ephemerisSource must. They get an epoch a few seconds ahead, and are
+	// pushed again periodically.
 	// +optional
 	Epoch string `json:"epoch,omitempty"` // not metav1.Time: see Status.UnmarshalJSON
 	// ULSyncValidityDur is how many seconds a UE may use the ephemeris.
 	// +optional
 	// +kubebuilder:default=5
 	ULSyncValidityDur int64 `json:"ntnUlSyncValidityDur,omitempty"`
+	// EphemerisSource is where the satellite's published elements are. The controller
+	// fetches them, and keeps the gNB current. Set this, ephemerisECEF or ephemerisOrbital.
+	// +optional
+	EphemerisSource *EphemerisSource `json:"ephemerisSource,omitempty"`
 	// EphemerisECEF is the state as an Earth-fixed position, which must be above
-	// the surface, and a velocity relative to the rotating Earth. Set this or
-	// ephemerisOrbital.
+	// the surface, and a velocity relative to the rotating Earth. Set this,
+	// ephemerisSource or ephemerisOrbital.
 	// +optional
 	EphemerisECEF *EphemerisECEF `json:"ephemerisECEF,omitempty"`
 	// EphemerisOrbital is the state as osculating Keplerian elements at the epoch.
 	// The mean elements of a TLE are not osculating, and would be kilometres off.
-	// Set this or ephemerisECEF.
+	// Set this, ephemerisSource or ephemerisECEF.
 	// +optional
 	EphemerisOrbital *EphemerisOrbital `json:"ephemerisOrbital,omitempty"`
+}
+
+// EphemerisSource names a satellite in a published catalogue of SGP4 elements.
+type EphemerisSource struct {
+	// URL is an http or https URL that serves OMM JSON, such as
+	// https://celestrak.org/NORAD/elements/gp.php?CATNR=25544&FORMAT=JSON. It is
+	// fetched at most once in 2 hours, for all resources together. The controller
+	// connects to it from its own network position, so it must be public unless
+	// the admin's --fetch-* flags permit it.
+	URL string `json:"url"`
+	// NoradID is the satellite's catalogue number, NORAD_CAT_ID in the answer.
+	// The satellite's period must be under 225 minutes.
+	NoradID int64 `json:"noradID"`
 }
 
 // EphemerisECEF is a position and a velocity in the Earth-fixed frame. The

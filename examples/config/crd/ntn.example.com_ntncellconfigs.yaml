@@ -36,6 +36,14 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="EphemerisPushed")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="EphemerisFetched")].reason
+      name: Source
+      priority: 1
+      type: string
+    - jsonPath: .status.elementsEpoch
+      name: Elements Age
+      priority: 1
+      type: date
     - jsonPath: .status.lastPush.time
       name: Last Push
       type: date
@@ -101,8 +109,8 @@ spec:
                   ephemerisECEF:
                     description: |-
                       EphemerisECEF is the state as an Earth-fixed position, which must be above
-                      the surface, and a velocity relative to the rotating Earth. Set this or
-                      ephemerisOrbital.
+                      the surface, and a velocity relative to the rotating Earth. Set this,
+                      ephemerisSource or ephemerisOrbital.
                     properties:
                       posX:
                         description: PosX is in steps of 1.3 m.
@@ -159,7 +167,7 @@ spec:
                     description: |-
                       EphemerisOrbital is the state as osculating Keplerian elements at the epoch.
                       The mean elements of a TLE are not osculating, and would be kilometres off.
-                      Set this or ephemerisECEF.
+                      Set this, ephemerisSource or ephemerisECEF.
                     properties:
                       argOfPeriapsis:
                         description: ArgOfPeriapsis is in steps of 0.0001 degrees.
@@ -217,12 +225,51 @@ spec:
                     - rightAscension
                     - semiMajorAxis
                     type: object
+                  ephemerisSource:
+                    description: |-
+                      EphemerisSource is where the satellite's published elements are. The controller
+                      fetches them, and keeps the gNB current. Set this, ephemerisECEF or ephemerisOrbital.
+                    properties:
+                      noradID:
+                        description: |-
+                          NoradID is the satellite's catalogue number, NORAD_CAT_ID in the answer.
+                          The satellite's period must be under 225 minutes.
+                        format: int64
+                        maximum: 999999999
+                        minimum: 1
+                        type: integer
+                      url:
+                        description: |-
+                          URL is an http or https URL that serves OMM JSON, such as
+                          https://celestrak.org/NORAD/elements/gp.php?CATNR=25544&FORMAT=JSON. It is
+                          fetched at most once in 2 hours, for all resources together. The controller
+                          connects to it from its own network position, so it must be public unless
+                          the admin's --fetch-* flags permit it.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a URL with the scheme http or https and
+                            no user info, such as http://example.com/path, with an
+                            ASCII host and no spaces
+                          rule: size(self) <= 2048 && (self.lowerAscii().matches('^(http|https)://([^\\x00-\\x20\\x7f%?#]|%[\\da-f]{2})*(\\?[^\\x00-\\x20\\x7f#]*)?(#([^\\x00-\\x20\\x7f%]|%[\\da-f]{2})*)?$')
+                            && (self.matches('^[^:]+://\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
+                            && !self.matches('^[^:]+://(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
+                            || self.matches('^[^:]+://((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
+                            || self.matches('^[^:]+://\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\](:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
+                            && isIP(self.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff',
+                            'fffe'))))
+                    required:
+                    - noradID
+                    - url
+                    type: object
                   epoch:
                     description: |-
                       Epoch is the instant that the ephemeris describes, and at which the gNB
-                      applies it, in RFC 3339. It is pushed at most 5 minutes before that. Only a
-                      stationary satellite (ephemerisECEF with no velocity) may leave it out;
-                      it then gets an epoch a few seconds ahead, and is pushed again periodically.
+                      applies it, in RFC 3339 with a zone. It is pushed at most 5 minutes before
+                      that. A stationary satellite (ephemerisECEF with no velocity) may leave it out,
+                      and an ephemerisSource must. They get an epoch a few seconds ahead, and are
+                      pushed again periodically.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -253,14 +300,19 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-validations:
-                - message: must have exactly one of ephemerisECEF and ephemerisOrbital
-                  rule: '[has(self.ephemerisECEF), has(self.ephemerisOrbital)] in
-                    [[true, false], [false, true]]'
-                - message: must have an epoch, unless it is an ephemerisECEF with
-                    no velocity
-                  rule: has(self.epoch) || has(self.ephemerisECEF) && self.ephemerisECEF.velX
-                    == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ
-                    == 0
+                - message: must have exactly one of ephemerisSource, or ephemerisECEF,
+                    or ephemerisOrbital
+                  rule: '[has(self.ephemerisSource), has(self.ephemerisECEF), has(self.ephemerisOrbital)]
+                    in [[true, false, false], [false, true, false], [false, false,
+                    true]]'
+                - message: must have an epoch, unless it is an ephemerisSource, or
+                    an ephemerisECEF with no velocity
+                  rule: has(self.epoch) || has(self.ephemerisSource) || has(self.ephemerisECEF)
+                    && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY ==
+                    0 && self.ephemerisECEF.velZ == 0
+                - message: must not have an epoch with an ephemerisSource; the controller
+                    chooses one for each push
+                  rule: '!has(self.epoch) || !has(self.ephemerisSource)'
               provider:
                 description: Provider says how the gNB is reached.
                 properties:
@@ -385,7 +437,8 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: Conditions holds EphemerisPushed.
+                description: Conditions holds EphemerisPushed and, for an ephemerisSource,
+                  EphemerisFetched.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -444,6 +497,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              elementsEpoch:
+                description: |-
+                  ElementsEpoch is the epoch of the latest elements from the ephemerisSource.
+                  They are pushed until they are 7 days old.
+                format: date-time
+                type: string
               lastPush:
                 description: LastPush is the last update that the gNB accepted.
                 properties:

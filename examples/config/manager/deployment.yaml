@@ -27,10 +27,16 @@ spec:
           image: ntn-controller
           args:
             # The only destinations of a push. Empty would permit every destination.
-            - --remote-control-allowed-endpoint-hosts=gnb.ran.svc:8001
+            - --remote-control-allowed-endpoint-hosts=gnb.ran.svc:8001,gnb.ran.svc:8443
+            # An ephemerisSource may be any public host, on this port.
+            - --fetch-unlisted-ports=443
             - --leader-elect
             - --health-probe-bind-address=:8081
             - --metrics-bind-address=:8080
+          env:
+            # Makes Go collect garbage sooner as it nears the memory limit below.
+            - name: GOMEMLIMIT
+              value: 200MiB
           ports:
             - name: metrics
               containerPort: 8080

@@ -46,6 +46,13 @@ func Moving(namespace, name, endpoint string, lead time.Duration) *v1alpha1.NTNC
 	return cfg
 }
 
+// Fetched is like Stationary, for a satellite whose elements are at url.
+func Fetched(namespace, name, endpoint, url string, noradID int64) *v1alpha1.NTNCellConfig {
+	cfg := Stationary(namespace, name, endpoint)
+	cfg.Spec.NTN.EphemerisECEF, cfg.Spec.NTN.EphemerisSource = nil, &v1alpha1.EphemerisSource{URL: url, NoradID: noradID}
+	return cfg
+}
+
 // Epoch returns the time that is lead from now.
 func Epoch(lead time.Duration) string { return time.Now().Add(lead).UTC().Format(time.RFC3339Nano) }
 
@@ -65,9 +72,18 @@ func Namespace(tb testing.TB, c client.Client) string {
 	return namespace.Name
 }
 
-// Condition returns cfg's condition if it is about the current spec, and the zero Condition otherwise.
+// Condition returns EphemerisPushed if it is about cfg's current spec, and the zero Condition otherwise.
 func Condition(cfg *v1alpha1.NTNCellConfig) metav1.Condition {
-	if c := meta.FindStatusCondition(cfg.Status.Conditions, v1alpha1.ConditionPushed); c != nil && c.ObservedGeneration == cfg.Generation {
+	return currentCondition(cfg, v1alpha1.ConditionPushed)
+}
+
+// FetchCondition is like Condition, for EphemerisFetched.
+func FetchCondition(cfg *v1alpha1.NTNCellConfig) metav1.Condition {
+	return currentCondition(cfg, v1alpha1.ConditionFetched)
+}
+
+func currentCondition(cfg *v1alpha1.NTNCellConfig, conditionType string) metav1.Condition {
+	if c := meta.FindStatusCondition(cfg.Status.Conditions, conditionType); c != nil && c.ObservedGeneration == cfg.Generation {
 		return *c
 	}
 	return metav1.Condition{}

@@ -34,6 +34,7 @@ func TestOnRealAPIServer(t *testing.T) {
 		"undecodable spec":          testUndecodableSpecStopsNobody,
 		"warning Event":             testWarningEvent,
 		"large objects":             testLargeObjectsAreNotCached,
+		"retry annotation":          testRetryAnnotation,
 		"grants":                    testGrantsArePerNamespace,
 		"serviceRef":                testServiceRef,
 		"serviceRef is refused":     testServiceRefRefusals,
@@ -130,7 +131,7 @@ func testStatusWriteDoesNotPush(t *testing.T, n *tenant) {
 		require.NoError(c, n.reconciler.client.Get(t.Context(), client.ObjectKeyFromObject(cfg), &cached))
 		require.Equal(c, cfg.ResourceVersion, cached.ResourceVersion)
 	})
-	require.NoError(t, n.reconciler.SetPolicy(unrestricted))
+	n.reconciler.pushPolicyChanged()
 	n.await(cfg, v1alpha1.ReasonPushed)
 	require.Equal(t, 1, gnb.Stats().Requests)
 
@@ -199,7 +200,7 @@ func testGrantsArePerNamespace(t *testing.T, n *tenant) {
 	require.Empty(t, n.dialled())
 
 	policy.Scopes[n.namespace] = allowlist.MustParse(gnbAddress)
-	require.NoError(t, n.reconciler.SetPolicy(policy))
+	require.NoError(t, n.reconciler.pushEgress.SetPolicy(policy))
 	n.await(cfg, v1alpha1.ReasonPushed)
 }
 
@@ -248,7 +249,7 @@ func testServiceRef(t *testing.T, n *tenant) {
 	} {
 		policy := allowOnly(step.allow)
 		policy.Deny = allowlist.MustParse(step.deny)
-		require.NoError(t, n.reconciler.SetPolicy(policy))
+		require.NoError(t, n.reconciler.pushEgress.SetPolicy(policy))
 		n.await(byNumber, step.reason)
 	}
 	n.expect(n.cellOf("gnb", intstr.FromInt32(8001)), v1alpha1.ReasonPushed) // as a literal

@@ -100,3 +100,13 @@ func TestAPIServerOutageIsNotTheSecretsFault(t *testing.T) {
 		})
 	}
 }
+
+func testRetryAnnotation(t *testing.T, n *tenant) {
+	n.start(unrestricted)
+	cfg := n.cell(gnbAddress)
+	cfg.Spec.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeTLS, SecretName: "cred"}
+	n.expect(cfg, v1alpha1.ReasonCredentialUnavailable)
+	n.create(celltest.Secret(n.namespace, "cred", nil))
+	celltest.Edit(t, n, cfg, func() { cfg.Annotations = map[string]string{v1alpha1.RetryAnnotation: "1"} })
+	n.await(cfg, v1alpha1.ReasonPushFailed) // nothing listens there, so the Secret was read
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/netutil"
 )
@@ -30,8 +31,8 @@ func (d destination) url() string {
 // checkDestination finds out where a valid spec points, and asks the policy. It sends no packet.
 func (r *Reconciler) checkDestination(ctx context.Context, cfg *v1alpha1.NTNCellConfig) (destination, error) {
 	remote := &cfg.Spec.Provider.RemoteControl
-	policy := r.policy.Load()
-	dest := destination{dialer: r.dialer.Scope(cfg.Namespace)}
+	policy := r.pushEgress.Policy()
+	dest := destination{dialer: r.pushEgress.Dialer().Scope(cfg.Namespace)}
 
 	var err error
 	if remote.ServiceRef != nil {
@@ -62,10 +63,10 @@ func (r *Reconciler) checkServerName(ctx context.Context, policy *netutil.Policy
 		return name.String(), nil
 	}
 	d := decideServerName(policy, cfg.Namespace, name, dest.target.Port)
-	if candidate := r.candidate.Load(); candidate != nil {
+	if candidate := r.pushEgress.Candidate(); candidate != nil {
 		d.Candidate = new(decideServerName(candidate, cfg.Namespace, name, dest.target.Port))
 	}
-	r.observe(ctx, d)
+	r.observePush(ctx, d)
 	if !d.Allowed {
 		return "", fmt.Errorf("%w: serverName %s is neither the endpoint's host nor a name that the policy lists on port %d",
 			netutil.ErrDenied, name, dest.target.Port)
@@ -84,7 +85,13 @@ func decideServerName(p *netutil.Policy, namespace string, name netutil.Host, po
 
 // listsName reports whether the policy lists a name for a namespace, and does not deny it.
 func listsName(p *netutil.Policy, namespace, name string, port uint16) bool {
-	return !p.Deny.MatchHost(name, port) && (p.Allow.MatchHost(name, port) || p.Scopes[namespace].MatchHost(name, port))
+	return !matchesName(p, p.Deny, name, port) && (matchesName(p, p.Allow, name, port) || matchesName(p, p.Scopes[namespace], name, port))
+}
+
+// matchesName reports whether one of p's lists has a name, in either spelling if it is a Service's.
+func matchesName(p *netutil.Policy, list allowlist.List, name string, port uint16) bool {
+	_, found := list.LookupClusterHost(name, p.Cluster.Domain, port)
+	return found
 }
 
 // resolve returns the permitted addresses of dest. The dial checks them again.
@@ -92,7 +99,7 @@ func (r *Reconciler) resolve(ctx context.Context, dest destination) ([]netip.Add
 	if dest.clusterIPs != nil {
 		var addrs []netip.AddrPort
 		for _, d := range dest.clusterIPs {
-			r.observe(ctx, d)
+			r.observePush(ctx, d)
 			addrs = append(addrs, d.Addr)
 		}
 		return addrs, nil

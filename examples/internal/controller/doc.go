@@ -1,5 +1,7 @@
 // Package controller reconciles NTNCellConfig: it pushes each resource's
 // ephemeris to the gNB that the resource names, if the admin's policy permits it.
+// For a resource with an ephemerisSource it first fetches the satellite's elements,
+// under a second policy; see source.go.
 //
 // Start with reconciler.go, which shows the steps in order: validate, policy,
 // credentials, resolve, push, status. Three rules shape the rest:

@@ -26,6 +26,7 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/kubetest"
 	"github.com/dialfence/dialfence/internal/testutil/dnstest"
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressconfig"
 )
 
 // startCluster starts a real API server. Its CRD has no rule for the endpoint,
@@ -77,7 +78,7 @@ func (n *tenant) start(policy netutil.Policy) {
 		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{n.namespace: {}}},
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
-	}, Options{Policy: policy, Resolver: n.dns.Resolver(), Connect: n.connect, Refresh: time.Hour})
+	}, Options{Push: egressconfig.Config{Policy: policy}, Resolver: n.dns.Resolver(), Connect: n.connect, Refresh: time.Hour})
 	require.NoError(n.t, err)
 	n.reconciler = r
 	stopped := make(chan error)

@@ -32,6 +32,8 @@ const (
 
 	// maxServicePorts is how many TCP ports of a Service are cached, and so can be used.
 	maxServicePorts = 1000
+	// maxRetryValue is how many bytes of the retry annotation are compared.
+	maxRetryValue = 128
 	// maxSelectorLabels is the size above which a selector is cached as a digest.
 	maxSelectorLabels = 32
 )
@@ -49,10 +51,14 @@ func stripObject(object any) (any, error) {
 }
 
 func stripMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
-	return metav1.ObjectMeta{
+	stripped := metav1.ObjectMeta{
 		Namespace: m.Namespace, Name: m.Name, UID: m.UID,
 		ResourceVersion: m.ResourceVersion, Generation: m.Generation, DeletionTimestamp: m.DeletionTimestamp,
 	}
+	if retry := m.Annotations[v1alpha1.RetryAnnotation]; retry != "" {
+		stripped.Annotations = map[string]string{v1alpha1.RetryAnnotation: truncate(retry, maxRetryValue)}
+	}
+	return stripped
 }
 
 // stripStatus drops whatever goes beyond a status that the controller could have written.
@@ -60,7 +66,7 @@ func stripStatus(s v1alpha1.Status) v1alpha1.Status {
 	stored := s.Conditions
 	s.Conditions = nil
 	for _, c := range stored {
-		if c.Type == v1alpha1.ConditionPushed {
+		if ownCondition(c.Type) {
 			c.Message = truncate(c.Message, maxMessage)
 			s.Conditions = append(s.Conditions, c)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
@@ -52,23 +53,49 @@ func TestCandidateSeesWhatItWouldBreak(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, s *simulation) {
 				s.setPolicy(inForce)
-				require.NoError(t, s.reconciler.SetCandidate(&inForce))
+				require.NoError(t, s.reconciler.pushEgress.SetCandidate(&inForce))
 				cfg := create(s)
 				s.run(time.Second)
-				require.Empty(t, samples(t, s.reconciler.metrics.disagreements))
+				require.Empty(t, samples(t, s.reconciler.metrics.pushPolicy.disagreements))
 
 				candidate := allowOnly("10.0.0.2")
-				require.NoError(t, s.reconciler.SetCandidate(&candidate))
+				require.NoError(t, s.reconciler.pushEgress.SetCandidate(&candidate))
 				s.resync()
 				s.run(time.Second)
-				require.Contains(t, samples(t, s.reconciler.metrics.disagreements), "denied]")
-				require.NotContains(t, samples(t, s.reconciler.metrics.decisions), "denied]")
+				require.Contains(t, samples(t, s.reconciler.metrics.pushPolicy.disagreements), "denied]")
+				require.NotContains(t, samples(t, s.reconciler.metrics.pushPolicy.decisions), "denied]")
 
 				s.setPolicy(candidate)
 				s.run(time.Second)
 				require.Equal(t, v1alpha1.ReasonEndpointNotAllowed, s.reason(cfg))
-				require.Contains(t, samples(t, s.reconciler.metrics.decisions), "denied]")
+				require.Contains(t, samples(t, s.reconciler.metrics.pushPolicy.decisions), "denied]")
 			})
 		})
 	}
+}
+
+func TestEveryOutcomeIsCountedOnce(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation) {
+		s.setPolicy(allowOnly(gnbAddress + ", 10.0.0.2"))
+		want := map[string]*v1alpha1.NTNCellConfig{
+			v1alpha1.ReasonPushed:             stationary(),
+			v1alpha1.ReasonPending:            moving(time.Hour),
+			v1alpha1.ReasonStale:              moving(-time.Hour),
+			v1alpha1.ReasonInvalidSpec:        celltest.Stationary("ran", "", "10.1:8001"),
+			v1alpha1.ReasonPushFailed:         celltest.Stationary("ran", "", "10.0.0.2:8001"),
+			v1alpha1.ReasonEndpointNotAllowed: celltest.Stationary("ran", "", "10.0.0.3:8001"),
+		}
+		for reason, cfg := range want {
+			cfg.Name = reason
+			s.create(cfg)
+		}
+		s.run(time.Second)
+		delete(want, v1alpha1.ReasonEndpointNotAllowed) // it is checked, and counted, at every reconcile
+		require.Equal(t, 1.0, testutil.ToFloat64(s.reconciler.metrics.pushes.WithLabelValues(v1alpha1.ReasonEndpointNotAllowed)))
+		s.resync()
+		s.run(time.Second)
+		for reason := range want {
+			require.Equal(t, 1.0, testutil.ToFloat64(s.reconciler.metrics.pushes.WithLabelValues(reason)), reason)
+		}
+	})
 }

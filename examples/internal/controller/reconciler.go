@@ -34,6 +34,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err == nil && ctx.Err() == nil {
 		// 6. Status.
 		err = r.report(ctx, cfg, state, res)
+		state.publishAges(cfg.Spec.NTN.Epoch == "")
 	}
 	if err != nil && res.reason == v1alpha1.ReasonCredentialUnavailable {
 		state.retryNow() // the API server's trouble may be why the Secret could not be read
@@ -51,15 +52,28 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	return reconcile.Result{RequeueAfter: min(res.requeueAfter, time.Hour)}, nil
 }
 
-// sync runs the checks that need no network, and then pushes if a push is due.
-// It returns an error only if the API server fails; all else is a result.
+// sync validates the spec, fetches what it names, and pushes. It returns an error
+// only if the API server fails; all else is a result.
 func (r *Reconciler) sync(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState) (result, error) {
 	// 1. Validate the spec.
 	u, err := readSpec(cfg)
 	if err != nil {
+		state.status.clearSource()
 		return invalidSpec(err), nil
 	}
+	if u.source == nil {
+		state.status.clearSource()
+		return r.pushIfDue(ctx, cfg, state, u, fetchResult{})
+	}
 
+	fetched := r.fetch(ctx, cfg, &state.status, u)
+	u.elements = fetched.elements
+	res, err := r.pushIfDue(ctx, cfg, state, u, fetched)
+	return res.noLaterThan(fetched.recheckAt), err
+}
+
+// pushIfDue runs the checks that need no network, and then pushes if a push is due.
+func (r *Reconciler) pushIfDue(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState, u update, fetched fetchResult) (result, error) {
 	// 2. Ask the policy, as far as it can answer without a DNS lookup.
 	policyVersion := r.policyVersion.Load()
 	dest, err := r.checkDestination(ctx, cfg)
@@ -67,8 +81,12 @@ func (r *Reconciler) sync(ctx context.Context, cfg *v1alpha1.NTNCellConfig, stat
 		state.retryIfFailed() // so that it is tried as soon as it is permitted again
 		return failed(cfg, err), nil
 	}
-	state.observe(inputs{cfg.Generation, policyVersion, dest.route})
+	state.observe(inputsOf(cfg, policyVersion, dest.route))
 
+	if u.source != nil && u.elements == nil {
+		state.retryNow() // so that it is pushed as soon as there are elements
+		return fetched.noElements(r.refresh), nil
+	}
 	if res, due := r.whenDue(ctx, cfg, state, u, dest); !due {
 		return res, nil
 	}
@@ -76,7 +94,7 @@ func (r *Reconciler) sync(ctx context.Context, cfg *v1alpha1.NTNCellConfig, stat
 	if err != nil {
 		return result{}, err
 	}
-	return state.scheduleNext(res, u), nil
+	return state.scheduleNext(res, u, r.refresh), nil
 }
 
 // push makes one attempt. The steps whose failure a tenant can recognize come
@@ -90,7 +108,7 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, stat
 	// 3. Read the credentials.
 	creds, err := r.credentials(ctx, cfg, dest)
 	if errors.Is(err, wsdial.ErrCredentials) {
-		return r.counted(failed(cfg, err)), nil
+		return failed(cfg, err), nil
 	} else if err != nil {
 		return result{}, err
 	}
@@ -104,7 +122,7 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, stat
 	// 4. Resolve the name once, and keep the addresses that the policy permits.
 	addrs, err := r.resolve(ctx, dest)
 	if err != nil {
-		return r.counted(failed(cfg, err)), nil
+		return failed(cfg, err), nil
 	}
 	state.addressesChecked = true
 
@@ -113,12 +131,12 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, stat
 	if full, ok := errors.AsType[*cellqueue.FullError](err); ok {
 		return queueFull(state, time.Until(full.Until)), nil
 	} else if err != nil {
-		return r.counted(failed(cfg, err)), nil
+		return failed(cfg, err), nil
 	}
 	if reply.accepted() {
 		state.recordPush()
 		r.warn(cfg, state, u)
-		return r.counted(pushed(u.repeatAfter(r.refresh))), nil
+		return accepted(u.repeatAfter(r.refresh)), nil
 	}
-	return r.counted(rejected(reply)), nil
+	return rejected(reply), nil
 }

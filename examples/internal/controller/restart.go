@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/cellqueue"
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
@@ -38,7 +36,7 @@ func (r *Reconciler) recoverOnce(ctx context.Context) error {
 		if err != nil {
 			continue
 		}
-		state.observe(inputs{generation: cfg.Generation, policyVersion: r.policyVersion.Load(), route: state.inputs.route})
+		state.observe(inputsOf(cfg, r.policyVersion.Load(), state.inputs.route))
 		state.resumeSchedule(u, r.refresh)
 		if state.sender.NeedsRestore() {
 			running <- struct{}{}
@@ -71,9 +69,11 @@ func (s *resourceState) loadStatus(cfg *v1alpha1.NTNCellConfig) {
 	s.status.written = *stored.DeepCopy()
 	s.sender.Recover(journalOf(stored), cfg.Generation)
 
-	if c := meta.FindStatusCondition(stored.Conditions, v1alpha1.ConditionPushed); c != nil {
-		s.status.desired.Conditions = append(s.status.desired.Conditions, *c)
-		s.status.eventReasons[c.Type] = c.Reason
+	for _, c := range stored.Conditions {
+		if ownCondition(c.Type) {
+			s.status.desired.Conditions = append(s.status.desired.Conditions, c)
+			s.status.eventReasons[c.Type] = c.Reason
+		}
 	}
 	push := stored.LastPush
 	if push != nil && push.Generation <= cfg.Generation && !push.Time.IsZero() && time.Until(push.Time.Time) <= cellqueue.ClockTolerance {

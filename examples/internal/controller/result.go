@@ -25,6 +25,7 @@ type result struct {
 	message      string        // fixed text, or about the tenant's own spec
 	requeueAfter time.Duration // 0 if only a change can make a difference
 	cause        error         // for the admin's log
+	accepted     bool          // a gNB accepted a push in this reconcile
 }
 
 // repeated returns the same result without its cause, which has been logged already.
@@ -32,6 +33,22 @@ func (res result) repeated(requeueAfter time.Duration) result {
 	return result{reason: res.reason, message: res.message, requeueAfter: requeueAfter}
 }
 
+// noLaterThan brings the next reconcile forward to t, unless t is zero.
+func (res result) noLaterThan(t time.Time) result {
+	if wait := max(time.Until(t), time.Millisecond); !t.IsZero() && (res.requeueAfter == 0 || wait < res.requeueAfter) {
+		res.requeueAfter = wait
+	}
+	return res
+}
+
+// accepted is the result of a successful push.
+func accepted(next time.Duration) result {
+	res := pushed(next)
+	res.accepted = true
+	return res
+}
+
+// pushed is the result for a spec that the gNB has.
 func pushed(next time.Duration) result {
 	return result{reason: v1alpha1.ReasonPushed, message: "The gNB accepted the ephemeris, which takes effect at its epoch, or after the updates queued before it.", requeueAfter: next}
 }

@@ -51,8 +51,8 @@ func (r *Reconciler) recheckDelivered(ctx context.Context, cfg *v1alpha1.NTNCell
 }
 
 // scheduleNext remembers the result of an attempt, and plans the next one.
-func (s *resourceState) scheduleNext(res result, u update) result {
-	res.requeueAfter = u.limitWait(res.requeueAfter)
+func (s *resourceState) scheduleNext(res result, u update, refresh time.Duration) result {
+	res.requeueAfter = u.limitWait(res.requeueAfter, refresh)
 	s.last, s.next = res.repeated(0), time.Time{}
 	if res.requeueAfter > 0 {
 		s.next = time.Now().Add(res.requeueAfter)
@@ -80,10 +80,14 @@ func (u update) repeatAfter(refresh time.Duration) time.Duration {
 	return 0
 }
 
-// limitWait shortens the wait for a retry, so that one retry falls in the final
-// window before the epoch, and the resource is reconciled once the epoch has passed.
-// It depends only on the spec, so it cannot make two failures distinguishable.
-func (u update) limitWait(wait time.Duration) time.Duration {
+// limitWait shortens the wait for a retry. A fetched satellite is tried at every
+// refresh. For a spec with an epoch, one retry falls in the final window before it,
+// and the resource is reconciled once it has passed. The limit does not depend on the
+// failure, so it cannot make two failures distinguishable.
+func (u update) limitWait(wait, refresh time.Duration) time.Duration {
+	if u.source != nil {
+		return min(wait, refresh)
+	}
 	if u.periodic() || wait == 0 {
 		return wait
 	}

@@ -31,7 +31,7 @@ func (s servicePort) hostName() string { return s.Name + "." + s.Namespace + ".s
 // denies that name, and as an IP literal otherwise.
 func (s servicePort) decide(p *netutil.Policy, addr netip.AddrPort) netutil.Decision {
 	name := s.hostName()
-	if !p.Deny.MatchHost(name, addr.Port()) && !listsName(p, s.Namespace, name, addr.Port()) {
+	if !matchesName(p, p.Deny, name, addr.Port()) && !listsName(p, s.Namespace, name, addr.Port()) {
 		name = ""
 	}
 	return p.Scope(s.Namespace).Decide(name, addr)
@@ -52,7 +52,7 @@ func withService(ctx context.Context, cfg *v1alpha1.NTNCellConfig) context.Conte
 // candidate lists the Service's name.
 func (r *Reconciler) candidateOf(ctx context.Context, d *netutil.Decision) *netutil.Decision {
 	service, ok := ctx.Value(serviceKey{}).(servicePort)
-	if candidate := r.candidate.Load(); ok && candidate != nil && d.Addr.IsValid() {
+	if candidate := r.pushEgress.Candidate(); ok && candidate != nil && d.Addr.IsValid() {
 		return new(service.decide(candidate, d.Addr))
 	}
 	return d.Candidate
@@ -75,7 +75,7 @@ func (r *Reconciler) checkService(ctx context.Context, policy *netutil.Policy, s
 		}
 	}
 	if len(dest.clusterIPs) == 0 {
-		r.observe(ctx, refusal)
+		r.observePush(ctx, refusal)
 		return fmt.Errorf("%w: Service %s: %s", netutil.ErrDenied, dest.target, refusal)
 	}
 	if first := dest.clusterIPs[0]; first.Host == "" {

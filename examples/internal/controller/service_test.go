@@ -118,10 +118,10 @@ func TestCandidateChecksAServiceAsItWouldInForce(t *testing.T) {
 					if later {
 						s.run(time.Second)
 					}
-					require.NoError(t, s.reconciler.SetCandidate(&tt.candidate))
+					require.NoError(t, s.reconciler.pushEgress.SetCandidate(&tt.candidate))
 					s.resync()
 					s.run(time.Second)
-					require.Equal(t, tt.disagrees, samples(t, s.reconciler.metrics.disagreements) != "", "set after the push: %v", later)
+					require.Equal(t, tt.disagrees, samples(t, s.reconciler.metrics.pushPolicy.disagreements) != "", "set after the push: %v", later)
 				})
 			})
 		}

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -11,21 +12,24 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/internal/ommcache"
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressconfig"
 )
 
 const (
 	// Name is the controller's name in Events, metrics and its Lease.
 	Name = "ntn-controller"
 
-	// DefaultRefresh is how often a stationary satellite is pushed again.
+	// DefaultRefresh is how often a resource without an epoch is pushed again.
 	DefaultRefresh = time.Minute
 	// DefaultTimeout limits a lookup, and a push from connection to reply.
 	DefaultTimeout = 5 * time.Second
@@ -37,11 +41,18 @@ const (
 
 // Options configure a Reconciler.
 type Options struct {
-	// Policy says where pushes may go. Its scopes are named after namespaces.
-	Policy netutil.Policy
-	// Resolver and Connect are those of netutil.Options.
+	// Push says where pushes may go, and Fetch where elements may come from.
+	// The scopes of both policies are named after namespaces.
+	Push, Fetch egressconfig.Config
+	// Resolver and Connect are those of netutil.Options, for both Dialers.
 	Resolver netutil.Resolver
 	Connect  func(ctx context.Context, network, address string) (net.Conn, error)
+
+	// Namespace is the controller's own. Its ConfigMaps hold the state of the fetches.
+	Namespace string
+	// FetchStore, if not nil, is used instead of those ConfigMaps.
+	FetchStore ommcache.Store
+
 	// Refresh and Timeout default to DefaultRefresh and DefaultTimeout.
 	Refresh, Timeout time.Duration
 	// Metrics receives the controller's metrics, if it is not nil.
@@ -50,20 +61,19 @@ type Options struct {
 
 // A Reconciler pushes NTNCellConfigs to their gNBs.
 type Reconciler struct {
-	client  client.Client        // reads from the cache
-	secrets client.Reader        // reads from the API server
-	events  events.EventRecorder // nil if the API server has only custom resources
-	dialer  *netutil.Dialer
-	metrics *metrics
+	client   client.Client        // reads from the cache
+	secrets  client.Reader        // reads from the API server
+	events   events.EventRecorder // nil if the API server has only custom resources
+	apiCalls callLimiter
+	metrics  *metrics
+
+	pushEgress, fetchEgress *egressconfig.Egress
+	policyVersion           atomic.Uint64 // counts the changes of the push policy and its candidate
+	sources                 *ommcache.Cache
+	queue                   workQueue
 
 	refresh, timeout time.Duration
 
-	policy        atomic.Pointer[netutil.Policy] // the Dialer's, which it would copy on every call
-	candidate     atomic.Pointer[netutil.Policy]
-	policyVersion atomic.Uint64
-	policyChanged chan event.GenericEvent
-
-	apiCalls  callLimiter
 	states    resourceStates
 	recovery  sync.Mutex
 	recovered bool
@@ -79,10 +89,7 @@ func NewScheme() (*runtime.Scheme, error) {
 // New returns a manager with a Reconciler in it. It sets the scheme and the
 // cache of managerOptions; the rest is the caller's.
 func New(config *rest.Config, managerOptions manager.Options, opts Options) (manager.Manager, *Reconciler, error) {
-	r, err := newReconciler(opts)
-	if err != nil {
-		return nil, nil, err
-	}
+	var err error
 	if managerOptions.Scheme, err = NewScheme(); err != nil {
 		return nil, nil, err
 	}
@@ -92,55 +99,43 @@ func New(config *rest.Config, managerOptions manager.Options, opts Options) (man
 	if err != nil {
 		return nil, nil, err
 	}
+	if opts.FetchStore == nil {
+		opts.FetchStore = configMapStore{mgr.GetAPIReader(), mgr.GetClient(), opts.Namespace}
+	}
+	r, err := newReconciler(opts)
+	if err != nil {
+		return nil, nil, err
+	}
 	r.client, r.secrets = mgr.GetClient(), mgr.GetAPIReader()
-	return mgr, r, r.watch(mgr)
+	return mgr, r, errors.Join(mgr.Add(r.pushEgress), mgr.Add(r.fetchEgress), mgr.Add(r.sources), r.watch(mgr))
 }
 
 func newReconciler(opts Options) (*Reconciler, error) {
 	r := &Reconciler{
-		refresh:       cmp.Or(opts.Refresh, DefaultRefresh),
-		timeout:       cmp.Or(opts.Timeout, DefaultTimeout),
-		policyChanged: make(chan event.GenericEvent, 1),
-		apiCalls:      make(callLimiter, maxAPICalls),
-		states:        resourceStates{byName: map[client.ObjectKey]*resourceState{}},
+		refresh:  cmp.Or(opts.Refresh, DefaultRefresh),
+		timeout:  cmp.Or(opts.Timeout, DefaultTimeout),
+		apiCalls: make(callLimiter, maxAPICalls),
+		states:   resourceStates{byName: map[types.NamespacedName]*resourceState{}},
 	}
 	var err error
-	if r.metrics, err = newMetrics(opts.Metrics); err != nil {
+	if r.metrics, err = newMetrics(opts.Metrics, &r.states); err != nil {
 		return nil, err
 	}
-	r.dialer, err = netutil.NewDialer(opts.Policy, &netutil.Options{Resolver: opts.Resolver, Connect: opts.Connect, Observe: r.observe})
-	if err != nil {
+	if r.pushEgress, err = opts.Push.New(r.egressOptions(opts, pushPath, r.observePush)); err != nil {
 		return nil, err
 	}
-	r.policy.Store(new(r.dialer.Policy()))
+	if r.fetchEgress, err = opts.Fetch.New(r.egressOptions(opts, fetchPath, r.observeFetch)); err != nil {
+		return nil, err
+	}
+	r.sources = ommcache.New(ommcache.Options{
+		Dialer:  r.fetchEgress.Dialer(),
+		Store:   opts.FetchStore,
+		Logger:  log.Log.WithName(fetchPath),
+		Wake:    r.queue.add,
+		OnFetch: r.metrics.countFetch,
+	})
+	r.pushEgress.OnChange(r.pushPolicyChanged)
+	r.fetchEgress.OnChange(r.fetchPolicyChanged)
+	r.warnIfUnrestricted()
 	return r, nil
-}
-
-// SetPolicy replaces the policy and has every resource checked again. An error keeps the old one.
-func (r *Reconciler) SetPolicy(p netutil.Policy) error {
-	if err := r.dialer.SetPolicy(p); err != nil {
-		return err
-	}
-	r.policy.Store(new(r.dialer.Policy()))
-	r.recheckAll()
-	return nil
-}
-
-// SetCandidate sets a policy that is not enforced: where it would decide otherwise,
-// that is logged and counted. nil removes it. The caller must not change p afterwards.
-func (r *Reconciler) SetCandidate(p *netutil.Policy) error {
-	if err := r.dialer.SetCandidate(p); err != nil {
-		return err
-	}
-	r.candidate.Store(p)
-	r.recheckAll()
-	return nil
-}
-
-func (r *Reconciler) recheckAll() {
-	r.policyVersion.Add(1)
-	select {
-	case r.policyChanged <- event.GenericEvent{Object: &v1alpha1.NTNCellConfig{}}:
-	default: // one is waiting already
-	}
 }

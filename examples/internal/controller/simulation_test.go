@@ -25,7 +25,9 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
+	"github.com/dialfence/dialfence/examples/internal/ommcache"
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressconfig"
 	"github.com/dialfence/dialfence/netutil/netutiltest"
 )
 
@@ -47,12 +49,15 @@ type simulation struct {
 	policy  netutil.Policy
 	gnb     *gnbsim.Server
 
-	reconciler *Reconciler
-	due        map[client.ObjectKey]time.Time
-	uids       int
-	readsFail  bool                               // a test has made reads of Secrets fail
-	apiDelay   time.Duration                      // of each status write
-	kill       atomic.Pointer[context.CancelFunc] // ends the running reconcile
+	reconciler  *Reconciler
+	due         map[client.ObjectKey]time.Time
+	enqueued    chan client.ObjectKey // by a fetch or a policy change
+	fetchStore  ommcache.MemoryStore
+	stopFetches func()
+	uids        int
+	readsFail   bool                               // a test has made reads of Secrets fail
+	apiDelay    time.Duration                      // of each status write
+	kill        atomic.Pointer[context.CancelFunc] // ends the running reconcile
 
 	skew                          atomic.Int64 // of the gNB's clock
 	apiDown, dropReply, dieInPush atomic.Bool
@@ -77,7 +82,7 @@ func simulate(t *testing.T, test func(*testing.T, *simulation)) {
 	scheme, err := NewScheme()
 	require.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {
-		s := &simulation{t: t, policy: netutil.Policy{Posture: netutil.Unrestricted()}}
+		s := &simulation{t: t, policy: netutil.Policy{Posture: netutil.Unrestricted()}, stopFetches: func() {}, enqueued: make(chan client.ObjectKey, 1000)}
 		s.api = fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&v1alpha1.NTNCellConfig{}).
 			WithInterceptorFuncs(interceptor.Funcs{SubResourcePatch: func(ctx context.Context, c client.Client, _ string, o client.Object, p client.Patch, _ ...client.SubResourcePatchOption) error {
 				time.Sleep(s.apiDelay)
@@ -135,10 +140,21 @@ func (s *simulation) lastSent() frame { return s.sent()[len(s.sent())-1] }
 
 // restart replaces the controller with one that remembers nothing.
 func (s *simulation) restart() {
-	var err error
-	s.reconciler, err = newReconciler(Options{Policy: s.policy, Resolver: &s.dns, Connect: s.network.Connect})
+	s.stopFetches()
+	r, err := newReconciler(Options{
+		Push: egressconfig.Config{Policy: s.policy}, Fetch: egressconfig.Config{Policy: allowOnly(mirrorAddress)},
+		Resolver: &s.dns, Connect: s.network.Connect, FetchStore: &s.fetchStore,
+	})
 	require.NoError(s.t, err)
-	s.reconciler.client, s.reconciler.secrets = s.api, s.api
+	r.client, r.secrets = s.api, s.api
+	r.queue.enqueue.Store(new(func(req reconcile.Request) { s.enqueued <- req.NamespacedName }))
+	ctx, cancel := context.WithCancel(s.t.Context())
+	var fetches sync.WaitGroup
+	fetches.Go(func() { _ = r.sources.Start(ctx) })
+	s.reconciler, s.stopFetches = r, func() {
+		cancel()
+		fetches.Wait()
+	}
 	s.due = map[client.ObjectKey]time.Time{}
 	s.resync()
 }
@@ -151,7 +167,8 @@ func (s *simulation) resync() {
 
 func (s *simulation) setPolicy(p netutil.Policy) {
 	s.policy = p
-	require.NoError(s.t, s.reconciler.SetPolicy(p))
+	require.NoError(s.t, s.reconciler.pushEgress.SetPolicy(p))
+	s.reconciler.policyVersion.Add(1) // even if it is the same policy
 	s.resync()
 }
 
@@ -195,10 +212,14 @@ func (s *simulation) run(d time.Duration) {
 			}
 		}
 		if len(s.due) == 0 || s.due[key].After(end) {
-			time.Sleep(time.Until(end))
-			return
+			if s.sleepUntil(end) {
+				return
+			}
+			continue
 		}
-		time.Sleep(time.Until(s.due[key]))
+		if !s.sleepUntil(s.due[key]) {
+			continue
+		}
 		delete(s.due, key)
 		ctx, cancel := context.WithCancel(s.t.Context())
 		s.kill.Store(&cancel)
@@ -215,6 +236,17 @@ func (s *simulation) run(d time.Duration) {
 		case result.RequeueAfter > 0:
 			s.due[key] = time.Now().Add(result.RequeueAfter)
 		}
+	}
+}
+
+// sleepUntil reports whether it reached t, or else a resource was enqueued first.
+func (s *simulation) sleepUntil(t time.Time) bool {
+	select {
+	case key := <-s.enqueued:
+		s.due[key] = time.Now()
+		return false
+	case <-time.After(time.Until(t)):
+		return true
 	}
 }
 

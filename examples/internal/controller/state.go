@@ -1,7 +1,10 @@
 package controller
 
 import (
+	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +21,7 @@ type resourceState struct {
 	uid    types.UID
 	sender *cellqueue.Sender
 	status statusState
+	ages   atomic.Pointer[ageTimes]
 
 	inputs           inputs    // what the last attempt depended on
 	last             result    // of the last attempt; its reason is "" if an attempt is due
@@ -30,6 +34,11 @@ type inputs struct {
 	generation    int64
 	policyVersion uint64
 	route         string // see destination.route
+	retry         string // the value of v1alpha1.RetryAnnotation
+}
+
+func inputsOf(cfg *v1alpha1.NTNCellConfig, policyVersion uint64, route string) inputs {
+	return inputs{cfg.Generation, policyVersion, route, cfg.Annotations[v1alpha1.RetryAnnotation]}
 }
 
 // resourceStates holds the state of every resource.
@@ -51,14 +60,20 @@ func (all *resourceStates) of(cfg *v1alpha1.NTNCellConfig) *resourceState {
 	return all.byName[name]
 }
 
+func (all *resourceStates) names() []types.NamespacedName {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return slices.Collect(maps.Keys(all.byName))
+}
+
 func (all *resourceStates) forget(name types.NamespacedName) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	delete(all.byName, name)
 }
 
-// observe makes an attempt due if its inputs have changed. A new policy is a
-// reason to retry a failed push, but not to repeat a successful one.
+// observe makes an attempt due if its inputs have changed. A new policy or retry
+// annotation is a reason to retry a failed push, but not to repeat a successful one.
 func (s *resourceState) observe(now inputs) {
 	before := s.inputs
 	s.inputs = now
@@ -72,6 +87,9 @@ func (s *resourceState) observe(now inputs) {
 	if before.policyVersion != now.policyVersion {
 		s.retryIfFailed()
 		s.addressesChecked = false
+	}
+	if before.retry != now.retry {
+		s.retryIfFailed()
 	}
 }
 

@@ -20,6 +20,12 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/cellqueue"
 )
 
+// The actions of Events.
+const (
+	actionPush  = "Push"
+	actionFetch = "Fetch"
+)
+
 // errSuperseded means that the resource was edited or deleted during a reconcile.
 var errSuperseded = errors.New("the resource has changed")
 
@@ -35,13 +41,14 @@ func newStatusState() statusState { return statusState{eventReasons: map[string]
 // report logs the cause of a result for the admin, and gives the rest to the
 // tenant as a condition and an Event.
 func (r *Reconciler) report(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState, res result) error {
-	if res.reason == "" {
-		return nil
-	}
 	if res.cause != nil {
 		log.FromContext(ctx).Info("Not pushed", "reason", res.reason, "cause", res.cause.Error(), "retryAfter", res.requeueAfter.String())
 	}
-	state.status.setCondition(v1alpha1.ConditionPushed, cfg.Generation, res)
+	changed := res.reason != "" && state.status.setCondition(v1alpha1.ConditionPushed, cfg.Generation, res)
+	// Count what has just happened, and not a reconcile that finds everything as it was.
+	if res.accepted || res.cause != nil || changed && res.reason != v1alpha1.ReasonPushed {
+		r.metrics.pushes.WithLabelValues(res.reason).Inc()
+	}
 	if err := r.writeStatus(ctx, cfg, state); err != nil {
 		return err
 	}
@@ -49,15 +56,20 @@ func (r *Reconciler) report(ctx context.Context, cfg *v1alpha1.NTNCellConfig, st
 	return nil
 }
 
-func (s *statusState) setCondition(conditionType string, generation int64, res result) {
+func ownCondition(conditionType string) bool {
+	return conditionType == v1alpha1.ConditionPushed || conditionType == v1alpha1.ConditionFetched
+}
+
+// setCondition reports whether the condition has changed.
+func (s *statusState) setCondition(conditionType string, generation int64, res result) bool {
 	condition := metav1.Condition{
 		Type: conditionType, Status: metav1.ConditionFalse, Reason: res.reason, Message: res.message,
 		ObservedGeneration: generation, LastTransitionTime: statusTime(time.Now()),
 	}
-	if res.reason == v1alpha1.ReasonPushed {
+	if res.reason == v1alpha1.ReasonPushed || res.reason == v1alpha1.ReasonFetched {
 		condition.Status = metav1.ConditionTrue
 	}
-	meta.SetStatusCondition(&s.desired.Conditions, condition)
+	return meta.SetStatusCondition(&s.desired.Conditions, condition)
 }
 
 // recordEvents records an Event for each condition whose reason has changed.
@@ -72,13 +84,17 @@ func (r *Reconciler) recordEvents(ctx context.Context, cfg *v1alpha1.NTNCellConf
 		if c.Status == metav1.ConditionTrue || c.Reason == v1alpha1.ReasonPending {
 			eventType = corev1.EventTypeNormal
 		}
-		r.event(cfg, eventType, c.Reason, c.Message)
+		action := actionPush
+		if c.Type == v1alpha1.ConditionFetched {
+			action = actionFetch
+		}
+		r.event(cfg, eventType, c.Reason, action, c.Message)
 	}
 }
 
-func (r *Reconciler) event(cfg *v1alpha1.NTNCellConfig, eventType, reason, message string) {
+func (r *Reconciler) event(cfg *v1alpha1.NTNCellConfig, eventType, reason, action, message string) {
 	if r.events != nil {
-		r.events.Eventf(cfg, nil, eventType, reason, "Push", "%s", message)
+		r.events.Eventf(cfg, nil, eventType, reason, action, "%s", message)
 	}
 }
 

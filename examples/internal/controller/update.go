@@ -7,6 +7,7 @@ import (
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
+	"github.com/dialfence/dialfence/examples/internal/omm"
 	"github.com/dialfence/dialfence/examples/internal/orbit"
 )
 
@@ -14,6 +15,10 @@ import (
 type update struct {
 	ocudu.Update
 	epoch time.Time // zero only if the spec has none
+
+	// With a source, the ephemeris is computed from the elements for each push.
+	source   *v1alpha1.EphemerisSource
+	elements *omm.Elements
 }
 
 // periodic reports whether u has no epoch of its own. The controller then chooses
@@ -25,6 +30,14 @@ func (u update) frame(epoch time.Time) ([]byte, error) {
 	if time.Until(epoch) < minLead {
 		// This becomes a generic failure: EphemerisStale would reveal that DNS succeeded.
 		return nil, errors.New("the epoch passed while the push was prepared")
+	}
+	if u.elements != nil {
+		state, err := u.elements.StateAt(epoch)
+		if err != nil {
+			return nil, err
+		}
+		p, v := state.Position, state.Velocity
+		u.Ephemeris.ECEF = &ocudu.ECEF{X: p.X, Y: p.Y, Z: p.Z, VX: v.X, VY: v.Y, VZ: v.Z}
 	}
 	return u.Frame(epoch)
 }
@@ -43,6 +56,9 @@ func readSpec(cfg *v1alpha1.NTNCellConfig) (update, error) {
 		Cell:             ocudu.Cell{PLMN: cfg.Spec.CellID.PLMN, NCI: cfg.Spec.CellID.NCI},
 		ValidityDuration: ntn.ULSyncValidityDur,
 	}}
+	if u.source = ntn.EphemerisSource; u.source != nil {
+		return u, nil
+	}
 	if ntn.Epoch != "" {
 		var err error
 		if u.epoch, err = ntn.EpochTime(); err != nil {

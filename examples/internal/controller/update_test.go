@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
 )
 
@@ -57,7 +58,14 @@ func TestInvalidSpecCausesNothing(t *testing.T) {
 		"orbit without epoch": func(s *v1alpha1.Spec) {
 			s.NTN.EphemerisECEF, s.NTN.EphemerisOrbital = nil, &v1alpha1.EphemerisOrbital{SemiMajorAxis: 42164000}
 		},
-		"unreadable epoch":    func(s *v1alpha1.Spec) { s.NTN.Epoch = "tomorrow" },
+		"unreadable epoch":     func(s *v1alpha1.Spec) { s.NTN.Epoch = "tomorrow" },
+		"two ephemerides":      func(s *v1alpha1.Spec) { s.NTN.EphemerisSource = fetched(7).Spec.NTN.EphemerisSource },
+		"source with an epoch": func(s *v1alpha1.Spec) { s.NTN = fetched(7).Spec.NTN; s.NTN.Epoch = celltest.Epoch(time.Minute) },
+		"source without an ID": func(s *v1alpha1.Spec) { s.NTN = fetched(0).Spec.NTN },
+		"source not HTTP": func(s *v1alpha1.Spec) {
+			s.NTN = fetched(7).Spec.NTN
+			s.NTN.EphemerisSource.URL = "ws://" + mirrorAddress
+		},
 		"no ephemeris":        func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF = nil },
 		"centre of the Earth": func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF.PosX = 0 },
 		"kilometres":          func(s *v1alpha1.Spec) { s.NTN.EphemerisECEF.PosX = 42164 },

@@ -22,7 +22,7 @@ func (r *Reconciler) warn(cfg *v1alpha1.NTNCellConfig, state *resourceState, u u
 	}
 	state.status.warnedGeneration = cfg.Generation
 	if reason, message := warningFor(u.Ephemeris); reason != "" {
-		r.event(cfg, corev1.EventTypeWarning, reason, message)
+		r.event(cfg, corev1.EventTypeWarning, reason, actionPush, message)
 	}
 }
 

@@ -3,11 +3,13 @@ package controller
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
@@ -20,7 +22,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/fairqueue"
@@ -43,15 +44,9 @@ func (r *Reconciler) watch(mgr manager.Manager) error {
 		return err
 	}
 
-	// A status write must not cause a reconcile. After a gap in the watch, a
-	// recreated resource arrives as an update, perhaps with the same generation.
-	specChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
-	}}
 	b := builder.ControllerManagedBy(mgr).Named(Name).
-		For(&v1alpha1.NTNCellConfig{}, builder.WithPredicates(specChanged)).
-		WatchesRawSource(source.Channel(r.policyChanged, handler.EnqueueRequestsFromMapFunc(
-			func(ctx context.Context, _ client.Object) []reconcile.Request { return r.requests(ctx) }))).
+		For(&v1alpha1.NTNCellConfig{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: needsReconcile})).
+		WatchesRawSource(&r.queue).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 10*time.Second),
@@ -71,6 +66,41 @@ func (r *Reconciler) watch(mgr manager.Manager) error {
 		return err
 	}
 	return b.Complete(r)
+}
+
+// needsReconcile ignores status writes. It compares UIDs because, after a gap in the
+// watch, a recreated resource arrives as an update, perhaps with the same generation.
+func needsReconcile(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld, e.ObjectNew
+	return before.GetGeneration() != after.GetGeneration() || before.GetUID() != after.GetUID() ||
+		before.GetAnnotations()[v1alpha1.RetryAnnotation] != after.GetAnnotations()[v1alpha1.RetryAnnotation]
+}
+
+// A workQueue lets a fetch or a policy change cause a reconcile. It is a source
+// of the controller, which calls Start once it is the leader.
+type workQueue struct {
+	enqueue atomic.Pointer[func(reconcile.Request)]
+}
+
+func (q *workQueue) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	q.enqueue.Store(new(queue.Add))
+	return nil
+}
+
+func (q *workQueue) String() string { return "fetches and policy changes" }
+
+// add does nothing before Start, since every resource is reconciled after it.
+func (q *workQueue) add(name types.NamespacedName) {
+	if enqueue := q.enqueue.Load(); enqueue != nil {
+		(*enqueue)(reconcile.Request{NamespacedName: name})
+	}
+}
+
+// reconcileAll enqueues every resource that has been reconciled before.
+func (r *Reconciler) reconcileAll() {
+	for _, name := range r.states.names() {
+		r.queue.add(name)
+	}
 }
 
 // awaitCRD allows for a CRD that was applied a moment ago, and is not in discovery yet.

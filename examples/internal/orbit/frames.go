@@ -38,8 +38,8 @@ func Longitude(rightAscension float64, t time.Time) float64 {
 	return normalize(rightAscension - SiderealAngle(t))
 }
 
-// earthFixed converts a state at time t from TEME to the Earth-fixed frame.
-func earthFixed(teme State, t time.Time) State {
+// EarthFixed converts a state at time t from TEME to the Earth-fixed frame.
+func EarthFixed(teme State, t time.Time) State {
 	sin, cos := math.Sincos(SiderealAngle(t))
 	rotate := func(v Vector) Vector { return Vector{cos*v.X + sin*v.Y, cos*v.Y - sin*v.X, v.Z} }
 	position, velocity := rotate(teme.Position), rotate(teme.Velocity)

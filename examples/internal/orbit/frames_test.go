@@ -32,7 +32,7 @@ func TestLongitude(t *testing.T) {
 // The example of AIAA 2006-6753, appendix C. The time is UT1, and polar motion is not applied.
 func TestEarthFixed(t *testing.T) {
 	at := time.Date(2004, time.April, 6, 7, 51, 27, 946_047_000, time.UTC)
-	got := earthFixed(State{Vector{5094180.16210, 6127644.65950, 6380344.53270}, Vector{-4746.131487, 785.818041, 5531.931288}}, at)
+	got := EarthFixed(State{Vector{5094180.16210, 6127644.65950, 6380344.53270}, Vector{-4746.131487, 785.818041, 5531.931288}}, at)
 	requireNear(t, State{Vector{-1033475.03130, 7901305.58560, 6380344.53270}, Vector{-3225.632747, -2872.442511, 5531.931288}}, got, 0.05, 0.001)
 }
 

@@ -31,8 +31,8 @@ func run(args []string) error {
 	if crd, err = v1alpha1.Rules.PatchCRD(crd); err != nil {
 		return err
 	}
-	// The page names the admin's rule, and shows nothing of the policy behind it.
-	rules, err := v1alpha1.RulesUnder(netutil.Policy{Posture: netutil.AllowlistOnly()})
+	// The page says that the admin's policies apply, and shows nothing of their content.
+	rules, err := v1alpha1.RulesUnder(netutil.Policy{Posture: netutil.AllowlistOnly()}, netutil.Policy{Posture: netutil.PublicOnly()})
 	if err != nil {
 		return err
 	}

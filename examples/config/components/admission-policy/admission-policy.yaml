@@ -217,16 +217,23 @@ spec:
   - expression: variables.spec_ntn.all(x, !(x in [dyn(''), dyn([])]))
     message: 'spec.ntn: must not be empty'
     reason: Invalid
-  - expression: variables.spec_ntn.all(x, [!(x.?ephemerisECEF.orValue(dyn(null)) in
+  - expression: variables.spec_ntn.all(x, [!(x.?ephemerisSource.orValue(dyn(null))
+      in [dyn(''), dyn([]), dyn(null)]), !(x.?ephemerisECEF.orValue(dyn(null)) in
       [dyn(''), dyn([]), dyn(null)]), !(x.?ephemerisOrbital.orValue(dyn(null)) in
-      [dyn(''), dyn([]), dyn(null)])] in [[true, false], [false, true]])
-    message: 'spec.ntn: must have exactly one of ephemerisECEF and ephemerisOrbital'
+      [dyn(''), dyn([]), dyn(null)])] in [[true, false, false], [false, true, false],
+      [false, false, true]])
+    message: 'spec.ntn: must have exactly one of ephemerisSource, or ephemerisECEF,
+      or ephemerisOrbital'
     reason: Invalid
-  - expression: variables.spec_ntn.all(self, has(self.epoch) || has(self.ephemerisECEF)
-      && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY == 0 && self.ephemerisECEF.velZ
-      == 0)
-    message: 'spec.ntn: must have an epoch, unless it is an ephemerisECEF with no
-      velocity'
+  - expression: variables.spec_ntn.all(self, has(self.epoch) || has(self.ephemerisSource)
+      || has(self.ephemerisECEF) && self.ephemerisECEF.velX == 0 && self.ephemerisECEF.velY
+      == 0 && self.ephemerisECEF.velZ == 0)
+    message: 'spec.ntn: must have an epoch, unless it is an ephemerisSource, or an
+      ephemerisECEF with no velocity'
+    reason: Invalid
+  - expression: variables.spec_ntn.all(self, !has(self.epoch) || !has(self.ephemerisSource))
+    message: 'spec.ntn: must not have an epoch with an ephemerisSource; the controller
+      chooses one for each push'
     reason: Invalid
   - expression: variables.spec_ntn_epoch.all(x, size(x) <= 64)
     message: 'spec.ntn.epoch: must have at most 64 characters'
@@ -249,6 +256,52 @@ spec:
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be one of 5, 10, 15, 20, 25, 30, 35,
       40, 45, 50, 55, 60, 120, 180, 240, 900'')[0]'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisSource.all(x, x.?url.orValue(dyn(null))
+      != null)
+    message: 'spec.ntn.ephemerisSource: must have the field url'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisSource_url.all(x, !(x in [dyn(''), dyn([])]))
+    message: 'spec.ntn.ephemerisSource.url: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisSource_url.all(x, size(x) <= 2048)
+    message: 'spec.ntn.ephemerisSource.url: must have at most 2048 characters'
+    messageExpression: 'size(variables.spec_ntn_ephemerisSource_url) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisSource_url[0]].map(x, ''spec.ntn.ephemerisSource.url''
+      + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
+      ? x.substring(0, 64) + ''...'' : x)) + '' must have at most 2048 characters'')[0]'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisSource_url.all(x, x.lowerAscii().matches('^(http|https)://([^\\x00-\\x20\\x7f%?#]|%[\\da-f]{2})*(\\?[^\\x00-\\x20\\x7f#]*)?(#([^\\x00-\\x20\\x7f%]|%[\\da-f]{2})*)?$')
+      && (x.matches('^[^:]+://\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
+      && !x.matches('^[^:]+://(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
+      || x.matches('^[^:]+://((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
+      || x.matches('^[^:]+://\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\](:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
+      && isIP(x.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff', 'fffe'))))
+    message: 'spec.ntn.ephemerisSource.url: must be a URL with the scheme http or
+      https and no user info, such as http://example.com/path, with an ASCII host
+      and no spaces'
+    messageExpression: 'size(variables.spec_ntn_ephemerisSource_url) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisSource_url[0]].map(x, ''spec.ntn.ephemerisSource.url''
+      + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
+      ? x.substring(0, 64) + ''...'' : x)) + '' must be a URL with the scheme http
+      or https and no user info, such as http://example.com/path, with an ASCII host
+      and no spaces'')[0]'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisSource.all(x, x.?noradID.orValue(dyn(null))
+      != null)
+    message: 'spec.ntn.ephemerisSource: must have the field noradID'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisSource_noradID.all(x, !(x in [dyn(''),
+      dyn([])]))
+    message: 'spec.ntn.ephemerisSource.noradID: must not be empty'
+    reason: Invalid
+  - expression: variables.spec_ntn_ephemerisSource_noradID.all(x, x >= 1 && x <= 999999999
+      && x == int(x))
+    message: 'spec.ntn.ephemerisSource.noradID: must be an integer from 1 to 999999999'
+    messageExpression: 'size(variables.spec_ntn_ephemerisSource_noradID) == 0 ? ''''
+      : [variables.spec_ntn_ephemerisSource_noradID[0]].map(x, ''spec.ntn.ephemerisSource.noradID''
+      + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
+      64) + ''...'' : x) : string(x)) + '' must be an integer from 1 to 999999999'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisECEF.all(self, self.posX != 0 || self.posY
       != 0 || self.posZ != 0)
@@ -462,6 +515,52 @@ spec:
       ? x.substring(0, 64) + ''...'' : x)) + '' is not a permitted destination; use
       one that is, or ask an administrator to list it'')[0]'
     reason: Invalid
+  - expression: variables.spec_ntn_ephemerisSource_url.all(x, x.lowerAscii().matches('^(https|http|wss|ws)://([^\\x00-\\x20\\x7f%?#]|%[\\da-f]{2})*(\\?[^\\x00-\\x20\\x7f#]*)?(#([^\\x00-\\x20\\x7f%]|%[\\da-f]{2})*)?$')
+      && (x.matches('^[^:]+://\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
+      && !x.matches('^[^:]+://(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
+      || x.matches('^[^:]+://((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
+      || x.matches('^[^:]+://\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\](:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
+      && isIP(x.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff', 'fffe'))))
+    message: 'spec.ntn.ephemerisSource.url: must be a URL with the scheme https or
+      http or wss or ws and no user info, such as https://example.com/path, with an
+      ASCII host and no spaces'
+    messageExpression: 'size(variables.spec_ntn_ephemerisSource_url) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisSource_url[0]].map(x, ''spec.ntn.ephemerisSource.url''
+      + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
+      ? x.substring(0, 64) + ''...'' : x)) + '' must be a URL with the scheme https
+      or http or wss or ws and no user info, such as https://example.com/path, with
+      an ASCII host and no spaces'')[0]'
+    reason: Invalid
+  - expression: 'variables.spec_ntn_ephemerisSource_url.all(x, !(x.lowerAscii().matches(''^(https|http|wss|ws)://([^\\x00-\\x20\\x7f%?#]|%[\\da-f]{2})*(\\?[^\\x00-\\x20\\x7f#]*)?(#([^\\x00-\\x20\\x7f%]|%[\\da-f]{2})*)?$'')
+      && (x.matches(''^[^:]+://\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
+      && !x.matches(''^[^:]+://(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))'')
+      || x.matches(''^[^:]+://((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
+      || x.matches(''^[^:]+://\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\](:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
+      && isIP(x.find(''\\[[^\\]]*'').substring(1).lowerAscii().replace(''ffff'', ''fffe''))))
+      || [x.find(''//[^/?#]*'').substring(2).lowerAscii()].all(authority, [authority.matches('':[0-9]+$'')
+      ? int(authority.find(''[0-9]+$'')) : x.lowerAscii().matches(''^(https|wss):'')
+      ? 443 : 80].all(port, [authority.startsWith(''['') ? authority.find(''[0-9a-f:.]+'')
+      : authority.find(''^[^:]*[^:.]'')].all(written, [!written.contains('':'') ||
+      isIP(written) ? written : string(ip(written.replace(''ffff'', ''fffe'', 1))).substring(7).split('':'').map(g,
+      (''000'' + g).substring(size(g) - 1)).join('''').findAll(''..'').map(b, string(''0123456789abcdef''.indexOf(b.charAt(0))
+      * 16 + ''0123456789abcdef''.indexOf(b.charAt(1)))).join(''.'')].all(host, [isIP(host)
+      ? (host.contains('':'') ? [''/128'', ''/126'', ''/120'', ''/116'', ''/112'',
+      ''/111'', ''/108'', ''/106'', ''/104'', ''/99'', ''/96'', ''/48'', ''/32'',
+      ''/27'', ''/23'', ''/20'', ''/16'', ''/3'', ''/0''] : [''/32'', ''/24'', ''/20'',
+      ''/16'', ''/15'', ''/12'', ''/10'', ''/8'', ''/3'', ''/0'']).map(n, string(cidr(host
+      + n).masked())) : [host, ''other names'']].all(keys, ['''', (has(request.namespace)
+      ? request.namespace : '''')].exists(scope, scope in variables.destinations2
+      && [keys.filter(k, k in variables.destinations2[scope])].all(found, size(found)
+      > 0 && variables.destinations2[scope][found[0]].exists(p, p[0] <= port && port
+      <= p[1])))))))))'
+    message: 'spec.ntn.ephemerisSource.url: is not a permitted destination; use one
+      that is, or ask an administrator to list it'
+    messageExpression: 'size(variables.spec_ntn_ephemerisSource_url) == 0 ? '''' :
+      [variables.spec_ntn_ephemerisSource_url[0]].map(x, ''spec.ntn.ephemerisSource.url''
+      + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
+      ? x.substring(0, 64) + ''...'' : x)) + '' is not a permitted destination; use
+      one that is, or ask an administrator to list it'')[0]'
+    reason: Invalid
   variables:
   - expression: '[dyn(object)].filter(v, v != null && (dyn(oldObject) == null || [''spec''].exists(k,
       v[?k] != dyn(oldObject)[?k])))'
@@ -517,6 +616,15 @@ spec:
   - expression: '[dyn(object).?spec.?ntn.?ntnUlSyncValidityDur.orValue(dyn(null))].filter(v,
       v != null && v != dyn(oldObject).?spec.?ntn.?ntnUlSyncValidityDur.orValue(dyn(null)))'
     name: spec_ntn_ntnUlSyncValidityDur
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisSource.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisSource.orValue(dyn(null)))'
+    name: spec_ntn_ephemerisSource
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisSource.?url.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisSource.?url.orValue(dyn(null)))'
+    name: spec_ntn_ephemerisSource_url
+  - expression: '[dyn(object).?spec.?ntn.?ephemerisSource.?noradID.orValue(dyn(null))].filter(v,
+      v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisSource.?noradID.orValue(dyn(null)))'
+    name: spec_ntn_ephemerisSource_noradID
   - expression: '[dyn(object).?spec.?ntn.?ephemerisECEF.orValue(dyn(null))].filter(v,
       v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisECEF.orValue(dyn(null)))'
     name: spec_ntn_ephemerisECEF
@@ -562,8 +670,28 @@ spec:
   - expression: '[dyn(object).?spec.?ntn.?ephemerisOrbital.?meanAnomaly.orValue(dyn(null))].filter(v,
       v != null && v != dyn(oldObject).?spec.?ntn.?ephemerisOrbital.?meanAnomaly.orValue(dyn(null)))'
     name: spec_ntn_ephemerisOrbital_meanAnomaly
-  - expression: '{'''': {''gnb.ran.svc'': [[8001,8001]]}}'
+  - expression: '{'''': {''gnb.ran.svc'': [[8001,8001],[8443,8443]]}}'
     name: destinations
+  - expression: '{'''': {''other names'': [[443,443]], ''0.0.0.0/0'': [[443,443]],
+      ''0.0.0.0/8'': [[0,0]], ''10.0.0.0/8'': [[0,0]], ''34.118.224.0/20'': [[0,0]],
+      ''100.64.0.0/10'': [[0,0]], ''127.0.0.0/8'': [[0,0]], ''168.63.129.16/32'':
+      [[0,0]], ''169.254.0.0/16'': [[0,0]], ''172.16.0.0/12'': [[0,0]], ''192.0.0.0/24'':
+      [[0,0]], ''192.0.0.9/32'': [[443,443]], ''192.0.0.10/32'': [[443,443]], ''192.0.2.0/24'':
+      [[0,0]], ''192.88.99.0/24'': [[0,0]], ''192.168.0.0/16'': [[0,0]], ''198.18.0.0/15'':
+      [[0,0]], ''198.51.100.0/24'': [[0,0]], ''203.0.113.0/24'': [[0,0]], ''224.0.0.0/3'':
+      [[0,0]], ''64:ff9b::/96'': [[443,443]], ''64:ff9b::/104'': [[0,0]], ''64:ff9b::a00:0/104'':
+      [[0,0]], ''64:ff9b::2276:e000/116'': [[0,0]], ''64:ff9b::6440:0/106'': [[0,0]],
+      ''64:ff9b::7f00:0/104'': [[0,0]], ''64:ff9b::a83f:8110/128'': [[0,0]], ''64:ff9b::a9fe:0/112'':
+      [[0,0]], ''64:ff9b::ac10:0/108'': [[0,0]], ''64:ff9b::c000:0/120'': [[0,0]],
+      ''64:ff9b::c000:9/128'': [[443,443]], ''64:ff9b::c000:a/128'': [[443,443]],
+      ''64:ff9b::c000:200/120'': [[0,0]], ''64:ff9b::c058:6300/120'': [[0,0]], ''64:ff9b::c0a8:0/112'':
+      [[0,0]], ''64:ff9b::c612:0/111'': [[0,0]], ''64:ff9b::c633:6400/120'': [[0,0]],
+      ''64:ff9b::cb00:7100/120'': [[0,0]], ''64:ff9b::e000:0/99'': [[0,0]], ''2000::/3'':
+      [[443,443]], ''2001::/23'': [[0,0]], ''2001:1::/126'': [[443,443]], ''2001:1::/128'':
+      [[0,0]], ''2001:3::/32'': [[443,443]], ''2001:4:112::/48'': [[443,443]], ''2001:20::/27'':
+      [[443,443]], ''2001:db8::/32'': [[0,0]], ''2002::/16'': [[0,0]], ''3fff::/20'':
+      [[0,0]]}}'
+    name: destinations2
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,5 +1,5 @@
-# admission-policy.yaml is for the allowlist in manager/deployment.yaml. When that
-# changes, replace the file with the output of
+# admission-policy.yaml is for the policy flags in manager/deployment.yaml. When they
+# change, replace the file with the output of
 #   ntn-controller admission-policy <the controller's flags>
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component

@@ -1,0 +1,75 @@
+package ommcache
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/examples/internal/omm/ommtest"
+)
+
+// endless writes up to 1 GiB of valid JSON, and stops when the client hangs up.
+func endless(w io.Writer) {
+	chunk := strings.Repeat(" ", 32<<10) + "{},"
+	_, err := io.WriteString(w, "[")
+	for written := 0; err == nil && written < 1<<30; written += len(chunk) {
+		_, err = io.WriteString(w, chunk)
+	}
+}
+
+func TestEveryHTTPAnswerIsHeld(t *testing.T) {
+	for name, tt := range map[string]struct {
+		handler http.HandlerFunc
+		want    Problem
+	}{
+		"403":                   {text(http.StatusForbidden, ""), ErrorStatus},
+		"404":                   {text(http.StatusNotFound, "<html>"), ErrorStatus},
+		"206 with elements":     {text(http.StatusPartialContent, ommtest.JSON(ommtest.Constellation(1)...)), ErrorStatus},
+		"unknown object":        {text(http.StatusOK, "No GP data found"), NoData},
+		"unknown object as 404": {text(http.StatusNotFound, "No GP data found"), NoData},
+		"a login page":          {text(http.StatusOK, "<html>"), NotOMM},
+		"a redirect loop":       {redirect("/gp"), BadRedirect},
+		"no Location":           {redirect(""), BadRedirect},
+		"malformed Location":    {redirect("http://[::1"), BadRedirect},
+		"Location with a user":  {redirect("http://user:password@public.test/"), BadRedirect},
+		"a stalled body":        {stalledBody, Incomplete},
+		"a short body":          {func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "100") }, Incomplete},
+		"announced as huge":     {func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", fmt.Sprint(1<<30)) }, TooLarge},
+		"huge when decompressed": {func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Encoding", "gzip")
+			compressor, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
+			endless(compressor)
+		}, TooLarge},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(t *testing.T, w *world) {
+				s := w.serve(publicAddr, tt.handler)
+				w.expect("a", publicURL, tt.want, 0)
+				time.Sleep(holdTime - time.Second)
+				w.restart()
+				w.expect("b", publicURL, tt.want, 0)
+				require.Equal(t, 1, s.count())
+
+				s.set(objects(1))
+				time.Sleep(time.Second)
+				w.expect("a", publicURL, "", 1)
+			})
+		})
+	}
+}
+
+func TestRedirectDoesNotLeaveHTTPS(t *testing.T) {
+	src, err := parseSource("https://a.test/dir/file")
+	require.NoError(t, err)
+	_, err = src.redirect("http://a.test/")
+	require.ErrorContains(t, err, "from https to http")
+	next, err := src.redirect("other?a=b")
+	require.NoError(t, err)
+	require.Equal(t, "https://a.test/dir/other?a=b", next)
+}
