@@ -152,10 +152,11 @@ func TestExecIsolateInheritsFilesButNoSockets(t *testing.T) {
 	defer socket.Close()
 
 	cmd := dialfenceProcess(t, "exec", "--isolate", "--policy", writeFile(t, "policy.yaml", "posture: PublicOnly"),
-		"sh", "-c", "cat <&3; ls -l /proc/self/fd; grep CapAmb /proc/self/status")
+		"sh", "-c", "cat <&3; ls -l /proc/self/fd; grep Cap /proc/self/status")
 	cmd.ExtraFiles = []*os.File{file, socket}
 	r := finish(t, cmd)
 	require.Contains(t, r.stdout, "content")
 	require.NotContains(t, r.stdout, "socket:")
+	require.Contains(t, r.stdout, "CapInh:\t0000000000000000")
 	require.Contains(t, r.stdout, "CapAmb:\t0000000000000000")
 }

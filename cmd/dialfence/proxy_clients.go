@@ -70,7 +70,7 @@ func readWith[T any](cmd *cobra.Command, path string, parse func(string) (T, err
 // parseCredentials reads lines of SCOPE:PASSWORD. Its errors quote nothing, since the file is secret.
 func parseCredentials(content string) ([]egressproxy.Credential, error) {
 	var credentials []egressproxy.Credential
-	for i, line := range strings.Split(content, "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

@@ -180,7 +180,7 @@ func TestProxyBadInput(t *testing.T) {
 }
 
 func TestProxyCredentialsAsPeopleSaveThem(t *testing.T) {
-	for _, content := range []string{"a:b:c", "\ufeffa:b:c\r\n", "# team a\n\n  a : b:c \n", "\xff\xfea\x00:\x00b\x00:\x00c\x00"} {
+	for _, content := range []string{"a:b:c", "\ufeffa:b:c\r\n", "# team a\ra:b:c\r", "# team a\n\n  a : b:c \n", "\xff\xfea\x00:\x00b\x00:\x00c\x00"} {
 		got, err := readWith(newProxyCommand(), writeFile(t, "credentials", content), parseCredentials)
 		require.NoError(t, err)
 		require.Equal(t, []egressproxy.Credential{{User: "a", Password: "b:c", Scope: "a"}}, got, "%q", content)

@@ -41,7 +41,7 @@ func becomeCommand(control *os.File, address, path string, args []string) error 
 	if err := closeSocketsOnExec(); err != nil {
 		return err
 	}
-	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
+	if err := dropInheritedCapabilities(); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
 	return fmt.Errorf("%s: %w", path, unix.Exec(path, args, os.Environ()))
@@ -59,6 +59,18 @@ func bringUpLoopback() error {
 	}
 	request.SetUint16(unix.IFF_UP)
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}
+
+// dropInheritedCapabilities keeps CAP_NET_ADMIN from passing to the command.
+// Clearing the inheritable set clears the ambient set too.
+func dropInheritedCapabilities() error {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if err := unix.Capget(&header, &sets[0]); err != nil {
+		return err
+	}
+	sets[0].Inheritable, sets[1].Inheritable = 0, 0
+	return unix.Capset(&header, &sets[0])
 }
 
 func sendListener(control *os.File, address string) error {
