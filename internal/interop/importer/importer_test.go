@@ -124,27 +124,36 @@ func buildAndPush(t *testing.T, firstProxy string, env []string) {
 func TestImportsPointOneWay(t *testing.T) {
 	// What each package may link, besides the standard library, internal and the small modules.
 	mayLink := map[string]string{
-		"allowlist":           "",
-		"netutil":             "allowlist",
-		"netutil/netutiltest": "",
-		"netutil/policyfile":  "allowlist netutil",
-		"netutil/netpol":      "allowlist netutil k8s.io",
-		"wsdial":              "allowlist netutil",
-		"denycode":            "allowlist netutil",
-		"validate":            "allowlist netutil denycode k8s.io",
+		"allowlist":             "",
+		"manifest":              "k8s.io",
+		"audit":                 "manifest k8s.io",
+		"netutil":               "allowlist",
+		"netutil/netutiltest":   "",
+		"netutil/policyfile":    "allowlist netutil",
+		"netutil/policydiff":    "allowlist netutil",
+		"netutil/egressconfig":  "allowlist netutil netutil/policyfile",
+		"netutil/egressproxy":   "allowlist netutil denycode",
+		"netutil/condition":     "allowlist netutil denycode k8s.io",
+		"netutil/netpol":        "allowlist netutil manifest k8s.io",
+		"wsdial":                "allowlist netutil",
+		"denycode":              "allowlist netutil",
+		"denycode/ingressnginx": "allowlist netutil denycode manifest k8s.io",
+		"validate":              "allowlist netutil denycode manifest k8s.io",
+		"admission":             "allowlist netutil denycode manifest audit validate k8s.io",
 	}
 	for line := range strings.Lines(run(t, checkout, nil, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")) {
 		paths := strings.Fields(strings.ReplaceAll(line, modulePath+"/", "./"))
 		name := strings.TrimPrefix(paths[0], "./")
-		if strings.Contains(name, "internal/") {
+		if strings.Contains(name, "internal/") || name == "cmd/dialfence" {
 			continue
 		}
 		require.Contains(t, mayLink, name)
 		for _, dep := range paths[1:] {
+			require.NotRegexp(t, "spf13/cobra|prometheus/", dep, "linked by %s", name)
 			if strings.Contains(dep, "k8s.io/") {
 				dep = "./k8s.io"
 			}
-			if own, ok := strings.CutPrefix(dep, "./"); ok && !strings.HasPrefix(own, "internal/") {
+			if own, ok := strings.CutPrefix(dep, "./"); ok && !strings.Contains(own, "internal/") {
 				require.Contains(t, strings.Fields(mayLink[name]), own, "linked by %s", name)
 			}
 		}
@@ -154,5 +163,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	goMod := string(read(t, checkout+"/go.mod"))
 	require.Contains(t, goMod, "k8s.io/api v0.34.3\n")
 	require.Contains(t, goMod, "k8s.io/apimachinery v0.34.3\n")
+	require.Contains(t, goMod, "github.com/spf13/cobra v1.9.1\n")
+	require.Contains(t, goMod, "github.com/prometheus/client_golang v1.22.0\n")
 	require.NotRegexp(t, "controller-runtime|client-go", goMod)
 }

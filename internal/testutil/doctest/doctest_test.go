@@ -48,7 +48,9 @@ func blocks(t *testing.T, page, language string) (code []string) {
 func TestQuotedCodeIsTested(t *testing.T) {
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
 	for page, sources := range map[string][]string{
-		"README.md":       {"netutil/example_test.go"},
+		"README.md":       {"netutil/example*_test.go"},
+		"docs/dialer.md":  {"netutil/example*_test.go", "netutil/condition/example_test.go"},
+		"docs/proxy.md":   {"netutil/egressproxy/example_test.go"},
 		"docs/clients.md": {"internal/interop/clients/*_test.go", "internal/clients/*_test.go"},
 	} {
 		t.Run(page, func(t *testing.T) {
