@@ -12,6 +12,7 @@ import (
 type ClientOptions struct {
 	// Timeout limits a request, including its redirects and the reading of its body.
 	// The default is 30 s, and a negative value leaves only the context's deadline.
+	// With [Options.RedactErrors], set it here and not on the returned client.
 	Timeout time.Duration
 
 	// MaxResponseBytes limits a response body, after decompression. The default
@@ -68,11 +69,15 @@ func (d *Dialer) Client(opts *ClientOptions) *http.Client {
 		c.anonymous = c.newTransport(o.Transport)
 		removeClientCertificate(c.anonymous.TLSClientConfig)
 	}
-	return &http.Client{
+	client := &http.Client{
 		Transport:     c,
 		Timeout:       max(cmp.Or(o.Timeout, 30*time.Second), 0),
 		CheckRedirect: d.limitRedirects(cmp.Or(o.MaxRedirects, 10)),
 	}
+	if d.shared != nil && d.shared.opts.RedactErrors {
+		hideTimeout(client)
+	}
+	return client
 }
 
 // clientTransport holds the client's rules, so that they still apply if the caller replaces CheckRedirect.
