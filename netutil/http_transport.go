@@ -43,8 +43,8 @@ func (d *Dialer) Transport(base *http.Transport) *http.Transport {
 
 // transportHooks are what a dial needs from the transport that it serves.
 type transportHooks struct {
-	connectHeader func(ctx context.Context, proxyURL *url.URL, target string) (http.Header, error)
-	closeIdle     func() // makes room under Options.MaxConnsPerScope; nil except in a Client
+	transport *http.Transport
+	closeIdle func() // makes room under Options.MaxConnsPerScope; nil except in a Client
 }
 
 func (d *Dialer) newTransport(base *http.Transport, closeIdle func()) *http.Transport {
@@ -59,7 +59,7 @@ func (d *Dialer) newTransport(base *http.Transport, closeIdle func()) *http.Tran
 	}
 	t := base.Clone()
 	dialer := *d
-	dialer.http = &transportHooks{connectHeaderFunc(t), closeIdle}
+	dialer.http = &transportHooks{t, closeIdle}
 	t.DialContext, t.DialTLSContext = dialer.DialContext, nil
 	t.Dial, t.DialTLS = nil, nil //nolint:staticcheck // deprecated, but net/http still calls them
 	// Not nil, because some libraries replace a nil Proxy with ProxyFromEnvironment.
@@ -79,20 +79,14 @@ func (d *Dialer) newTransport(base *http.Transport, closeIdle func()) *http.Tran
 	return t
 }
 
-// connectHeaderFunc returns t's source of headers for CONNECT, chosen as net/http does.
-func connectHeaderFunc(t *http.Transport) func(context.Context, *url.URL, string) (http.Header, error) {
-	if t.GetProxyConnectHeader != nil {
-		return t.GetProxyConnectHeader
-	}
-	header := t.ProxyConnectHeader
-	return func(context.Context, *url.URL, string) (http.Header, error) { return header, nil }
-}
-
 // proxyConnectHeader returns the headers to add to a CONNECT request. They may
 // be credentials, so a tenant's proxy gets none.
 func (d *Dialer) proxyConnectHeader(ctx context.Context, server *proxydial.Server, target string) (http.Header, error) {
 	if d.http == nil || d.via != nil || server.SOCKS {
 		return nil, nil
 	}
-	return d.http.connectHeader(ctx, server.URL(), target)
+	if get := d.http.transport.GetProxyConnectHeader; get != nil {
+		return get(ctx, server.URL(), target)
+	}
+	return d.http.transport.ProxyConnectHeader, nil
 }

@@ -140,6 +140,11 @@ func TestProxyConnectHeaderGoesOnlyToTheAdminsProxy(t *testing.T) {
 		return http.Header{"X-Role": {proxy.String(), target}}, nil
 	}
 	require.Equal(t, "http://"+proxyAddr+",8.8.8.8:443", roleSeen(l.Dialer, base))
+
+	guarded := l.Transport(nil)
+	guarded.ProxyConnectHeader = http.Header{"X-Role": {"set on the copy"}}
+	require.Error(t, errorOf(get(clientOf(t, guarded), "https://8.8.8.8")))
+	require.Equal(t, "set on the copy", <-roles)
 }
 
 func TestTransportKeepsTheHTTP2HealthCheck(t *testing.T) {
