@@ -127,7 +127,7 @@ func (t *requestTrace) explain(err error) error {
 		return markTLSFailure(t.failedTLS, err)
 	}
 	// In TLS 1.3, a server rejects a client certificate only after the client's handshake has ended.
-	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && t.conn != nil {
 		return MarkUnreachable(t.conn, err)
 	}
 	return withRevocation(t.conn, err)

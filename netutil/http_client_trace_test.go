@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -109,5 +110,16 @@ func TestARevokedStreamingPOSTIsDenied(t *testing.T) {
 			_, err = c.Do(req) //nolint:bodyclose // there is no response
 			require.ErrorIs(t, err, netutil.ErrDenied, "%s, request %d", protocol, i)
 		}
+	}
+}
+
+func TestAProxysTLSAlertDescribesAsItDoesForADial(t *testing.T) {
+	l := newLab(t, allowOnly("8.8.8.8"), withProxy(netutil.Proxy{URL: "https://" + proxyAddr}))
+	serve(t, l.net.Listen(proxyAddr), func(conn net.Conn) {
+		_ = tls.Server(conn, &tls.Config{}).Handshake() // it has no certificate, so it sends an alert
+	})
+	for _, err := range []error{dialErr(t, l.Dialer, "8.8.8.8:443"), errorOf(get(l.Client(nil), "https://8.8.8.8"))} {
+		require.ErrorContains(t, err, "remote error")
+		require.Equal(t, denycode.ReasonUnreachable, denycode.Describe(err).Reason)
 	}
 }
