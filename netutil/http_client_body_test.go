@@ -27,10 +27,11 @@ func TestClientLimitsTheBody(t *testing.T) {
 	_, err := get(c, "http://a.test/unasked-upgrade")
 	require.ErrorIs(t, err, netutil.ErrResponseTooLarge)
 
+	// Without a timeout, since 16 MiB can take long under the race detector on a busy machine.
 	const overDefault = "http://a.test/gzip/16777217"
-	_, err = get(s.client(t, s.Dialer, netutil.ClientOptions{}), overDefault)
+	_, err = get(s.client(t, s.Dialer, netutil.ClientOptions{Timeout: -1}), overDefault)
 	require.ErrorIs(t, err, netutil.ErrResponseTooLarge)
-	mustGet(t, s.client(t, s.Dialer, netutil.ClientOptions{MaxResponseBytes: -1}), overDefault)
+	mustGet(t, s.client(t, s.Dialer, netutil.ClientOptions{Timeout: -1, MaxResponseBytes: -1}), overDefault)
 }
 
 func TestASilentUpgradeEndsWithItsRequest(t *testing.T) {
