@@ -37,6 +37,7 @@ func startAPIServer(dir string) (_ *rest.Config, stop func(), _ error) {
 	storage.EnableGRPCGateway = false
 	storage.UnsafeNoFsync = true
 	storage.LogLevel = "fatal"
+	//dialfence:allow a single etcd on loopback has no peers to dial
 	etcd, err := embed.StartEtcd(storage)
 	if err != nil {
 		return nil, nil, fmt.Errorf("starting etcd: %w", err)

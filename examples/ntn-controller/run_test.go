@@ -31,6 +31,7 @@ func TestInCluster(t *testing.T) {
 	t.Run("samples", c.testSamples)
 	t.Run("source", c.testSource)
 	t.Run("source without RBAC", c.testSourceWithoutRBAC)
+	t.Run("image", c.testImage)
 	t.Run("pushes through nginx", c.testPushesThroughNginx)
 	t.Run("two copies without flags", c.testTwoCopies)
 	t.Run("policy files and metrics", c.testPolicyFiles)

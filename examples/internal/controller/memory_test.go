@@ -1,7 +1,9 @@
 package controller
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
@@ -57,6 +61,26 @@ func TestStripObject(t *testing.T) {
 	before := stripServiceSpec(&corev1.ServiceSpec{Selector: selector})
 	selector["label-7"] = "b"
 	require.NotEqual(t, before, stripServiceSpec(&corev1.ServiceSpec{Selector: selector}), "a change of a large selector is still noticed")
+}
+
+func TestInformerListsInSmallPages(t *testing.T) {
+	asked := make(chan metav1.ListOptions, 1)
+	informer := newPagingInformer(&toolscache.ListWatch{
+		ListWithContextFunc: func(_ context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			asked <- opts
+			return &corev1.ServiceList{Items: []corev1.Service{{ObjectMeta: metav1.ObjectMeta{Name: "a", Finalizers: []string{"large"}}}}}, nil
+		},
+		WatchFuncWithContext: func(_ context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			if opts.SendInitialEvents != nil {
+				return nil, errors.New("this API server cannot stream a list")
+			}
+			return watch.NewFake(), nil
+		},
+	}, &corev1.Service{}, 0, nil)
+	go informer.RunWithContext(t.Context())
+	require.True(t, toolscache.WaitForCacheSync(t.Context().Done(), informer.HasSynced))
+	require.Equal(t, metav1.ListOptions{Limit: listPageSize}, <-asked)
+	require.Equal(t, []any{&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}, informer.GetStore().List(), "stripped without a transform")
 }
 
 // The resources fill several pages of the first list, and one more arrives by the watch.

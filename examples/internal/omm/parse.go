@@ -71,6 +71,10 @@ func parseArray(r io.Reader) (Catalog, error) {
 	if _, err := decoder.Token(); err != nil { // the closing bracket
 		return nil, notOMM(err)
 	}
+	// Ignoring what follows would lose the second of two joined files.
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) || limited.N == 0 {
+		return nil, notOMM(errors.Join(errors.New("text follows the array"), err))
+	}
 	switch {
 	case len(catalog) > 0:
 		return latestOfEach(catalog), nil

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/examples/internal/omm/ommtest"
+	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressproxy"
 )
 
 // endless writes up to 1 GiB of valid JSON, and stops when the client hangs up.
@@ -72,4 +74,30 @@ func TestRedirectDoesNotLeaveHTTPS(t *testing.T) {
 	next, err := src.redirect("other?a=b")
 	require.NoError(t, err)
 	require.Equal(t, "https://a.test/dir/other?a=b", next)
+}
+
+// The address that counts is the source's, and not the proxy's.
+func TestFetchThroughAProxy(t *testing.T) {
+	for _, mode := range []netutil.ProxyMode{netutil.ProxyByAddress, netutil.InsecureProxySendName} {
+		run(t, func(t *testing.T, w *world) {
+			opts := netutil.Options{Resolver: &w.dns, Connect: w.network.Connect}
+			anywhere, err := netutil.NewDialer(netutil.Policy{Posture: netutil.Unrestricted()}, &opts)
+			require.NoError(t, err)
+			proxy, err := egressproxy.New(anywhere, nil)
+			require.NoError(t, err)
+			go proxy.Serve(w.network.Listen("127.0.0.1:3128")) //nolint:errcheck // It ends with Close.
+			defer proxy.Close()
+
+			opts.Proxy = &netutil.Proxy{URL: "http://127.0.0.1:3128", Mode: mode}
+			w.dialer, err = netutil.NewDialer(withGrant(privateAddr), &opts)
+			require.NoError(t, err)
+			w.restart()
+			w.serve(privateAddr, objects(1))
+			w.expect("granted", privateURL, "", 1)
+			w.restart()
+			w.expect("granted", privateURL, "", 1)
+			w.expect("other", privateURL, NotAllowed, 0)
+			require.Equal(t, []string{"127.0.0.1:3128", privateAddr + ":80"}, w.network.Attempts())
+		})
+	}
 }
