@@ -131,7 +131,7 @@ func (c *check) conditionText() string {
 	if len(parts) == 0 {
 		return ""
 	}
-	return " (" + strings.Join(parts, "; ") + ")"
+	return " (checked " + strings.Join(parts, ", and ") + ")"
 }
 
 // appliesWhenever reports whether c is sure to apply to a value if other does.

@@ -79,5 +79,5 @@ func TestAConditionalRuleStaysOutOfTheCRD(t *testing.T) {
 
 	page, err := rules.Page(patched)
 	require.NoError(t, err)
-	require.Contains(t, string(page), `host:port (when spec.proxy is "") | none | all | all |`)
+	require.Contains(t, string(page), `host:port (checked when spec.proxy is "") | none | all | all |`)
 }

@@ -121,9 +121,12 @@ func (f Form) describe() string {
 	if f.Host {
 		forms = append(forms, "a host without a port")
 	}
+	if len(forms) == 3 {
+		forms = []string{forms[0] + ", " + forms[1], forms[2]}
+	}
 	text := strings.Join(forms, " or ")
 	if f.List {
-		text += fmt.Sprintf(", or a comma list of up to %d", maxDestinations)
+		text += fmt.Sprintf(" (up to %d, separated by commas)", maxDestinations)
 	}
 	return text
 }

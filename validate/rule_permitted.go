@@ -162,7 +162,7 @@ func (p *policyLookup) formCheck(form Form) check {
 		cost:    func(int) int { return p.cost() },
 	})
 	c.text.summary += ", " + permittedSummary
-	c.text.message = "is not a permitted destination, or is not written as " + form.describe() + "; use one that is, or ask an administrator to list it"
+	c.text.message = "is not a permitted destination, or is not written as " + form.describe() + "; correct it, or ask an administrator to list it"
 	c.text.opaqueArguments = true
 	c.cel.looserReason = p.looserReason()
 	return c

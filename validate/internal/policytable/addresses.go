@@ -54,7 +54,7 @@ func (b *builder) addAddressRows() {
 		b.addTreeRows(b.buildTree(all, b.blocks, nil, b.scope == ""), noPorts)
 	}
 	if mayPermitMalformed(b.policy, b.scope) {
-		b.rows = append(b.rows, row{malformedNAT64, allPorts})
+		b.addRow(malformedNAT64, allPorts)
 	}
 }
 
@@ -62,6 +62,9 @@ func (b *builder) addAddressRows() {
 // around it, and mayPermit says whether one of those can make this scope's table
 // permit an address.
 func (b *builder) buildTree(prefix netip.Prefix, blocks []block, ports []int, mayPermit bool) *treeNode {
+	if b.isTooLarge() {
+		return &treeNode{prefix: prefix, best: []portSet{noPorts}}
+	}
 	var inside []block
 	for _, bl := range blocks {
 		if bl.prefix == prefix {
@@ -95,7 +98,7 @@ func (b *builder) buildTree(prefix netip.Prefix, blocks []block, ports []int, ma
 func (b *builder) addTreeRows(node *treeNode, inherited portSet) {
 	if !slices.Contains(node.best, inherited) {
 		inherited = node.best[0]
-		b.rows = append(b.rows, row{node.prefix.String(), inherited})
+		b.addRow(node.prefix.String(), inherited)
 		if node.prefix.Addr().Is4() {
 			b.prefixLengths4[node.prefix.Bits()] = true
 		} else {

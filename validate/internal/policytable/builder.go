@@ -17,18 +17,16 @@ import (
 // a boundary is a port whose answer may differ from that of the port before it.
 type builder struct {
 	*Table
-	scope  string
-	checks *int // the calls of Policy.Check so far, in all scopes
+	scope string
 
 	blocks       []block
 	namePorts    map[string][]int // the port boundaries of each name and wildcard
 	addressPorts []int            // those of all address entries, which matter to names too
-	rows         []row
 }
 
 // newBuilder records the boundaries that all scopes share.
 func newBuilder(t *Table) *builder {
-	b := &builder{Table: t, checks: new(0), namePorts: map[string][]int{"localhost": nil}}
+	b := &builder{Table: t, namePorts: map[string][]int{"localhost": nil}}
 	b.addClassBlocks()
 	b.addList(t.policy.Allow, false)
 	b.addList(t.policy.Deny, false)
@@ -63,6 +61,12 @@ func (b *builder) addList(list allowlist.List, isGrant bool) {
 	}
 }
 
+func (b *builder) addRow(key string, ports portSet) {
+	b.rows[b.scope] = append(b.rows[b.scope], row{key, ports})
+	b.size += len(key) + len(ports)
+	b.mostPortRanges = max(b.mostPortRanges, strings.Count(string(ports), "["))
+}
+
 // permittedPorts returns the ports on which the policy permits a host, given the
 // port boundaries. For a scope, it leaves out those that everyone may use.
 func (b *builder) permittedPorts(host string, boundaries []int) portSet {
@@ -72,10 +76,7 @@ func (b *builder) permittedPorts(host string, boundaries []int) portSet {
 	}
 	slices.Sort(boundaries)
 	boundaries = slices.Compact(boundaries)
-	*b.checks += len(boundaries)
-	if *b.checks > maxChecks {
-		return noPorts
-	}
+	b.checks += len(boundaries)
 
 	var ranges []string
 	first := 0 // of the range that has begun

@@ -35,6 +35,9 @@ func (b *builder) addName(e allowlist.Entry, ports []int) {
 func (b *builder) addNameRows() {
 	known := map[string]portSet{}
 	for _, key := range slices.Sorted(maps.Keys(b.namePorts)) {
+		if b.isTooLarge() {
+			return
+		}
 		b.addNameRow(key, known)
 	}
 }
@@ -48,23 +51,36 @@ func (b *builder) addNameRow(key string, known map[string]portSet) portSet {
 	if key != otherNames {
 		inherited = b.addNameRow(b.parentKey(key), known)
 	}
-	boundaries := b.addressPorts
-	for k := key; k != otherNames; k = b.parentKey(k) {
-		boundaries = slices.Concat(boundaries, b.namePorts[k])
-	}
-
 	ports := inherited
 	if name, ok := b.sampleName(key); ok {
-		ports = b.permittedPorts(name, boundaries)
+		ports = b.permittedPorts(name, b.nameBoundaries(key))
 	}
 	known[key] = ports
 	if ports != inherited {
-		b.rows = append(b.rows, row{key, ports})
+		b.addRow(key, ports)
 		if strings.HasPrefix(key, "*") {
 			b.wildcardDepths[strings.Count(key, ".")] = true
 		}
 	}
 	return ports
+}
+
+// nameBoundaries returns the port boundaries of the names for which key is the most specific.
+func (b *builder) nameBoundaries(key string) []int {
+	var own []int
+	for k := key; k != otherNames; k = b.parentKey(k) {
+		own = append(own, b.namePorts[k]...)
+	}
+	if !b.policy.Posture.ListedNamesOnly {
+		return append(own, b.addressPorts...)
+	}
+	if len(own) == 0 {
+		return nil
+	}
+	// Outside the ports of its own entries, the name is refused whatever the address entries say.
+	first, _ := slices.BinarySearch(b.addressPorts, slices.Min(own))
+	last, _ := slices.BinarySearch(b.addressPorts, slices.Max(own))
+	return append(own, b.addressPorts[first:last]...)
 }
 
 // parentKey returns the most specific other key that matches every name that key does.

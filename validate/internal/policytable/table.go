@@ -10,7 +10,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/validate/internal/celexpr"
@@ -28,6 +27,9 @@ type Table struct {
 	prefixLengths4, prefixLengths6 map[int]bool // that occur among the keys
 	wildcardDepths                 map[int]bool // likewise, in labels after "*"
 	mostPortRanges                 int          // in one row
+
+	size   int // of the rows so far, in characters
+	checks int // the calls of Policy.Check so far
 }
 
 // A row gives the permitted ports of a key: an address prefix, a name, a
@@ -63,20 +65,12 @@ func New(policy *netutil.Policy) (*Table, error) {
 		prefixLengths4: map[int]bool{0: true}, prefixLengths6: map[int]bool{0: true}, wildcardDepths: map[int]bool{},
 	}
 	common := newBuilder(t)
-	size := 0
 	for _, scope := range append([]string{""}, slices.Sorted(maps.Keys(policy.Scopes))...) {
 		b := common.forScope(scope)
 		b.addNameRows()
 		b.addAddressRows()
-		for _, row := range b.rows {
-			size += len(row.key) + len(row.ports)
-			t.mostPortRanges = max(t.mostPortRanges, strings.Count(string(row.ports), "["))
-		}
-		if size > celexpr.MaxLength || *b.checks > maxChecks {
+		if t.isTooLarge() {
 			return nil, ErrTooLarge
-		}
-		if len(b.rows) > 0 {
-			t.rows[scope] = b.rows
 		}
 	}
 	if len(t.rows) == 0 {
@@ -84,3 +78,6 @@ func New(policy *netutil.Policy) (*Table, error) {
 	}
 	return t, nil
 }
+
+// isTooLarge reports that New will fail, so that each step can stop early.
+func (t *Table) isTooLarge() bool { return t.size > celexpr.MaxLength || t.checks > maxChecks }
