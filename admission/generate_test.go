@@ -107,6 +107,13 @@ func TestEveryServedVersionIsGuarded(t *testing.T) {
 	require.NotNil(t, result.Policies[0].VersionGuard)
 }
 
+func TestAVersionOfAnotherShapeIsReported(t *testing.T) {
+	result, err := generate(t, crdOf("Hook", "url: {type: string}", "url: {type: array, items: {type: string}}"), "path: spec.url")
+	require.NoError(t, err)
+	require.Equal(t, []string{"Hook spec.url: url; not in example.com/v2, where the field has another shape"}, result.Guarded)
+	require.Contains(t, result.Uncovered[0], "Hook spec.url[]: ")
+}
+
 func TestWarnings(t *testing.T) {
 	crds := readCRDs(t, hookCRD)
 	for want, policy := range map[string]netutil.Policy{

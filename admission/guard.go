@@ -28,15 +28,17 @@ type guard struct {
 func newGuard(crd *CRD, f Field, path fieldpath.Path) (*guard, error) {
 	g := &guard{Field: f, path: path}
 	needsString := f.isDestination() || f.Pattern != ""
-	node, _ := crd.versionsWith(path)[0].Schema.Resolve(path)
-	if needsString && !f.Immutable && node.Type() == jsonvalue.List && !slices.ContainsFunc(crd.versionsWith(path), g.holdsString) {
+	candidates := crd.versionsWith(path)
+	node, _ := candidates[0].Schema.Resolve(path)
+	// A list of strings stands for its items.
+	if needsString && !f.Immutable && node.Type() == jsonvalue.List && !slices.ContainsFunc(candidates, g.holdsString) {
 		g.path = path.With(fieldpath.EachItem)
 	}
 	for _, v := range crd.served {
-		switch node, missing := v.Schema.Resolve(g.path); {
-		case missing == nil && (!needsString || holdsString(node)):
+		switch _, missing := v.Schema.Resolve(g.path); {
+		case missing == nil && (!needsString || g.holdsString(v)):
 			g.versions = append(g.versions, v)
-		case missing == nil || !isObjectAt(v.Schema, missing[:len(missing)-1]) || fieldpath.IsCollection(missing[len(missing)-1]):
+		case missing == nil || !isAbsentField(v.Schema, missing):
 			g.skipped = append(g.skipped, crd.definition.Group+"/"+v.Name)
 		}
 	}
@@ -51,18 +53,18 @@ func newGuard(crd *CRD, f Field, path fieldpath.Path) (*guard, error) {
 	return g, g.checkOtherFields(crd)
 }
 
-func holdsString(node crdschema.Node) bool {
+// holdsString reports whether the field, which v has, can be a string there.
+func (g *guard) holdsString(v crdschema.Version) bool {
+	node, _ := v.Schema.Resolve(g.path)
 	return node.Type() == jsonvalue.String || node.Type() == jsonvalue.Any
 }
 
-func (g *guard) holdsString(v crdschema.Version) bool {
-	node, _ := v.Schema.Resolve(g.path)
-	return holdsString(node)
-}
-
-func isObjectAt(schema crdschema.Node, path fieldpath.Path) bool {
-	node, _ := schema.Resolve(path)
-	return node.Type()&jsonvalue.Object != 0
+// isAbsentField reports whether missing, which the schema lacks, is simply a
+// field that an object does not have. The policy finds no value there, and passes.
+func isAbsentField(schema crdschema.Node, missing fieldpath.Path) bool {
+	last := len(missing) - 1
+	parent, _ := schema.Resolve(missing[:last])
+	return parent.Type()&jsonvalue.Object != 0 && !fieldpath.IsCollection(missing[last])
 }
 
 func errNotString(node crdschema.Node, path fieldpath.Path) error {

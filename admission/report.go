@@ -39,7 +39,11 @@ func (g *guard) describe() string {
 	if g.Immutable {
 		parts = append(parts, "immutable")
 	}
-	return text.Safe(strings.Join(parts, ", ")+g.conditionText(), maxSentence)
+	description := strings.Join(parts, ", ") + g.conditionText()
+	if len(g.skipped) > 0 {
+		description += "; not in " + strings.Join(g.skipped, " or ") + ", where the field has another shape"
+	}
+	return text.Safe(description, maxSentence)
 }
 
 func (g *guard) describePort() string {

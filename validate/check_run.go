@@ -16,7 +16,7 @@ import (
 func runChecks(checks []check, v, old any, at location) field.ErrorList {
 	errsByCheck := make([]field.ErrorList, len(checks))
 	refused := map[valueID]bool{}
-	// Custom checks run last, so that they can be spared the values that others refuse.
+	// Custom checks run last, so that they never get a value that a built-in check refuses.
 	for _, custom := range []bool{false, true} {
 		for i := range checks {
 			if c := &checks[i]; (c.kind == customCheck) == custom {

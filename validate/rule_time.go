@@ -16,7 +16,7 @@ const (
 	maxDurationText = 64
 	maxDurationCap  = 100_000*time.Hour - 1
 
-	// durationPattern bounds each number so that no text of maxDurationText
+	// durationPattern limits each number so that no text of maxDurationText
 	// characters overflows. Overflow is an error in CEL, and in Go a sum can
 	// wrap around to a small value. What it leaves out is above maxDurationCap.
 	durationPattern = `^\+?(` +

@@ -58,7 +58,7 @@ func compilePolicy(t *testing.T, rules *validate.Resource) func(obj, old *unstru
 		require.Empty(t, compiled.CompilationErrors())
 		return compiled
 	}
-	// The messages are as dear as the conditions, so only one call in ten has them.
+	// The messages cost as much as the conditions, so only one call in ten has them.
 	compiled, calls := compile(conditions), 0
 	full := validating.NewValidator(compiled, nil, compile(nil), compile(messages), new(admissionv1.Fail), nil)
 	brief := validating.NewValidator(compiled, nil, compile(nil), compile(nil), new(admissionv1.Fail), nil)

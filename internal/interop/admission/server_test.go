@@ -143,7 +143,7 @@ func (s *server) testAgreement(t *testing.T, samples int) {
 				layer, rules := layers[old.GetKind()], rules
 				if old.GetKind() == byCRD.Kind {
 					rules = crdRules
-					layer.looser = func(any) bool { return true } // it spares each old field of a changed map entry or object
+					layer.looser = func(any) bool { return true } // it skips each unchanged field of a changed map entry or object
 				}
 				for range updatesOfEach {
 					value := blend(r, old.Object["spec"].(map[string]any)[c.name], pick(r, pick(r, valid[c.name]...), c.values(r)))
@@ -262,7 +262,7 @@ func (s *server) testWarning(t *testing.T) {
 	eventually(t, "the policy warns", func() bool { return strings.Contains(warnings("team-a", "10.0.0.0/8,"), "allowlist-source-range") })
 	require.Empty(t, warnings("team-b", "10.0.0.0/8,"))
 
-	// The dearest lists that admission reads, within the 256 KiB of all annotations, and one that it does not read.
+	// The most expensive lists that admission reads, within the 256 KiB of all annotations, and one that it does not read.
 	const item = "ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255/128"
 	padded := item[:len(item)-3] + strings.Repeat("0", 36) + "128"
 	require.Empty(t, warnings("team-a", strings.Repeat(padded+",", 2999)+item))
