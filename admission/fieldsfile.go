@@ -2,12 +2,15 @@ package admission
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	kjson "sigs.k8s.io/json"
 
 	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/manifest"
@@ -40,28 +43,39 @@ func ParseFields(data []byte) ([]Field, error) {
 	return fields, nil
 }
 
+// parseDocument decodes each entry by itself, so that an error has the entry's line.
 func parseDocument(document manifest.Object) ([]Field, error) {
 	var file struct {
-		Fields []Field `json:"fields"`
-	}
-	var written struct {
 		Fields []map[string]json.RawMessage `json:"fields"`
 	}
 	if err := document.DecodeStrict(&file); err != nil {
 		return nil, err
 	}
-	if err := document.Decode(&written); err != nil {
-		return nil, err
-	}
-	for i := range file.Fields {
-		f := &file.Fields[i]
+	fields := make([]Field, len(file.Fields))
+	for i, entry := range file.Fields {
+		f := &fields[i]
 		f.Source = fmt.Sprint("line ", document.Line(fmt.Sprintf("fields[%d]", i)))
-		_, err := f.validate()
-		if err = errors.Join(err, checkNoEmptyKey(written.Fields[i])); err != nil {
+		if err := decodeEntry(entry, f); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.label(), err)
 		}
 	}
-	return file.Fields, nil
+	return fields, nil
+}
+
+func decodeEntry(entry map[string]json.RawMessage, f *Field) error {
+	if port := bytes.Trim(entry["port"], `"`); json.Valid(port) {
+		entry["port"] = port // a number may be in quotes
+	}
+	data, _ := json.Marshal(entry) // it came from JSON
+	unknown, err := kjson.UnmarshalStrict(data, f, kjson.DisallowUnknownFields)
+	if typeErr, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s: expected %s, but found %s", typeErr.Field, typeErr.Type, typeErr.Value)
+	}
+	if err = cmp.Or(err, errors.Join(unknown...), checkNoEmptyKey(entry)); err != nil {
+		return err
+	}
+	_, err = f.validate()
+	return err
 }
 
 // checkNoEmptyKey reports a key such as "prefixes:" with nothing after it, which

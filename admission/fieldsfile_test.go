@@ -16,7 +16,7 @@ func TestParseFields(t *testing.T) {
 fields:
 - kind: Bucket
   path: spec.endpoint
-  port: 80
+  port: "80"
   when: {spec.insecure: true, spec.provider: [generic, "", 5]}
 - {path: spec.url, prefixes: "https://github.com/org, ssh://github.com/org"}
 `, "\n", "\r\n")))
@@ -49,7 +49,8 @@ func TestABadFieldsFile(t *testing.T) {
 	for file, want := range map[string]string{
 		"":                               "it lists no field",
 		"fields:\n# nothing was found\n": "it lists no field",
-		"fields:\n- {path: spec.a, forbid: true}":      `line 2: unknown field "fields[0].forbid"`,
+		"fields:\n- {path: spec.a, forbid: true}":      `line 2: spec.a: unknown field "forbid"`,
+		"fields:\n- path: a\n- {path: b, port: http}":  "line 3: b: port: expected uint16",
 		"fields:\n- path: spec.a\n  path: spec.b":      "already defined on line 2",
 		"fields:\n- path: spec.a\n  prefixes:\n":       "line 2: spec.a: prefixes has no value",
 		"fields:\n- {path: spec.a, form: uri}":         `"uri" is not a form`,
