@@ -163,13 +163,13 @@ func TestClientGoTrapExecAndPortForwardIgnoreDial(t *testing.T) {
 
 func TestCoderWebSocketTrapItFollowsRedirects(t *testing.T) {
 	_, listed, unlisted := apps(t, nil)
-	dialThroughRedirect := func(target string) (*websocket.Conn, error) { //nolint:bodyclose // conn owns the body
+	dialThroughRedirect := func(target string) (*websocket.Conn, error) {
 		front := listen(t, "127.0.0.1:0")
 		serveHTTP(t, front, nil, http.RedirectHandler("http://"+target, http.StatusFound))
 		dialer, url, ctx := guard(t, front.address()+","+listed.address(), nil), "ws://"+front.address(), t.Context()
 
 		client := &http.Client{Transport: dialer.Transport(nil)}
-		conn, _, err := websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: client})
+		conn, _, err := websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: client}) //nolint:bodyclose // conn owns the body
 
 		return conn, err
 	}
