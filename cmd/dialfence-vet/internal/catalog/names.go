@@ -98,12 +98,6 @@ func IsGuardAPI(obj types.Object) bool {
 	return false
 }
 
-// IsStandard reports whether an import path looks like one of the standard library.
-func IsStandard(path string) bool {
-	first, _, _ := strings.Cut(path, "/")
-	return !strings.Contains(first, ".")
-}
-
 // SameLibrary reports whether two objects seem to come from one repository.
 func SameLibrary(a, b types.Object) bool {
 	const repositoryElements = 3 // host, owner and name

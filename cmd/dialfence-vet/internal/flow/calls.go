@@ -13,7 +13,7 @@ import (
 // ofResult returns what one result of a call holds. typ is the type that it is used as.
 func (t *Tracker) ofResult(call *ssa.Call, index int, typ types.Type) catalog.Settings {
 	callee, args := Callee(call), Arguments(call)
-	if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && builtin.Name() == "append" {
+	if CallsBuiltin(call, "append") {
 		return t.givenBy(call, args)
 	}
 	if catalog.IsGuardAPI(callee) && catalog.IsHook(typ) {

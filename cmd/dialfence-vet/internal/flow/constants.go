@@ -114,10 +114,8 @@ func (p *Package) hostIsChanged(v ssa.Value) bool {
 // Elements returns the first elements of a slice, as far as they are known: all those of a slice
 // literal or of the arguments of a variadic call.
 func (p *Package) Elements(list ssa.Value) []ssa.Value {
-	if call, ok := list.(*ssa.Call); ok {
-		if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && builtin.Name() == "append" {
-			return p.Elements(call.Call.Args[0])
-		}
+	if call, ok := list.(*ssa.Call); ok && CallsBuiltin(call, "append") {
+		return p.Elements(call.Call.Args[0])
 	}
 	slice, ok := list.(*ssa.Slice)
 	if !ok || slice.Low != nil {

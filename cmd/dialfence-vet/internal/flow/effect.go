@@ -78,7 +78,7 @@ func (t *Tracker) callEffect(call *ssa.Call, index int) catalog.Settings {
 	if summary := t.summaryOf(call); summary != nil {
 		return summary.Params[index].apply(func() catalog.Settings { return t.givenBy(call, summary.inputs(args, index)) })
 	}
-	if index > 0 || catalog.Receiver(callee) == nil || catalog.IsStandard(catalog.PackagePath(callee)) {
+	if index > 0 || catalog.Receiver(callee) == nil || catalog.NeverConnects(callee) {
 		return 0
 	}
 	var settings catalog.Settings

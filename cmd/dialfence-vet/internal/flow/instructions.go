@@ -62,6 +62,12 @@ func Callee(call ssa.CallInstruction) types.Object {
 	return ObjectOf(call.Common().Value)
 }
 
+// CallsBuiltin reports whether call is of the named built-in function.
+func CallsBuiltin(call *ssa.Call, name string) bool {
+	builtin, ok := call.Call.Value.(*ssa.Builtin)
+	return ok && builtin.Name() == name
+}
+
 // ObjectOf returns the declaration of a function or method value, or nil.
 func ObjectOf(v ssa.Value) types.Object {
 	switch v := v.(type) {

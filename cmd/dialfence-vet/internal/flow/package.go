@@ -22,7 +22,7 @@ type Package struct {
 	callers   map[*ssa.Function][]ssa.CallInstruction
 	asValue   map[*ssa.Function][]Use // uses of a function other than calls
 	closures  map[*ssa.Function]*ssa.MakeClosure
-	invoked   map[string]bool // names of the methods that are called through an interface
+	dynamic   []ssa.CallInstruction // calls of function values, and through interfaces
 	globals   map[*ssa.Global][]ssa.Instruction
 	variables map[*types.Var]*variable
 	paths     map[ssa.Value]path
@@ -52,7 +52,6 @@ func NewPackage(pass *analysis.Pass, files []*ast.File) *Package {
 		callers:   map[*ssa.Function][]ssa.CallInstruction{},
 		asValue:   map[*ssa.Function][]Use{},
 		closures:  map[*ssa.Function]*ssa.MakeClosure{},
-		invoked:   map[string]bool{},
 		globals:   map[*ssa.Global][]ssa.Instruction{},
 		variables: map[*types.Var]*variable{},
 		paths:     map[ssa.Value]path{},
@@ -101,8 +100,8 @@ func (p *Package) addInstruction(instr ssa.Instruction) {
 	p.addOperands(instr)
 	switch instr := instr.(type) {
 	case ssa.CallInstruction:
-		if instr.Common().IsInvoke() {
-			p.invoked[instr.Common().Method.Name()] = true
+		if instr.Common().StaticCallee() == nil {
+			p.dynamic = append(p.dynamic, instr)
 		} else if callee := p.Body(instr.Common().Value); callee != nil {
 			p.callers[callee] = append(p.callers[callee], instr)
 		}
@@ -206,9 +205,25 @@ func (p *Package) allCallersKnown(fn *ssa.Function) bool {
 		return false
 	}
 	if fn.Signature.Recv() != nil {
-		return !token.IsExported(fn.Name()) && !p.invoked[fn.Name()]
+		return !token.IsExported(fn.Name()) && len(p.dynamicCallers(fn)) == 0
 	}
 	return fn.Object() == nil || p.isPrivate(fn.Object())
+}
+
+// dynamicCallers returns the calls that, going by names and types, may reach fn indirectly.
+func (p *Package) dynamicCallers(fn *ssa.Function) []ssa.CallInstruction {
+	var calls []ssa.CallInstruction
+	for _, call := range p.dynamic {
+		common := call.Common()
+		mayReach := fn.Signature.Recv() == nil && len(p.asValue[fn]) > 0
+		if common.IsInvoke() {
+			mayReach = fn.Signature.Recv() != nil && common.Method.Name() == fn.Name()
+		}
+		if _, isBuiltin := common.Value.(*ssa.Builtin); mayReach && !isBuiltin && types.Identical(common.Signature(), fn.Signature) {
+			calls = append(calls, call)
+		}
+	}
+	return calls
 }
 
 func (p *Package) referrers(v ssa.Value) []ssa.Instruction {

@@ -71,6 +71,9 @@ func (p *Package) argumentsFor(param *ssa.Parameter) []ssa.Value {
 }
 
 func (p *Package) storedIn(address ssa.Value) []ssa.Value {
+	if element, ok := address.(*ssa.IndexAddr); ok {
+		return p.elementsOfLiteral(element.X)
+	}
 	var stores []*ssa.Store
 	if obj := variableOf(address); obj != nil {
 		if v := p.variable(obj); obj.Pkg() == p.pass.Pkg && !obj.Exported() && !v.addressTaken {
@@ -86,6 +89,28 @@ func (p *Package) storedIn(address ssa.Value) []ssa.Value {
 		values = append(values, store.Val)
 	}
 	return values
+}
+
+// elementsOfLiteral returns the elements of a slice literal that is only ever read.
+func (p *Package) elementsOfLiteral(list ssa.Value) []ssa.Value {
+	if _, isLiteral := list.(*ssa.Slice); !isLiteral {
+		return nil
+	}
+	for _, instr := range p.referrers(list) {
+		switch instr := instr.(type) {
+		case *ssa.IndexAddr:
+			if stores, complete := p.storesToLocal(instr); !complete || len(stores) > 0 {
+				return nil
+			}
+		case *ssa.Call:
+			if !CallsBuiltin(instr, "len") {
+				return nil
+			}
+		default:
+			return nil
+		}
+	}
+	return p.Elements(list)
 }
 
 // localVariable returns the variable that address is, or that a closure has captured as address.

@@ -133,12 +133,17 @@ func (t *Tracker) ofParameter(param *ssa.Parameter, typ types.Type) catalog.Sett
 		return t.argument
 	case isOutside && t.strict:
 		return 0
-	case len(t.callers[fn]) == 0:
+	}
+	index, callers := slices.Index(fn.Params, param), t.callers[fn]
+	if isReceiver := index == 0 && fn.Signature.Recv() != nil; !isReceiver {
+		callers = slices.Concat(callers, t.dynamicCallers(fn))
+	}
+	if len(callers) == 0 {
 		return assumed(typ)
 	}
 	settings := catalog.All
-	for _, call := range t.callers[fn] {
-		settings &= t.Settings(Arguments(call)[slices.Index(fn.Params, param)], call)
+	for _, call := range callers {
+		settings &= t.Settings(Arguments(call)[index], call)
 	}
 	return settings
 }

@@ -37,7 +37,7 @@ func Lookup(pass *analysis.Pass, obj types.Object) *catalog.Client {
 		return client
 	}
 	var fact Connects
-	if catalog.Receiver(obj) != nil || !pass.ImportObjectFact(obj, &fact) {
+	if isOrdinaryMethod(obj) || !pass.ImportObjectFact(obj, &fact) {
 		return nil
 	}
 	return &catalog.Client{
@@ -45,6 +45,16 @@ func Lookup(pass *analysis.Pass, obj types.Object) *catalog.Client {
 		Via:   fact.Via,
 		Fix:   "give it dialer.Client, dialer.Transport or dialer.DialContext",
 	}
+}
+
+// isOrdinaryMethod reports whether obj is a method that does not return a client. Its type is
+// reported instead.
+func isOrdinaryMethod(obj types.Object) bool {
+	if catalog.Receiver(obj) == nil {
+		return false
+	}
+	results := obj.(*types.Func).Signature().Results()
+	return results.Len() == 0 || catalog.Named(results.At(0).Type()) == catalog.Receiver(obj) || !catalog.IsHook(results.At(0).Type())
 }
 
 // Infer exports a Connects fact for each object of the files that connects.
@@ -143,7 +153,7 @@ func (g *graph) addMentions(user types.Object, code ast.Node) {
 func (g *graph) viaOf(obj types.Object) string {
 	client := Lookup(g.pass, obj)
 	switch {
-	case client == nil, client.Kind == catalog.Subprocess, client.Kind == catalog.Kubernetes:
+	case client == nil, client.Kind == catalog.Subprocess, catalog.FullName(obj) == catalog.RESTConfig:
 		return "" // these depend on values, which syntax does not show
 	case client.Via != "":
 		return client.Via

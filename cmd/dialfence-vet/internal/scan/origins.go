@@ -78,10 +78,7 @@ func (s *scanner) callOrigin(call ssa.CallInstruction) (origin, bool) {
 }
 
 // mayBeClient tells a client from the data that a function has fetched.
-func mayBeClient(t types.Type) bool {
-	named := catalog.Named(t)
-	return catalog.CanCarryHook(t) || named != nil && !catalog.IsStandard(catalog.PackagePath(named))
-}
+func mayBeClient(t types.Type) bool { return catalog.CanCarryHook(t) || catalog.Named(t) != nil }
 
 func fateOf(v ssa.Value) func(*flow.Tracker, catalog.Settings) flow.Fate {
 	return func(t *flow.Tracker, need catalog.Settings) flow.Fate { return t.Fate(v, need) }

@@ -38,10 +38,9 @@ type Finding struct {
 
 func run(pass *analysis.Pass) (any, error) {
 	var findings []Finding
-	inModule := pass.Module != nil && pass.Module.Path != ""
 	switch {
-	case !inModule && catalog.IsStandard(pass.Pkg.Path()) && pass.Pkg.Path() != "command-line-arguments":
-	case inModule && pass.Module.Version != "": // a dependency
+	case isStandard(pass): // the catalog covers it
+	case pass.Module != nil && pass.Module.Version != "": // a dependency
 		if !catalog.Covers(pass.Pkg.Path()) {
 			library.Infer(pass, pass.Files)
 		}
@@ -49,6 +48,14 @@ func run(pass *analysis.Pass) (any, error) {
 		findings = scanProject(pass)
 	}
 	return findings, nil
+}
+
+func isStandard(pass *analysis.Pass) bool {
+	if pass.Module != nil && pass.Module.Path != "" {
+		return false
+	}
+	first, _, _ := strings.Cut(pass.Pkg.Path(), "/")
+	return !strings.Contains(first, ".") && first != "command-line-arguments"
 }
 
 // scanProject scans a package of the user's own. Its generated files count as a library, so a

@@ -132,7 +132,7 @@ func extendsEnvironment(v ssa.Value) bool {
 	if call == nil {
 		return isFieldOf(v, catalog.Command, "Env")
 	}
-	if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && builtin.Name() == "append" {
+	if flow.CallsBuiltin(call, "append") {
 		return extendsEnvironment(call.Call.Args[0])
 	}
 	return catalog.FullName(flow.Callee(call)) == catalog.Command+".Environ"

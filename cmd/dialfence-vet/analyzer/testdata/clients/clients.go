@@ -188,3 +188,12 @@ func Kubernetes(d *netutil.Dialer, own *rest.Config, host string, kubeconfig []b
 func Git(dir string, options any) {
 	git.PlainClone(dir, options) // want `git.PlainClone`
 }
+
+type Provider struct{ NewRedis func(*redis.Options) any }
+
+func NewRedis(opts *redis.Options) any { return redis.NewClient(opts) } // want `redis.NewClient`
+
+func ThroughFunctionValue(u string) {
+	p := &Provider{NewRedis: NewRedis}
+	p.NewRedis(&redis.Options{Addr: u})
+}

@@ -14,7 +14,7 @@ func Unguarded(u string) {
 	c := sdk.New(u, sdk.WithToken("")) // want `sdk.New is not guarded \(it uses http.Client\)`
 	c.List("/items")
 
-	sdk.NewLazy().Send() // want `sdk.NewLazy is not guarded \(it uses http.DefaultClient\)`
+	sdk.NewLazy().Send() // want `sdk.NewLazy is not guarded`
 	(&sdk.Lazy{}).Send() // want `sdk.Lazy`
 
 	sdk.Reference{URL: u}.Fetch() // want `sdk.Reference`
@@ -44,4 +44,10 @@ func NoConnection(u string) *sdk.Document {
 	sdk.NewServer().Serve()
 	sdk.Ping("localhost:1234")
 	return &sdk.Document{URL: u}
+}
+
+func MethodThatMakesAClient() *sdk.Lazy {
+	lazy := &sdk.Lazy{}
+	lazy.HTTPClient = lazy.MakeClient() // want `sdk.Lazy.MakeClient`
+	return lazy
 }

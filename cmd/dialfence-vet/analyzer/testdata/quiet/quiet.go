@@ -198,3 +198,61 @@ func OwnCluster() {
 	rest.HTTPClientFor(rest.CopyConfig(config))
 	rest.HTTPClientFor(&rest.Config{Host: config.Host})
 }
+
+type cache struct {
+	mu      sync.Mutex
+	once    sync.Once
+	client  *http.Client
+	clients map[string]*http.Client
+}
+
+func (c *cache) Get(d *netutil.Dialer, scope string) *http.Client {
+	c.once.Do(func() { c.client = &http.Client{Transport: d.Transport(nil)} })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	client := &http.Client{}
+	client.Transport = d.Scope(scope).Transport(nil)
+	c.clients[scope] = client
+	return client
+}
+
+type Provider interface{ Transport() http.RoundTripper }
+
+func Indirect(p Provider, list []http.RoundTripper, byName map[string]http.RoundTripper, dial netutil.DialFunc) []*http.Client {
+	return []*http.Client{
+		{Transport: p.Transport()},
+		{Transport: list[0]},
+		{Transport: byName["a"]},
+		{Transport: &http.Transport{DialContext: dial}},
+	}
+}
+
+func newPlainClient() *http.Client { return &http.Client{Timeout: time.Second} }
+
+func install(c *http.Client, d *netutil.Dialer) { c.Transport = d.Transport(nil) }
+
+func GuardedByCaller(d *netutil.Dialer, u string) {
+	c := newPlainClient()
+	install(c, d)
+	c.Get(u)
+}
+
+func ExistingClient(d *netutil.Dialer, c *http.Client) {
+	c.Transport = d.Transport(c.Transport.(*http.Transport))
+}
+
+func BaseOnEitherPath(d *netutil.Dialer, config *tls.Config) *http.Client {
+	base := http.DefaultTransport.(*http.Transport)
+	if config != nil {
+		base = &http.Transport{TLSClientConfig: config}
+	}
+	options := netutil.ClientOptions{}
+	options.Transport = base
+	return d.Client(&options)
+}
+
+func ConstantInLoop() {
+	for _, u := range []string{"https://a.example.com", "https://b.example.com"} {
+		http.Get(u)
+	}
+}

@@ -185,3 +185,66 @@ func NotQuiteConstant(host string) {
 }
 
 func Generic[T ~string](u T) { http.Get(string(u)) } // want `http.Get`
+
+var (
+	emptyByValue = http.Client{}                    // want `http.Client`
+	byValue      = net.Dialer{Timeout: time.Second} // want `net.Dialer`
+	defaultAlias = http.DefaultClient               // want `http.DefaultClient`
+	neverUsed    = &http.Transport{}                // want `http.Transport`
+)
+
+type embedding struct {
+	http.Client // want `http.Client`
+}
+
+func Variables(e *embedding, u string) {
+	emptyByValue.Get(u)
+	byValue.Dial("tcp", u)
+	defaultAlias.Get(u)
+	e.Get(u)
+}
+
+func FunctionValues(u string, useTLS bool) *http.Transport {
+	get := http.Get
+	get(u)                       // want `http.Get`
+	dial := (&net.Dialer{}).Dial // want `net.Dialer`
+	if useTLS {
+		dial = new(tls.Dialer).Dial // want `tls.Dialer`
+	}
+	dial("tcp", u)
+	return &http.Transport{
+		Dial: net.Dial, // want `net.Dial`
+	}
+}
+
+func ChosenByBranch(d *netutil.Dialer, u string) {
+	c := http.DefaultClient // want `http.DefaultClient`
+	if d != nil {
+		c = d.Client(nil)
+	}
+	c.Get(u)
+}
+
+func InContainers(clients map[string]*http.Client, out chan<- *http.Client) {
+	clients["a"] = &http.Client{} // want `http.Client`
+	out <- new(http.Client)       // want `http.Client`
+	for range 3 {
+		defer func() { out <- &http.Client{} }() // want `http.Client`
+	}
+}
+
+func CheckedButNotGuarded(ctx context.Context, d *netutil.Dialer, u string) {
+	if d.CheckURL(ctx, u) == nil {
+		http.Get(u) // want `http.Get`
+	}
+}
+
+func HookThatOnlyChecks(d *netutil.Dialer) *http.Transport {
+	return &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if err := d.CheckURL(ctx, address); err != nil {
+			return nil, err
+		}
+		var plain net.Dialer // want `net.Dialer`
+		return plain.DialContext(ctx, network, address)
+	}}
+}
