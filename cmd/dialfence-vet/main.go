@@ -7,10 +7,6 @@ import (
 	"io"
 	"os"
 	"strings"
-
-	"golang.org/x/tools/go/analysis/unitchecker"
-
-	"github.com/dialfence/dialfence/cmd/dialfence-vet/analyzer"
 )
 
 const (
@@ -37,15 +33,9 @@ Flags:
 `
 
 func main() {
-	if calledByGoVet(os.Args[1:]) {
-		unitchecker.Main(analyzer.New())
+	if !serveGoVet(os.Args[1:]) {
+		os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
 	}
-	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
-}
-
-// calledByGoVet recognizes the three calls that go vet makes to a -vettool.
-func calledByGoVet(args []string) bool {
-	return len(args) > 0 && (args[0] == "-V=full" || args[0] == "-flags" || strings.HasSuffix(args[len(args)-1], "vet.cfg"))
 }
 
 type options struct {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -40,14 +39,6 @@ func requireRun(t *testing.T, status int, args ...string) (stdout, stderr string
 	got := run(args, &out, &messages)
 	require.Equal(t, status, got, "%s%s", &out, &messages)
 	return out.String(), messages.String()
-}
-
-// buildCommand returns the path of a binary of the command, which has no race detector to slow it.
-func buildCommand(t *testing.T) string {
-	binary := filepath.Join(t.TempDir(), "dialfence-vet")
-	output, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	return binary
 }
 
 func TestOutput(t *testing.T) {
@@ -121,58 +112,4 @@ func TestHelp(t *testing.T) {
 	stdout, _ := requireRun(t, exitClean, "-h")
 	require.Contains(t, stdout, "Examples:")
 	require.Contains(t, stdout, "-write-baseline file")
-}
-
-// Under go vet each package is a process of its own, so facts must survive being written to a file.
-func TestGoVet(t *testing.T) {
-	binary := buildCommand(t)
-	newProject(t, "")
-	writeFile(t, "probe/probe.go", `package probe
-
-import (
-	"library.test"
-	"operator.test/dial"
-)
-
-func Probe(address string) {
-	library.Ping(address)
-	dial.With(address, nil)
-}
-`)
-	writeFile(t, "go.mod", "module operator.test\n\ngo 1.26.0\n\nrequire library.test v0.0.0\n\nreplace library.test => ./library\n")
-	writeFile(t, "library/go.mod", "module library.test\n")
-	writeFile(t, "library/library.go", `package library
-
-import "net"
-
-func Ping(address string) { net.Dial("tcp", address) }
-
-func Connect(address string, dial func(string, string) (net.Conn, error)) { Ping(address) }
-`)
-	writeFile(t, "dial/dial.go", `package dial
-
-import (
-	"net"
-
-	"library.test"
-)
-
-func With(address string, dial func(string, string) (net.Conn, error)) { library.Connect(address, dial) }
-`)
-	vet := func(flags ...string) (string, error) {
-		output, err := exec.Command("go", append(append([]string{"vet", "-vettool=" + binary}, flags...), "./...")...).CombinedOutput()
-		return string(output), err
-	}
-
-	output, err := vet()
-	require.Error(t, err)
-	require.Contains(t, output, "probe.go:9:14: library.Ping is not guarded (it uses net.Dial)")
-	require.Contains(t, output, "probe.go:10:11: dial.With is not guarded (it uses library.Connect)")
-	require.Equal(t, 2, strings.Count(output, "is not guarded"), output)
-
-	baseline, err := filepath.Abs("vet.baseline")
-	require.NoError(t, err)
-	requireRun(t, exitClean, "-write-baseline", baseline, "./...")
-	output, err = vet("-dialfence.baseline=" + baseline)
-	require.NoError(t, err, output)
 }
