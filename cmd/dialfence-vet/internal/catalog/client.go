@@ -29,6 +29,7 @@ const (
 	SQL             // the driver and the data source name decide
 	GRPC            // the target must have the passthrough scheme
 	Kubernetes      // the operator's own configuration is exempt
+	Git             // go-git's transports are global
 )
 
 // A Client describes a function, type or variable that connects unless it is guarded.
@@ -40,8 +41,6 @@ type Client struct {
 	// Needs is what the client needs besides a hook, and Trap says what happens without it.
 	Needs Settings
 	Trap  string
-	// Registrar is the name of a function that guards all such clients of the process.
-	Registrar string
 	// Via names the call by which a library that is in no table connects.
 	Via string
 }
@@ -98,13 +97,4 @@ func Covers(importPath string) bool {
 		}
 	}
 	return entries[unversioned(importPath)] != nil
-}
-
-// IsRegistrar reports whether fn is the Registrar of a client.
-func IsRegistrar(fn types.Object) bool {
-	switch FullName(fn) {
-	case "github.com/go-git/go-git/plumbing/transport/client.InstallProtocol", "github.com/go-sql-driver/mysql.RegisterDialContext":
-		return true
-	}
-	return false
 }

@@ -26,7 +26,7 @@ var libraries = []entry{
 	{"github.com/jackc/pgx/pgxpool", "NewWithConfig ConnectConfig", pgx},
 	{"github.com/jackc/pgx/stdlib", "OpenDB GetConnector RegisterConnConfig", pgx},
 	{"github.com/lib/pq", "NewConnector*", Client{Place: OnValue, Fix: "call the connector's Dialer method with a guarded dialer"}},
-	{"github.com/go-sql-driver/mysql", "NewConnector", Client{Place: InArguments, Registrar: "RegisterDialContext", Fix: "set Config.DialFunc to dialer.DialContext"}},
+	{"github.com/go-sql-driver/mysql", "NewConnector", Client{Place: InArguments, Fix: "set Config.DialFunc to dialer.DialContext"}},
 	{"github.com/redis/go-redis github.com/go-redis/redis", "New*Client NewRing NewDialer", Client{Place: InArguments,
 		Fix: "set the Dialer option to dialer.DialContext, or to dialer.TLSDialFunc for TLS"}},
 
@@ -41,9 +41,9 @@ var libraries = []entry{
 		Fix:   "set Net.Proxy.Dialer to a guarded dialer, and Net.Proxy.Enable",
 		Needs: DialerEnabled, Trap: "ignores its dialer: set Net.Proxy.Enable"}},
 
-	{"github.com/hashicorp/vault/api github.com/openbao/openbao/api", "NewClient", Client{Place: InArguments, Fix: "set Config.HttpClient to a guarded client"}},
+	{"github.com/hashicorp/vault/api github.com/openbao/openbao/api", "NewClient", Client{Place: InArguments, Fix: "set Config.HttpClient to dialer.Client"}},
 	{"github.com/aws/aws-sdk-go-v2/config", "LoadDefaultConfig", Client{Place: InArguments | OnValue,
-		Fix: "add config.WithHTTPClient, with a BuildableClient whose transport has dialer.DialContext and no Proxy"}},
+		Fix: AWSFix}},
 	{"golang.org/x/oauth2", "Config.Client Config.TokenSource Config.Exchange Config.PasswordCredentialsToken Config.DeviceAuth Config.DeviceAccessToken NewClient", oauth2},
 	{"golang.org/x/oauth2/clientcredentials golang.org/x/oauth2/jwt", "Config.Client Config.TokenSource Config.Token", oauth2},
 	{"golang.org/x/oauth2", "Transport{}", Client{Place: OnValue, Fix: "set Base to dialer.Transport(nil)"}},
@@ -52,14 +52,17 @@ var libraries = []entry{
 		Needs: RetryPolicy, Trap: "retries a refusal and loses its cause: set CheckRetry to stop at netutil.ErrDenied"}},
 	{"github.com/hashicorp/go-retryablehttp", "Get Head Post PostForm", Client{Fix: "use a retryablehttp.Client whose HTTPClient is dialer.Client(nil)"}},
 
-	{"github.com/go-git/go-git", "Clone* PlainClone* Re*.Fetch* Re*.Push* Remote.List* Worktree.Pull* Submodule*.Update*", Client{Registrar: "InstallProtocol",
-		Fix: "call client.InstallProtocol with a guarded client for each scheme"}},
+	{"github.com/go-git/go-git", "Clone* PlainClone* Re*.Fetch* Re*.Push* Remote.List* Worktree.Pull* Submodule*.Update*", Client{Kind: Git,
+		Fix: "call client.InstallProtocol with guarded transports for https and ssh"}},
 	{"github.com/google/go-containerregistry/pkg/v1/remote", "Get Head Image Index Layer List* Catalog* Referrers Write* MultiWrite Put Push Tag Delete NewPuller NewPusher CheckPushPermission",
 		Client{Place: InArguments, Fix: "add remote.WithTransport(dialer.Transport(nil))"}},
 	{"github.com/google/go-containerregistry/pkg/v1/remote", "DefaultTransport", Client{Place: OnValue, Fix: "use dialer.Transport(nil)"}},
 	{"github.com/google/go-containerregistry/pkg/crane", "Pull PullLayer Push Copy* Digest Manifest Config Get Head ListTags Catalog Tag Delete Upload",
 		Client{Place: InArguments, Fix: "add crane.WithTransport(dialer.Transport(nil))"}},
 }
+
+// AWSFix is how to guard the AWS SDK.
+const AWSFix = "after loading, set HTTPClient to a frozen BuildableClient whose transport has dialer.DialContext and no Proxy"
 
 var (
 	kubernetes = Client{Place: OnValue, Kind: Kubernetes, Fix: "set the rest.Config's Dial to dialer.DialContext, and its Proxy to a function that returns nil"}

@@ -50,7 +50,7 @@ func (s *scanner) networkProgram(call ssa.CallInstruction) string {
 func (s *scanner) isGuardedDatabase(call ssa.CallInstruction) bool {
 	args := flow.Arguments(call)
 	driver, dataSource := args[0], args[1]
-	if s.hasPrefix(driver, "sqlite", "duckdb") || s.hasPrefix(driver, "mysql") && s.registrars.has("RegisterDialContext") {
+	if s.hasPrefix(driver, "sqlite", "duckdb") {
 		return true
 	}
 	return !slices.ContainsFunc(s.Sources(dataSource), func(source ssa.Value) bool {

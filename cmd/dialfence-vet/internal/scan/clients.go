@@ -14,7 +14,7 @@ import (
 // checkClients reports each origin that lacks a hook, or has one and falls into its client's trap.
 func (s *scanner) checkClients() {
 	for _, o := range s.origins() {
-		if o.call != nil && s.isExempt(&o) || s.registrars.has(o.client.Registrar) {
+		if o.call != nil && s.isExempt(&o) || o.client.Kind == catalog.Git && s.guardsGit {
 			continue
 		}
 		t := s.NewTracker()

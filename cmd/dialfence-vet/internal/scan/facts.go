@@ -56,39 +56,3 @@ func (n needsByFunction) export(pass *analysis.Pass) {
 		pass.ExportObjectFact(fn, fact)
 	}
 }
-
-// registrars is the fact that a package, or one that it imports, gives a hook to a library for the
-// whole process.
-type registrars struct {
-	// Names are the functions that were called, as in catalog.Client.Registrar.
-	Names []string
-}
-
-func (*registrars) AFact() {}
-
-func (r *registrars) has(name string) bool { return slices.Contains(r.Names, name) }
-
-func (s *scanner) findRegistrars() {
-	var names []string
-	for _, imported := range s.pass.Pkg.Imports() {
-		var fact registrars
-		s.pass.ImportPackageFact(imported, &fact)
-		names = append(names, fact.Names...)
-	}
-	for _, fn := range s.Functions {
-		for instr := range flow.Instructions(fn) {
-			if call, ok := instr.(*ssa.Call); ok && catalog.IsRegistrar(flow.Callee(call)) && s.passesHook(call) {
-				names = append(names, flow.Callee(call).Name())
-			}
-		}
-	}
-	if len(names) > 0 {
-		slices.Sort(names)
-		s.registrars.Names = slices.Compact(names)
-		s.pass.ExportPackageFact(&s.registrars)
-	}
-}
-
-func (s *scanner) passesHook(call *ssa.Call) bool {
-	return slices.ContainsFunc(call.Call.Args, func(arg ssa.Value) bool { return s.NewTracker().Settings(arg, call).Has(catalog.Hook) })
-}

@@ -23,7 +23,7 @@ var Analyzer = &analysis.Analyzer{
 	Doc:        "find connections that no dialfence Dialer guards",
 	Run:        run,
 	ResultType: reflect.TypeFor[[]Finding](),
-	FactTypes:  []analysis.Fact{new(library.Connects), new(flow.Summary), new(needsGuard), new(registrars)},
+	FactTypes:  []analysis.Fact{new(library.Connects), new(flow.Summary), new(needsGuard), new(guardsGit)},
 }
 
 // A Finding is one cause of unguarded connections.
@@ -76,7 +76,7 @@ func scanProject(pass *analysis.Pass) []Finding {
 		return nil
 	}
 	s := &scanner{Package: flow.NewPackage(pass, written), pass: pass, files: written, needs: needsByFunction{}}
-	s.findRegistrars()
+	s.checkGit()
 	s.checkClients()
 	s.checkTraps()
 	s.ExportSummaries()
@@ -94,11 +94,11 @@ func isGenerated(file *ast.File) bool {
 
 type scanner struct {
 	*flow.Package
-	pass       *analysis.Pass
-	files      []*ast.File
-	registrars registrars
-	needs      needsByFunction
-	findings   []Finding
+	pass      *analysis.Pass
+	files     []*ast.File
+	guardsGit bool // this package, or one that it imports, replaces go-git's transports
+	needs     needsByFunction
+	findings  []Finding
 }
 
 // report adds a finding, unless pos is in a test or a generated file.

@@ -53,10 +53,7 @@ func (s *scanner) storeProblem(store *ssa.Store, owner ssa.Value, field string) 
 	case catalog.Command + ".Env":
 		return when(t.Settings(owner, store).Has(catalog.Guard) && !extendsEnvironment(store.Val), "replaces the proxy variables: set it before egressproxy.Attach")
 	}
-	if field == "Dialer" && isRedis(owner) {
-		return when(s.dropsTLS(store, owner), "turns TLS off, because go-redis leaves TLS to the dial function: use dialer.TLSDialFunc")
-	}
-	return ""
+	return s.libraryStoreProblem(store, owner, field)
 }
 
 func when(condition bool, problem string) string {
@@ -72,18 +69,12 @@ func (s *scanner) callProblem(call *ssa.Call) string {
 		return ""
 	}
 	for _, arg := range flow.Arguments(call) {
-		switch catalog.TypeName(flow.Concrete(arg).Type()) {
-		case catalog.Transport: // given to a helper of another package that sets its dial hook
-			if s.keepsProxy(call, arg) {
-				return proxyRemains + "set Proxy to nil"
-			}
-		case catalog.HTTPClient:
-			if catalog.FullName(callee) == "github.com/aws/aws-sdk-go-v2/config.WithHTTPClient" && s.NewTracker().Settings(arg, call).Has(catalog.Trusted) {
-				return "fails with an http.Client where AWS_CA_BUNDLE is set: use a BuildableClient whose transport has dialer.DialContext and no Proxy"
-			}
+		// A helper of another package may set the dial hook of a transport.
+		if catalog.TypeName(arg.Type()) == catalog.Transport && s.keepsProxy(call, arg) {
+			return proxyRemains + "set Proxy to nil"
 		}
 	}
-	return ""
+	return s.libraryCallProblem(call)
 }
 
 // mayBeProxy reports whether the value of a Proxy field can choose a proxy.
@@ -136,30 +127,4 @@ func extendsEnvironment(v ssa.Value) bool {
 		return extendsEnvironment(call.Call.Args[0])
 	}
 	return catalog.FullName(flow.Callee(call)) == catalog.Command+".Environ"
-}
-
-func isRedis(options ssa.Value) bool {
-	named := catalog.Named(options.Type())
-	return named != nil && named.Pkg().Name() == "redis"
-}
-
-// dropsTLS reports whether store gives a plain guard to go-redis options that may ask for TLS, in a
-// function that has no TLS guard for that case.
-func (s *scanner) dropsTLS(store *ssa.Store, options ssa.Value) bool {
-	fn := store.Parent()
-	for instr := range flow.Instructions(fn) {
-		if call, ok := instr.(*ssa.Call); ok && flow.Callee(call) != nil && flow.Callee(call).Name() == "TLSDialFunc" {
-			return false
-		}
-	}
-	isPlain := slices.ContainsFunc(s.Sources(store.Val), func(source ssa.Value) bool {
-		method := flow.ObjectOf(source)
-		return catalog.IsGuardAPI(method) && method.Name() == "DialContext"
-	})
-	isParsed := slices.ContainsFunc(s.Sources(options), func(source ssa.Value) bool {
-		call, _ := flow.CallOf(source)
-		return call != nil && flow.Callee(call) != nil && flow.Callee(call).Pkg() == catalog.Named(options.Type()).Pkg()
-	})
-	hasTLS := slices.ContainsFunc(s.StoresTo(fn, options, "TLSConfig"), func(s *ssa.Store) bool { return !flow.IsZero(s.Val) })
-	return isPlain && (isParsed || hasTLS)
 }

@@ -10,12 +10,15 @@ import (
 	"net/url"
 
 	"github.com/IBM/sarama"
-	aws "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	coder "github.com/coder/websocket"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/go-git/go-git/v5"
 	gorilla "github.com/gorilla/websocket"
 	"github.com/hashicorp/go-retryablehttp"
+	vault "github.com/hashicorp/vault/api"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/nats-io/nats.go"
@@ -25,6 +28,7 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/transport/spdy"
 )
 
 func GRPC(d *netutil.Dialer, address string, secure bool) {
@@ -153,15 +157,31 @@ func Prometheus(d *netutil.Dialer, config prometheus.HTTPClientConfig) {
 	prometheus.NewClientFromConfig(prometheus.HTTPClientConfig{}, "", guard)
 }
 
-func AWS(d *netutil.Dialer) {
-	aws.LoadDefaultConfig()                                  // want `config.LoadDefaultConfig`
-	aws.LoadDefaultConfig(aws.WithHTTPClient(d.Client(nil))) // want `AWS_CA_BUNDLE`
-	aws.LoadDefaultConfig(aws.WithHTTPClient(aws.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+func AWS(d *netutil.Dialer) (a, b, c aws.Config) {
+	guard := func(t *http.Transport) { t.DialContext, t.Proxy = d.DialContext, nil }
+	awsconfig.LoadDefaultConfig()                                        // want `config.LoadDefaultConfig`
+	awsconfig.LoadDefaultConfig(awsconfig.WithHTTPClient(d.Client(nil))) // want `config.WithHTTPClient breaks instance roles`
+
+	a, _ = awsconfig.LoadDefaultConfig()
+	a.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(guard) // want `call Freeze`
+	b, _ = awsconfig.LoadDefaultConfig()
+	b.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.DialContext = d.DialContext // want `leaves the environment's proxy`
-	})))
-	aws.LoadDefaultConfig(aws.WithHTTPClient(aws.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-		t.DialContext, t.Proxy = d.DialContext, nil
-	})))
+	}).Freeze()
+	c, _ = awsconfig.LoadDefaultConfig()
+	c.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(guard).Freeze()
+	return a, b, c
+}
+
+func Vault(d *netutil.Dialer) {
+	a, b, c := vault.DefaultConfig(), vault.DefaultConfig(), vault.DefaultConfig()
+	vault.NewClient(a)                                       // want `api.NewClient is not guarded`
+	a.HttpClient.Transport = d.Transport(nil)                // want `gives Vault a bare transport`
+	b.HttpClient = &http.Client{Transport: d.Transport(nil)} // want `gives Vault a bare transport`
+	c.HttpClient = d.Client(nil)
+	vault.NewClient(a)
+	vault.NewClient(b)
+	vault.NewClient(c)
 }
 
 func Kubernetes(d *netutil.Dialer, own *rest.Config, host string, kubeconfig []byte) {
@@ -183,6 +203,8 @@ func Kubernetes(d *netutil.Dialer, own *rest.Config, host string, kubeconfig []b
 	c.Dial = d.DialContext
 	c.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	rest.HTTPClientFor(c)
+	spdy.RoundTripperFor(c) // want `spdy.RoundTripperFor ignores the guard`
+	spdy.RoundTripperFor(own)
 }
 
 func Git(dir string, options any) {

@@ -7,6 +7,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport/client"
 )
 
-func Setup(d *netutil.Dialer) { client.InstallProtocol("https", client.NewHTTP(d.Client(nil))) }
+func Setup(d *netutil.Dialer) {
+	clear(client.Protocols)
+	client.InstallProtocol("https", client.NewHTTP(d.Client(nil)))
+}
 
 func Clone(dir string, options any) { git.PlainClone(dir, options) }
