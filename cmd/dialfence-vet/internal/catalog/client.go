@@ -96,5 +96,5 @@ func Covers(importPath string) bool {
 			return true
 		}
 	}
-	return entries[unversioned(importPath)] != nil
+	return entries[unversioned(importPath)] != nil || unversioned(importPath) == GitTransports
 }

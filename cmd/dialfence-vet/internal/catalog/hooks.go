@@ -96,6 +96,9 @@ func CanCarryHook(t types.Type) bool {
 
 // IsServer reports whether values of type t accept connections.
 func IsServer(t types.Type) bool {
+	if named := Named(t); named != nil && named.Name() == "Server" {
+		return true
+	}
 	return slices.ContainsFunc([]string{"Serve", "ServeHTTP", "ListenAndServe", "Accept"}, func(name string) bool {
 		return method(t, name) != nil
 	})

@@ -15,6 +15,9 @@ const (
 	RESTConfig    = "k8s.io/client-go/rest.Config"
 )
 
+// GitTransports is the package that holds go-git's global transports.
+const GitTransports = "github.com/go-git/go-git/plumbing/transport/client"
+
 const netutil = "github.com/dialfence/dialfence/netutil"
 
 var majorVersion = regexp.MustCompile(`/v[0-9]+(/|$)`)

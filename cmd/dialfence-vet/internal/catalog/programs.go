@@ -25,6 +25,9 @@ func NetworkProgram(words []string) string {
 	}
 	program := strings.TrimSuffix(path.Base(words[0]), ".exe")
 	if slices.Contains([]string{"sh", "bash", "ash", "dash", "zsh"}, program) {
+		if n := len(words); n > 2 && words[n-1] == "" && strings.HasPrefix(words[n-2], "-") {
+			return program // the script could be anything
+		}
 		return networkProgramInScript(words[1:])
 	}
 	local, connects := networkPrograms[program]

@@ -19,6 +19,7 @@ func TestNetworkProgram(t *testing.T) {
 		"curl,--version":              "",
 		"bash,-ec,ls | wc; wget -q ":  "wget",
 		"sh,-c,echo curl && git init": "",
+		"sh,-c,":                      "sh",
 		"sh":                          "",
 		"tar,xf":                      "",
 		"":                            "",

@@ -114,6 +114,9 @@ func (g *graph) addDecl(decl ast.Decl) {
 			g.users[fn] = append(g.users[fn], receiver)
 		}
 		g.addMentions(fn, decl.Body)
+		if decl.Recv == nil && decl.Name.Name == "init" {
+			g.addAssignments(decl.Body)
+		}
 	case *ast.GenDecl:
 		for _, spec := range decl.Specs {
 			if spec, ok := spec.(*ast.ValueSpec); ok {
@@ -127,6 +130,20 @@ func (g *graph) addVariables(spec *ast.ValueSpec) {
 	for _, name := range spec.Names {
 		if variable, ok := g.pass.TypesInfo.Defs[name].(*types.Var); ok && name.Name != "_" {
 			g.addMentions(variable, spec)
+		}
+	}
+}
+
+// addAssignments takes the assignments of an init function as the initializers of their variables.
+func (g *graph) addAssignments(body *ast.BlockStmt) {
+	for node := range ast.Preorder(body) {
+		assignment, ok := node.(*ast.AssignStmt)
+		if !ok {
+			continue
+		}
+		name, _ := assignment.Lhs[0].(*ast.Ident)
+		if variable := g.pass.TypesInfo.Uses[name]; variable != nil && variable.Parent() == g.pass.Pkg.Scope() {
+			g.addMentions(variable, assignment.Rhs[0])
 		}
 	}
 }
@@ -179,6 +196,8 @@ func mentions(info *types.Info, code ast.Node) []types.Object {
 			case *types.Var:
 				if obj.Pkg() != nil && obj.Parent() == obj.Pkg().Scope() {
 					found = append(found, obj)
+				} else if obj.IsField() && catalog.TypeName(obj.Type()) == catalog.HTTPClient {
+					addType(obj.Type()) // an http.Client that is no pointer works without being assigned
 				}
 			}
 		case *ast.CompositeLit:

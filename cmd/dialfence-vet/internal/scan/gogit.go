@@ -10,8 +10,6 @@ import (
 	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/flow"
 )
 
-const gitClient = "github.com/go-git/go-git/plumbing/transport/client"
-
 // guardsGit is the fact that a package, or one that it imports, replaces go-git's transports, which
 // are global. If a replacement is unguarded, it is reported where it is made.
 type guardsGit struct{}
@@ -24,12 +22,12 @@ func (s *scanner) checkGit() {
 	removesOthers := false
 	for _, fn := range s.Functions {
 		for instr := range flow.Instructions(fn) {
-			if call, ok := instr.(*ssa.Call); ok && catalog.FullName(flow.Callee(call)) == gitClient+".InstallProtocol" {
+			if call, ok := instr.(*ssa.Call); ok && catalog.FullName(flow.Callee(call)) == catalog.GitTransports+".InstallProtocol" {
 				installs = append(installs, call)
 			}
 			for operand := range flow.Operands(instr) {
 				global, ok := operand.(*ssa.Global)
-				removesOthers = removesOthers || ok && catalog.FullName(global.Object()) == gitClient+".Protocols"
+				removesOthers = removesOthers || ok && catalog.FullName(global.Object()) == catalog.GitTransports+".Protocols"
 			}
 		}
 	}

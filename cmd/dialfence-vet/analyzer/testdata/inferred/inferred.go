@@ -17,6 +17,9 @@ func Unguarded(u string) {
 	sdk.NewLazy().Send() // want `sdk.NewLazy is not guarded`
 	(&sdk.Lazy{}).Send() // want `sdk.Lazy`
 
+	sdk.NewEmbedded().Send(u) // want `sdk.NewEmbedded`
+	sdk.Query(u)              // want `sdk.Query`
+
 	sdk.Reference{URL: u}.Fetch() // want `sdk.Reference`
 
 	(&http.Client{Transport: sdk.Wrap(nil)}).Get(u) // want `sdk.Wrap`

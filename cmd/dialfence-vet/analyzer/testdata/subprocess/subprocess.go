@@ -18,6 +18,7 @@ func Unguarded(ctx context.Context, u string) {
 	git("clone", u)
 	exec.CommandContext(ctx, "/usr/bin/helm", "pull", u).Run() // want `exec.CommandContext of helm`
 	exec.Command("sh", "-c", "cd /tmp && curl -O "+u).Run()    // want `exec.Command of curl`
+	exec.Command("bash", "-c", u).Run()                        // want `exec.Command of bash`
 	wget, _ := exec.LookPath("wget")
 	exec.Command(wget, u).Run() // want `exec.Command of wget`
 }
