@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/netutil"
@@ -26,7 +27,13 @@ func (s *Server) forward(r *request) {
 		r.fail(fmt.Errorf("%w: %w", netutil.ErrInvalidTarget, err))
 		return
 	}
-	resp, err := s.transport(r.event.Scope).RoundTrip(outgoing(r))
+	out := outgoing(r)
+	resp, err := s.transport(r.event.Scope).RoundTrip(out)
+	if body, ok := out.Body.(*requestBody); ok && !body.ended.Load() {
+		// To keep the connection alive, net/http would wait for the rest of the
+		// upload, and discard it, before it sent the response.
+		r.w.Header().Set("Connection", "close")
+	}
 	if err != nil {
 		r.fail(err)
 		return
@@ -49,7 +56,7 @@ func outgoing(r *request) *http.Request {
 	out := r.WithContext(context.WithValue(r.Context(), requestKey{}, r))
 	out.RequestURI, out.Close = "", false
 	if r.Body != http.NoBody {
-		out.Body = io.NopCloser(r.Body) // closing it would wait for the rest, and delay a refusal
+		out.Body = &requestBody{from: r.Body}
 	}
 	out.Header = maps.Clone(r.Header)
 	removeHopByHop(out.Header)
@@ -58,6 +65,23 @@ func outgoing(r *request) *http.Request {
 	}
 	return out
 }
+
+// A requestBody is a client's upload on its way to the target.
+type requestBody struct {
+	from  io.Reader
+	ended atomic.Bool
+}
+
+func (b *requestBody) Read(p []byte) (int, error) {
+	n, err := b.from.Read(p)
+	if err == io.EOF {
+		b.ended.Store(true)
+	}
+	return n, err
+}
+
+// Close leaves the client's body open. Closing it would wait for the rest, and delay a refusal.
+func (b *requestBody) Close() error { return nil }
 
 func copyResponse(w http.ResponseWriter, resp *http.Response) error {
 	removeHopByHop(resp.Header)

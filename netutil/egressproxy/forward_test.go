@@ -64,10 +64,45 @@ func TestBodiesAndTrailersAreForwarded(t *testing.T) {
 	require.Equal(t, "42", resp.Trailer.Get("Checksum"))
 }
 
+// git's http-backend, for one, sends its header before it reads the request.
+func TestAnUploadGoesOnAfterTheResponseHasStarted(t *testing.T) {
+	origin := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		controller := http.NewResponseController(w)
+		if controller.EnableFullDuplex() == nil && controller.Flush() == nil {
+			body, _ := io.ReadAll(r.Body)
+			_, _ = w.Write(body)
+		}
+	})
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	for _, upload := range []struct{ header, start, rest string }{
+		{"Transfer-Encoding: chunked\r\n", "3\r\nabc\r\n", "3\r\ndef\r\n0\r\n\r\n"},
+		{"Content-Length: 6\r\n", "abc", "def"},
+	} {
+		c := p.send(t, forward(named("listed.test", origin.Listener), upload.header)+upload.start)
+		resp, err := http.ReadResponse(c.reader, nil)
+		require.NoError(t, err)
+		_, err = io.WriteString(c, upload.rest)
+		require.NoError(t, err)
+		require.Equal(t, "abcdef", readReply(t, resp).Body)
+	}
+}
+
+func TestAFinishedUploadKeepsItsConnection(t *testing.T) {
+	origin := startOrigin(t, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.ReadAll(r.Body) })
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	target := named("listed.test", origin.Listener)
+	c := p.send(t, forward(target, "Content-Length: 3\r\n")+"abc"+
+		forward(target, "Transfer-Encoding: chunked\r\n")+"3\r\nabc\r\n0\r\n\r\n"+forward(target, ""))
+	for range 3 {
+		require.Equal(t, http.StatusOK, c.reply(t).Status)
+	}
+}
+
 func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
 	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
-	c := p.send(t, forward("decoy.test", "Content-Length: 10\r\nExpect: 100-continue\r\n"))
-	require.Equal(t, http.StatusForbidden, c.reply(t).Status)
+	for _, headers := range []string{"Content-Length: 10\r\nExpect: 100-continue\r\n", "Content-Length: 10\r\n", "Transfer-Encoding: chunked\r\n"} {
+		require.Equal(t, http.StatusForbidden, p.send(t, forward("decoy.test", headers)).reply(t).Status, headers)
+	}
 }
 
 func TestADialEndsWhenItsClientLeaves(t *testing.T) {
