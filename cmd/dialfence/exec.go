@@ -175,7 +175,9 @@ func wait(child *exec.Cmd, signals <-chan os.Signal) (int, error) {
 	for {
 		select {
 		case s := <-signals:
-			_ = child.Process.Signal(s) // it may have just ended
+			if !sentByTerminal(s, child.Process) {
+				_ = child.Process.Signal(s) // it may have just ended
+			}
 		case err := <-ended:
 			if child.ProcessState == nil {
 				return 0, err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
@@ -107,6 +109,48 @@ func TestExecPassesOnInputStatusAndSignals(t *testing.T) {
 			require.Equal(t, 128+int(s), cmd.ProcessState.ExitCode())
 		}
 	})
+}
+
+// openTerminal returns the two ends of a new pseudo-terminal.
+func openTerminal(t *testing.T) (keyboard, terminal *os.File) {
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { keyboard.Close() })
+	require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
+	require.NoError(t, err)
+	terminal, err = os.OpenFile("/dev/pts/"+strconv.Itoa(int(number)), os.O_RDWR|syscall.O_NOCTTY, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { terminal.Close() })
+	return keyboard, terminal
+}
+
+func TestExecDeliversCtrlCOnce(t *testing.T) {
+	keyboard, terminal := openTerminal(t)
+	cmd := dialfenceProcess(t, "exec", "--policy", writeFile(t, "policy.yaml", "posture: PublicOnly"),
+		"sh", "-c", `trap 'echo INT' INT; trap 'exit 0' TERM; echo ready; while [ $((i += 1)) -lt 600 ]; do sleep 0.1; done`)
+	cmd.Stdin, cmd.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	output := bufio.NewReader(stdout)
+	requireLine := func(want string) {
+		line, _ := output.ReadString('\n')
+		require.Equal(t, want, line)
+	}
+	requireLine("ready\n")
+
+	// Two signals that come close together count as one, so exec waits until the first is handled.
+	require.NoError(t, cmd.Process.Signal(syscall.SIGSTOP))
+	_, err = keyboard.WriteString("\x03")
+	require.NoError(t, err)
+	requireLine("INT\n")
+	require.NoError(t, cmd.Process.Signal(syscall.SIGCONT))
+	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+	rest, err := io.ReadAll(output)
+	require.NoError(t, err)
+	require.Empty(t, string(rest))
+	require.NoError(t, cmd.Wait())
 }
 
 func TestExecFailsWith125(t *testing.T) {

@@ -1,0 +1,7 @@
+//go:build !unix
+
+package main
+
+import "os"
+
+func sentByTerminal(os.Signal, *os.Process) bool { return false }
