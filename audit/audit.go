@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/manifest"
 )
@@ -67,29 +68,23 @@ func Read(objects []manifest.Object) ([]CRD, error) {
 }
 
 func readCRD(object manifest.Object) (CRD, error) {
-	fail := func(problem string) (CRD, error) {
-		return CRD{}, fmt.Errorf("line %d: the CRD %s %s", object.Line(""), text.Quote(object.Name), problem)
+	definition, err := crdschema.Decode(object)
+	if errors.Is(err, crdschema.ErrNotCRD) {
+		return CRD{}, invalid(object, "must have apiVersion apiextensions.k8s.io/v1")
 	}
-	if object.APIVersion != "apiextensions.k8s.io/v1" {
-		return fail("must have apiVersion apiextensions.k8s.io/v1")
-	}
-	var d definition
-	if err := object.Decode(&d); err != nil {
+	if err != nil {
 		return CRD{}, err
 	}
-	crd := CRD{Group: d.Spec.Group, Kind: d.Spec.Names.Kind, Plural: d.Spec.Names.Plural}
-	if crd.Group == "" || crd.Kind == "" || crd.Plural == "" || len(d.Spec.Versions) == 0 {
-		return fail("needs spec.group, spec.names.kind, spec.names.plural and spec.versions")
+	if err := checkComplete(object, definition); err != nil {
+		return CRD{}, err
 	}
-	for _, version := range d.Spec.Versions {
+	crd := CRD{Group: definition.Group, Kind: definition.Kind, Plural: definition.Plural}
+	for _, version := range definition.Versions {
 		if !version.Served {
 			continue
 		}
-		if version.Schema.OpenAPIV3Schema == nil {
-			return fail("has no schema for version " + text.Quote(version.Name))
-		}
 		crd.Versions = append(crd.Versions, version.Name)
-		for _, f := range findFields(&node{schema: version.Schema.OpenAPIV3Schema}) {
+		for _, f := range findFields(&node{Node: version.Schema}) {
 			f.Group, f.Kind, f.Version = crd.Group, crd.Kind, version.Name
 			crd.Fields = append(crd.Fields, f)
 		}
@@ -97,21 +92,50 @@ func readCRD(object manifest.Object) (CRD, error) {
 	return crd, nil
 }
 
+// checkComplete refuses what crdschema.Decode overlooks and would hide fields
+// from the audit: a repeated key, and a served version without a schema.
+func checkComplete(object manifest.Object, definition *crdschema.CRD) error {
+	var written struct {
+		Spec struct {
+			Versions []struct {
+				Name   string `json:"name"`
+				Served bool   `json:"served"`
+			} `json:"versions"`
+		} `json:"spec"`
+	}
+	if err := object.Decode(&written); err != nil {
+		return err
+	}
+	if definition.Group == "" || definition.Kind == "" || definition.Plural == "" || len(written.Spec.Versions) == 0 {
+		return invalid(object, "needs spec.group, spec.names.kind, spec.names.plural and spec.versions")
+	}
+	for _, version := range written.Spec.Versions {
+		if version.Served && definition.Schema(version.Name) == nil {
+			return invalid(object, "has no schema for version "+text.Quote(version.Name))
+		}
+	}
+	return nil
+}
+
+func invalid(object manifest.Object, problem string) error {
+	return fmt.Errorf("line %d: the CRD %s %s", object.Line(""), text.Quote(object.Name), problem)
+}
+
 // findFields returns the destinations and indirect fields at and below n.
 func findFields(n *node) []Field {
-	if n.isStatusOrMetadata() || isNotDialed(n) {
+	if isNotDialed(n) {
 		return nil
 	}
 	if isDestination(n) {
 		form, portField := formOf(n)
-		return []Field{{Path: n.path(), Role: Destination, Form: form, PortField: portField, Validation: n.constraints()}}
+		return []Field{{Path: n.path().String(), Role: Destination, Form: form, PortField: portField, Validation: n.validation()}}
 	}
 	var fields []Field
 	for _, child := range n.children() {
 		fields = append(fields, findFields(child)...)
 	}
 	if note := indirection(n); note != "" {
-		fields = slices.Insert(fields, 0, Field{Path: n.path(), Role: Indirect, Validation: n.constraints(), Note: note})
+		fields = slices.Insert(fields, 0, Field{Path: n.path().String(), Role: Indirect, Validation: n.validation(), Note: note})
 	}
 	return fields
 }

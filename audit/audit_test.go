@@ -125,7 +125,7 @@ func TestValidationIsWhatTheCRDSays(t *testing.T) {
 		Group: "example.com", Kind: "Hook", Plural: "hooks", Versions: []string{"v1"},
 		Fields: []audit.Field{{
 			Group: "example.com", Kind: "Hook", Version: "v1", Path: "spec.hook.url", Role: audit.Destination, Form: "url",
-			Validation: []string{"pattern ^https://", "maxLength 80", "CEL isURL(self)", "CEL has(self.url)"},
+			Validation: []string{"maxLength: 80", "pattern: ^https://", "CEL: isURL(self)", "CEL: has(self.url)"},
 		}},
 	}, crd))
 }
@@ -137,10 +137,23 @@ func TestReadNamesTheCause(t *testing.T) {
 		"must have apiVersion":                 strings.Replace(good, "k8s.io/v1", "k8s.io/v1beta1", 1),
 		"needs spec.group":                     strings.Replace(good, "group", "Group", 1),
 		`has no schema for version "v1"`:       strings.Replace(good, "openAPIV3Schema", "openAPI", 1),
+		"is already defined":                   strings.Replace(good, "served: true", "served: true\n    served: false", 1),
 		"line 7: spec.versions":                strings.Replace(good, "served: true", "served: maybe", 1),
 	} {
 		_, err := read(content)
 		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestUnusualRootSchemas(t *testing.T) {
+	header, _, _ := strings.Cut(crdWith(""), "    schema:")
+	for root, want := range map[string]string{
+		"{type: string, description: The URL to call.}":                          "",
+		"{items: {properties: {name: {}, key: {}}}}":                             "",
+		"{x-kubernetes-preserve-unknown-fields: true}":                           "?",
+		"{x-kubernetes-preserve-unknown-fields: true, properties: {status: {}}}": "?",
+	} {
+		require.Equal(t, want, summarize(mustRead(t, header+"    schema: {openAPIV3Schema: "+root+"}")), root)
 	}
 }
 
@@ -158,6 +171,6 @@ func TestTextFromTheCRDStaysText(t *testing.T) {
 	require.NoError(t, yaml.Unmarshal(audit.FieldsFile(crds), &file))
 	require.Len(t, file.Fields, 1)
 	require.Equal(t, crds[0].Fields[0].Path, file.Fields[0].Path)
-	require.Contains(t, string(crds[0].Page()), "`pattern a\\|b # c`")
+	require.Contains(t, string(crds[0].Page()), "`pattern: a\\|b # c`")
 	require.NotContains(t, string(audit.Report(crds)), "\x1b")
 }

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/dialfence/dialfence/internal/fieldpath"
 )
 
 // What the words of a field's name say of it. The last word is the best signal.
@@ -37,12 +39,12 @@ var (
 	describesPath = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(the )?path (of|on|to|for)\b`)
 	describesName = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|\bname of (the|an?) |\breferences? to\b`)
 	patternOfURL  = regexp.MustCompile(`^[\^(]*(\?:)?[a-z|?()\[\]]*:(//|\\/\\/)`)
-	defaultIsURL  = regexp.MustCompile(`^"[a-z+]+://`)
+	startsAsURL   = regexp.MustCompile(`^[a-z+]+://`)
 )
 
 // isDestination reports whether n is a string that the operator probably dials.
 func isDestination(n *node) bool {
-	if n.Type != "string" || n.step == eachValue && !destinationWords.has(n.lastWord()) {
+	if !n.isString() || n.parent == nil || n.step == fieldpath.EachValue && !destinationWords.has(n.lastWord()) {
 		return false
 	}
 	if valueWords.has(n.step) && !n.parent.has("name") {
@@ -51,7 +53,7 @@ func isDestination(n *node) bool {
 	words, summary := n.words(), n.summary()
 	last, qualifiers := words[len(words)-1], words[:len(words)-1]
 	switch {
-	case len(n.Enum) > 0, notDialedWords.hasAny(qualifiers), deniesDestination.MatchString(summary):
+	case len(n.List("enum")) > 0, notDialedWords.hasAny(qualifiers), deniesDestination.MatchString(summary):
 		return false
 	case describesPath.MatchString(summary) && !strings.Contains(n.description(), "://"):
 		return false
@@ -84,7 +86,8 @@ func isContainerImage(n *node) bool {
 }
 
 func looksLikeURL(n *node) bool {
-	return n.Format == "uri" || n.Format == "url" || patternOfURL.MatchString(n.Pattern) || defaultIsURL.Match(n.Default)
+	format := n.keyword("format")
+	return format == "uri" || format == "url" || patternOfURL.MatchString(n.keyword("pattern")) || startsAsURL.MatchString(n.keyword("default"))
 }
 
 func endsWith(words []string, end ...string) bool {
@@ -114,7 +117,12 @@ var (
 // isNotDialed reports whether nothing below n is dialed by the operator. The
 // probes and volumes of a pod are the kubelet's, which a pod's own admission governs.
 func isNotDialed(n *node) bool {
-	if n.Type == "string" || n.parent == nil || n.parent.parent == nil {
+	switch {
+	case n.parent == nil:
+		return false
+	case n.parent.parent == nil:
+		return n.step == "status" || n.step == "metadata"
+	case n.isString():
 		return false
 	}
 	return notDialedObjects.has(strings.ToLower(n.step)) ||

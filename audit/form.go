@@ -3,6 +3,8 @@ package audit
 import (
 	"regexp"
 	"strings"
+
+	"github.com/dialfence/dialfence/internal/fieldpath"
 )
 
 var (
@@ -27,13 +29,13 @@ func formOf(n *node) (form, portField string) {
 		return "url", ""
 	case isURL:
 		return "url-or-host", ""
-	case mentionsHostPort.MatchString(description) && n.step != eachItem && (mentionsList.MatchString(description) || strings.HasSuffix(last, "s") && last != "address"):
+	case mentionsHostPort.MatchString(description) && n.step != fieldpath.EachItem && (mentionsList.MatchString(description) || strings.HasSuffix(last, "s") && last != "address"):
 		return "brokers", ""
 	case mentionsHostPort.MatchString(description) && !strings.Contains(description, "optional"):
 		return "hostport", ""
 	}
 	if port := portBeside(n); port != nil && last != "proxy" && last != "endpoint" {
-		return "host", port.path()
+		return "host", port.path().String()
 	}
 	return "url-or-host", ""
 }

@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/dialfence/dialfence/internal/fieldpath"
+	"github.com/dialfence/dialfence/internal/jsonvalue"
 )
 
 var (
@@ -22,11 +25,11 @@ var (
 // see, or returns "" if it probably cannot.
 func indirection(n *node) string {
 	switch {
-	case n.parent == nil && n.FreeForm && len(n.Properties) == 0:
-		return "The CRD declares no fields, so any part of the resource may be a destination."
+	case n.parent == nil && n.IsFreeForm() && !n.has("spec"):
+		return "The whole resource is free-form, so any part of it may be a destination."
 	case n.parent == nil:
 		return ""
-	case n.FreeForm && n.Type != "array", n.Values.schema != nil && n.Values.schema.Type == "string" && isSettings(n):
+	case n.IsFreeForm() && n.Type() != jsonvalue.List, isSettings(n):
 		return "It is free-form: the CRD does not say which of its keys are destinations."
 	case n.has("name", "port") && slices.Contains(n.words(), "service"):
 		return "It names a Service, and an ExternalName Service leads anywhere."
@@ -43,15 +46,18 @@ func indirection(n *node) string {
 	case connectionWords.hasAny(words), mentionsAddress.MatchString(n.summary()):
 		return "What it refers to may hold a destination, which admission does not read."
 	}
-	if overridden := destinationBeside(n); overridden != nil && words[0] == "secret" {
-		return "The Secret may hold a destination that overrides " + overridden.path() + ", and admission does not read it."
+	if words[0] != "secret" {
+		return ""
+	}
+	if overridden := destinationBeside(n); overridden != nil {
+		return "The Secret may hold a destination that overrides " + overridden.path().String() + ", and admission does not read it."
 	}
 	return ""
 }
 
 // isSettings tells a map of settings from labels, annotations and headers.
 func isSettings(n *node) bool {
-	return settingsWords.has(n.lastWord()) && !destinationWords.has(n.lastWord())
+	return n.Child(fieldpath.EachValue).Type() == jsonvalue.String && settingsWords.has(n.lastWord())
 }
 
 // isReference reports whether n names a Secret, another object, a file or an environment variable.
@@ -61,11 +67,11 @@ func isReference(n *node) bool {
 		words = words[:len(words)-1] // as in proxySecretName
 	}
 	isNamedSo := len(words) > 1 && referenceWords.has(words[len(words)-1])
-	if n.Type == "string" {
+	if n.isString() {
 		return isNamedSo
 	}
-	return n.has("name", "key") || n.has("secretRef") && len(n.Properties) <= 2 || n.has("secretKeyRef") ||
-		n.Type == "object" && (isNamedSo || strings.EqualFold(n.step, "secret"))
+	return n.has("name", "key") || n.has("secretRef") && len(n.Steps()) <= 2 || n.has("secretKeyRef") ||
+		n.Type() == jsonvalue.Object && (isNamedSo || strings.EqualFold(n.step, "secret"))
 }
 
 func destinationBeside(n *node) *node {

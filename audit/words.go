@@ -52,7 +52,7 @@ func (n *node) lastWord() string {
 
 // description returns the description of n's field, in lower case and on one line.
 func (n *node) description() string {
-	return strings.ToLower(strings.Join(strings.Fields(n.field().Description), " "))
+	return strings.ToLower(oneLine(n.field().keyword("description")))
 }
 
 var sentenceEnd = regexp.MustCompile(`\.( |$)`)
