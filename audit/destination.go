@@ -14,8 +14,10 @@ var (
 	destinationWords = newWordSet(`url uri endpoint address addr host hostname hostport fqdn server
 		broker proxy nameserver dsn webhook`)
 	// ambiguousWords end the name of a destination only if the description or the default agrees.
-	ambiguousWords = newWordSet(`api base bootstrap collector connection destination domain gateway instance ip link
-		location mirror node peer registry remote repo repository resolver seed service sink site source target upstream`)
+	ambiguousWords = newWordSet(`backend base bootstrap collector connection destination domain gateway instance ip link
+		location master node peer provider registry remote resolver seed service sink site source target`)
+	// likelyWords are like ambiguousWords, but also count when there is no description.
+	likelyWords = newWordSet(`api mirror upstream`)
 	// otherWords end the name of something else, whatever its description says.
 	otherWords = newWordSet(`alias annotation audience bundle ca cert certificate cidr class duration email env file header
 		id image interval key kind label method mode name namespace param password path pattern policy port prefix
@@ -32,7 +34,7 @@ var (
 // What the first sentence of a description says.
 var (
 	mentionsDestination = regexp.MustCompile(`\b(urls?|uris?|host ?names?|endpoints?|address(es)?|fqdn|(domain|dns) name)\b|://|host>?:<?port`)
-	definesDestination  = regexp.MustCompile(`^(\S+ )?(is |are |specifies |defines |sets |configures |contains |holds )?(the |an? )?(list of )?(base |full |http |https |api )?(urls?|endpoints?|hostname|address)( (of|to|for|where|used|from|at)\b|$)`)
+	definesDestination  = regexp.MustCompile(`^(\S+ )?(is |are |specifies |defines |sets |configures |contains |holds )?(the |an? )?(optional )?(list of )?(base |full |http |https |api )?(urls?|endpoints?|hostname|address)( (of|to|for|where|used|from|at)\b|$)`)
 	deniesDestination   = regexp.MustCompile(`\b(listens? (on|to)|to listen|listening address|to bind|binds? to|bind address|host header|` +
 		`sni|subject alternative|common name|sans?|e-?mail address(es)?|mac address|ingress|to expose|advertised?|` +
 		`redirect(ed|s)? (to|users?)|to match|matche[sd]|glob|a filter|ocsp|href|kubernetes (node|host)|memory address)\b`)
@@ -41,6 +43,9 @@ var (
 	patternOfURL  = regexp.MustCompile(`^[\^(]*(\?:)?[a-z|?()\[\]]*:(//|\\/\\/)`)
 	startsAsURL   = regexp.MustCompile(`^[a-z+]+://`)
 )
+
+// givesURLAsExample may match in any sentence.
+var givesURLAsExample = regexp.MustCompile(`\b(examples?|e\.g|such as|defaults to)\b.{0,30}://`)
 
 // isDestination reports whether n is a string that the operator probably dials.
 func isDestination(n *node) bool {
@@ -57,7 +62,7 @@ func isDestination(n *node) bool {
 		return false
 	case describesPath.MatchString(summary) && !strings.Contains(n.description(), "://"):
 		return false
-	case describesName.MatchString(summary) && !mentionsDestination.MatchString(summary):
+	case describesName.MatchString(summary) && !mentionsDestination.MatchString(summary) && !remoteRepository.MatchString(summary):
 		return false
 	case endsWith(words, "ip", "addresses"):
 		return false // of a certificate or a pool, far more often than of servers
@@ -65,19 +70,21 @@ func isDestination(n *node) bool {
 		return true
 	case endsWith(words, "host", "name"):
 		return !strings.Contains(summary, "certificate")
-	case last == "image" || last == "repository":
+	case last == "image" || last == "repository" || last == "repo":
 		// The kubelet pulls a container's image, but some operators read a registry themselves.
 		return !strings.Contains(summary, "container") && !isContainerImage(n) &&
-			(mentionsDestination.MatchString(summary) || registryRepository.MatchString(summary))
+			(mentionsDestination.MatchString(summary) || remoteRepository.MatchString(summary))
 	case otherWords.has(last):
 		return false
-	case ambiguousWords.has(last):
-		return looksLikeURL(n) || mentionsDestination.MatchString(summary) || last == "api" && summary == ""
+	case likelyWords.has(last) && summary == "":
+		return true
+	case ambiguousWords.has(last), likelyWords.has(last):
+		return looksLikeURL(n) || mentionsDestination.MatchString(summary) || givesURLAsExample.MatchString(n.description())
 	}
 	return looksLikeURL(n) || definesDestination.MatchString(summary)
 }
 
-var registryRepository = regexp.MustCompile(`\b(image|oci|git|helm|maven) repository\b`)
+var remoteRepository = regexp.MustCompile(`\b(image|oci|git|helm|chart|maven|source control) repo(sitory)?\b`)
 
 // isContainerImage reports whether n is part of the image of a pod that the operator creates.
 func isContainerImage(n *node) bool {
@@ -98,19 +105,22 @@ var (
 	// notDialedObjects hold addresses that Kubernetes or the operator serves, or only compares.
 	notDialedObjects = newWordSet(`acl affinity dnsconfig hostalias httproute ingress listener match nameconstraint
 		podtemplate rbacrule retention rewrite route securitycontext subject toleration urlrewrite requestredirect inject
-		livenessprobe readinessprobe startupprobe lifecycle networkpolicy maintainer link`)
-	// coreTypes identify, by their fields, the types of Kubernetes that CRDs embed.
-	coreTypes = [][]string{
+		lifecycle networkpolicy maintainer link status`)
+	// notDialedTypes identify types by their fields. Most are those of Kubernetes that CRDs embed.
+	notDialedTypes = [][]string{
 		{"containers", "hostAliases"},           // PodSpec
 		{"image", "livenessProbe", "name"},      // Container
+		{"httpGet", "tcpSocket"},                // Probe
 		{"nfs", "name"},                         // Volume
 		{"nfs", "csi"},                          // VolumeSource
+		{"server", "path", "readOnly"},          // NFSVolumeSource
 		{"clusterIP", "externalIPs"},            // ServiceSpec
 		{"matchLabels"},                         // LabelSelector
 		{"limits", "requests"},                  // ResourceRequirements
 		{"accessModes", "volumeName"},           // PersistentVolumeClaimSpec
 		{"fieldRef", "secretKeyRef"},            // EnvVarSource
 		{"configMapRef", "secretRef", "prefix"}, // EnvFromSource
+		{"grants", "hosts"},                     // a database account, with the hosts that may log in
 	}
 )
 
@@ -126,5 +136,5 @@ func isNotDialed(n *node) bool {
 		return false
 	}
 	return notDialedObjects.has(strings.ToLower(n.step)) ||
-		slices.ContainsFunc(coreTypes, func(fields []string) bool { return n.has(fields...) })
+		slices.ContainsFunc(notDialedTypes, func(fields []string) bool { return n.has(fields...) })
 }

@@ -50,9 +50,13 @@ func (n *node) lastWord() string {
 	return words[len(words)-1]
 }
 
-// description returns the description of n's field, in lower case and on one line.
+// asides are the parts of a description that say nothing of the value: a mark
+// such as "(optional)" at its start, and links to documentation.
+var asides = regexp.MustCompile(`^\(?(optional|required)[).:] |\b(see|more info|refer to|ref):? https?://\S*[^\s.]|\]\(https?://\S*\)`)
+
+// description returns the description of n's field, in lower case, on one line and without asides.
 func (n *node) description() string {
-	return strings.ToLower(oneLine(n.field().keyword("description")))
+	return asides.ReplaceAllString(strings.ToLower(oneLine(n.field().keyword("description"))), "")
 }
 
 var sentenceEnd = regexp.MustCompile(`\.( |$)`)
