@@ -1,6 +1,6 @@
 SHELL := bash
 RACE_MODULES := . internal/interop examples
-# These modules' tests run other people's clients or an analyzer, so -race would only cost time.
+# These modules' tests run other people's clients, an analyzer or a benchmark, so -race would only cost time.
 PLAIN_MODULES := internal/clients cmd/dialfence-vet internal/proxybench
 MODULES := $(RACE_MODULES) $(PLAIN_MODULES)
 FUZZTIME ?= 30s
@@ -13,7 +13,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 # $(call each,COMMAND[,MODULES]) runs COMMAND in those modules or in all, and fails if it failed in any.
 each = failed=0; for module in $(or $(2),$(MODULES)); do echo "== $$module: $(1)"; (cd $$module && $(1)) || failed=1; done; exit $$failed
 
-.PHONY: help demo test build image lint vet generate check-generated fuzz bench api-check api-baseline
+.PHONY: help demo test build image lint vet vet-examples generate check-generated fuzz bench api-check api-baseline
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -41,6 +41,9 @@ lint: ## run golangci-lint, on tests too
 
 vet: ## compile and vet every module
 	@$(call each,go build ./... && go vet ./...)
+
+vet-examples: ## run dialfence-vet on the examples, and on a copy without its guard
+	@.ci/vet-examples.sh
 
 generate: ## write the generated code, manifests and pages, and tidy each go.mod
 	@.ci/setup.sh controller-gen
