@@ -47,7 +47,7 @@ func (c *Config) Validate() error {
 		return fmt.Errorf("give a policy file or --%s, not both; the file holds the whole policy", c.policyFlag)
 	case c.PolicyFile == "" && c.policyFileFlag != "" && c.policyFlag == "":
 		// Falling back to the default could open everything because of an unset variable.
-		return fmt.Errorf("--%s is blank; name the file, or leave the flag out to use the default policy", c.policyFileFlag)
+		return fmt.Errorf("--%s is blank; name the file, or leave the flag out to %s", c.policyFileFlag, c.defaultEffect())
 	case c.Proxy.URL != "" && c.Proxy.FromEnvironment:
 		return errors.New("give the proxy's URL or take it from the environment, not both")
 	}
@@ -58,6 +58,14 @@ func (c *Config) Validate() error {
 	}
 	_, err := withCluster(c.Policy, c.Cluster)
 	return err
+}
+
+// defaultEffect says what leaving a flag out does, so that advice to do so hides no danger.
+func (c *Config) defaultEffect() string {
+	if c.Policy.Posture == netutil.Unrestricted() {
+		return "permit every destination"
+	}
+	return "use the default policy"
 }
 
 // Load reads the files once, and returns the policy to enforce and the candidate,

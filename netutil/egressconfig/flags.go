@@ -3,6 +3,7 @@ package egressconfig
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
@@ -75,7 +76,7 @@ func (c *Config) BindAllowlistFlags(fs *flag.FlagSet, name string) {
 			return err
 		}
 		if list.Len() == 0 { // commenting out the last entry must not open everything
-			return errors.New("the list has no entry; to use the default policy, leave it blank")
+			return fmt.Errorf("the list has no entry; to %s, leave it blank", c.defaultEffect())
 		}
 		c.policyFlag = name
 		c.Policy.Posture = netutil.AllowlistOnly()

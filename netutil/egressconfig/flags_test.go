@@ -119,3 +119,17 @@ func TestFlagsWorkWithPflagAndPrintHelp(t *testing.T) {
 	require.Equal(t, "a.test", config.Policy.Allow.String())
 	require.Equal(t, netutil.Proxy{FromEnvironment: true, NoProxy: ".svc", Mode: netutil.InsecureProxySendName}, config.Proxy)
 }
+
+func TestAdviceToLeaveAFlagBlankSaysIfThatPermitsEverything(t *testing.T) {
+	for posture, want := range map[netutil.Posture]string{
+		netutil.Unrestricted(): "to permit every destination",
+		netutil.PublicOnly():   "to use the default policy",
+	} {
+		config := egressconfig.Config{Policy: netutil.Policy{Posture: posture}}
+		var flags flag.FlagSet
+		config.BindAllowlistFlags(&flags, "hosts")
+		require.ErrorContains(t, flags.Set("hosts", "# api.example.com"), want)
+		require.NoError(t, flags.Set("policy-file", ""))
+		require.ErrorContains(t, config.Validate(), want)
+	}
+}
