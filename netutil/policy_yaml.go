@@ -18,12 +18,14 @@ import (
 )
 
 // UnmarshalYAML reads the keys of [Policy.MarshalJSON] for yaml.v2 and yaml.v3,
-// and validates the result. It also reads what those packages write from a
-// Policy. An unknown key is an error. As is usual with them, a field whose key
-// is missing keeps its value. An error leaves p as it was.
+// and also what those packages write from a Policy. An unknown key is an error.
+// As is usual with them, a field whose key is missing keeps its value. An error
+// leaves p as it was. It does not call [Policy.Validate]; [NewDialer] does.
 //
-// Give the Policy a key of its own: yaml.v3 does not call this method for a
-// named field with the tag ",inline". For a whole file, prefer package policyfile.
+// Give the Policy a key of its own. A struct that embeds a Policy inherits this
+// method, which cannot set the struct's other fields. A named field with the tag
+// ",inline" does not use this method, and ignores namesWithin and unlistedPorts
+// unless the decoder has KnownFields. For a whole file, prefer package policyfile.
 func (p *Policy) UnmarshalYAML(decode func(any) error) error {
 	next := p.Clone()
 	err := decodeYAMLFields(decode, map[string]func(yamlValue) error{
@@ -51,9 +53,6 @@ func (p *Policy) UnmarshalYAML(decode func(any) error) error {
 	})
 	if err != nil {
 		return fmt.Errorf("netutil: invalid policy: %w", err)
-	}
-	if err := next.Validate(); err != nil {
-		return err
 	}
 	*p = next
 	return nil
@@ -156,7 +155,8 @@ func decodeYAMLFields(decode func(any) error, fields map[string]func(yamlValue) 
 		var err error
 		switch field, known := fields[key]; {
 		case !known:
-			err = strictjson.UnknownKey(slices.Sorted(maps.Keys(fields)))
+			err = fmt.Errorf("%w; if the key belongs to a struct that embeds this type, give the embedded field a name",
+				strictjson.UnknownKey(slices.Sorted(maps.Keys(fields))))
 		case seen[strings.ToLower(key)]:
 			err = errors.New("the key is given in both of its spellings; remove one")
 		default:

@@ -2,6 +2,7 @@ package netutil_test
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -66,7 +67,6 @@ func TestYAMLv3Errors(t *testing.T) {
 		`posture: {named: [Privat]}`:             "not a class",
 		`unlistedPorts: []`:                      "remove the key",
 		`unlistedPorts: null`:                    "remove the key",
-		`namesWithin: gnb.svc`:                   "addresses only",
 		`namesWithin: "::1", nameswithin: null`:  "both of its spellings",
 		`deny: a, deny: b`:                       "already defined",
 		`allow: a, scopes: {team: "10.0.0.1/8"}`: "host bits",
@@ -75,4 +75,38 @@ func TestYAMLv3Errors(t *testing.T) {
 		require.ErrorContains(t, yaml.Unmarshal([]byte("{"+doc+"}"), &p), want)
 		require.Equal(t, allowOnly("kept"), p)
 	}
+}
+
+func TestYAMLv3LeavesValidationToTheProgram(t *testing.T) {
+	var p netutil.Policy
+	require.NoError(t, yaml.Unmarshal([]byte("nameswithin: gnb.svc"), &p))
+	require.ErrorContains(t, p.Validate(), "addresses only")
+}
+
+func TestYAMLv3InlinePolicy(t *testing.T) {
+	var config struct {
+		Listen string
+		Egress netutil.Policy `yaml:",inline"`
+	}
+	require.NoError(t, yaml.Unmarshal([]byte("{listen: a, allow: b, nameswithin: 10.0.0.0/8, unlistedports: [443]}"), &config))
+	require.Equal(t, "a", config.Listen)
+	require.True(t, policy(t, "allow: b, namesWithin: 10.0.0.0/8, unlistedPorts: 443").Equal(config.Egress))
+
+	written, err := yaml.Marshal(config)
+	require.NoError(t, err)
+	require.NoError(t, yaml.Unmarshal(written, &config))
+
+	for _, doc := range []string{"namesWithin: 10.0.0.0/8", "namesWithin: []", "unlistedPorts: [443]"} {
+		dec := yaml.NewDecoder(strings.NewReader(doc))
+		dec.KnownFields(true)
+		require.ErrorContains(t, dec.Decode(&config), "not found")
+	}
+}
+
+func TestYAMLv3EmbeddedPolicyDoesNotDropOtherKeysSilently(t *testing.T) {
+	var config struct {
+		netutil.Policy `yaml:",inline"`
+		Listen         string
+	}
+	require.ErrorContains(t, yaml.Unmarshal([]byte("{listen: a, allow: b}"), &config), "give the embedded field a name")
 }
