@@ -2,13 +2,16 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/policydiff"
+	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
 func init() { subcommands = append(subcommands, newDiffCommand) }
@@ -55,19 +58,22 @@ Otherwise it is 0, also if NEW permits less.`,
 	return cmd
 }
 
+// compareFiles prints the warnings of the new file only, since those are what the change can fix.
 func compareFiles(cmd *cobra.Command, oldPath, newPath string) (*policydiff.Result, error) {
-	var policies [2]netutil.Policy
-	for i, path := range []string{oldPath, newPath} {
-		var err error
-		if policies[i], err = readPolicy(cmd, path); err != nil {
-			return nil, err
-		}
+	oldData, err := readFile(cmd, oldPath)
+	if err != nil {
+		return nil, err
 	}
-	// A change such as "deny: private" makes no difference, and this says why.
-	for _, warning := range policies[1].Warnings() {
-		warn(cmd, "%s: %s", displayName(newPath), warning)
+	var oldPolicy netutil.Policy
+	var oldErr error
+	var wg sync.WaitGroup
+	wg.Go(func() { oldPolicy, oldErr = policyfile.Parse(oldData) })
+	newPolicy, newErr := readPolicy(cmd, newPath)
+	wg.Wait()
+	if err := cmp.Or(inFile(oldPath, oldErr), newErr); err != nil {
+		return nil, err
 	}
-	return policydiff.Compare(policies[0], policies[1])
+	return policydiff.Compare(oldPolicy, newPolicy)
 }
 
 func printDiff(w io.Writer, result *policydiff.Result) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -48,6 +49,13 @@ func TestDiffStatus(t *testing.T) {
 		require.Contains(t, r.stderr, c.stderr)
 	}
 	require.JSONEq(t, `{"widened": [], "narrowed": [], "lookups": []}`, runCommand(t, "", "diff", "-o", "json", base, base).stdout)
+}
+
+func TestDiffWarnsOnceAndOfTheNewFileOnly(t *testing.T) {
+	old := writeFile(t, "old.yaml", diffBase+"deny: default")
+	r := runCommand(t, diffBase+"deny: private", "diff", old, "-")
+	require.Equal(t, 1, strings.Count(r.stderr, "warning:"), r.stderr)
+	require.Contains(t, r.stderr, `"private"`)
 }
 
 func TestDiffBadInput(t *testing.T) {
