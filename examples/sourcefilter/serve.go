@@ -70,6 +70,7 @@ func reloadRules(filter *denycode.Filter, c *config, log *slog.Logger) {
 }
 
 func newProxy(c *config, log *slog.Logger) http.Handler {
+	//dialfence:allow the upstream is a flag that the admin sets
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.Proxy = nil
 	transport.DisableCompression = true // otherwise it asks for gzip and decompresses the response
