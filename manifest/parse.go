@@ -37,10 +37,7 @@ func parse(content string) ([]*yaml.Node, error) {
 	}
 }
 
-var (
-	startsAsJSON = regexp.MustCompile(`\A\s*[{\[]`)
-	jsonString   = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-)
+var startsAsJSON = regexp.MustCompile(`\A\s*[{\[]`)
 
 // jsonToYAML rewrites a stream of JSON values as one YAML sequence with the same
 // line numbers. JSON is YAML, apart from several values in a row and a few
@@ -61,11 +58,23 @@ func jsonToYAML(content string) (string, error) {
 		}
 		values = append(values, content[start:decoder.InputOffset()])
 	}
-	return "[" + jsonString.ReplaceAllStringFunc(strings.Join(values, ","), func(quoted string) string {
+	return "[" + requote(strings.Join(values, ",")) + "]", nil
+}
+
+// requote writes each string in valid JSON with Go's escapes, all of which YAML has too.
+func requote(content string) string {
+	var b strings.Builder
+	for {
+		start := strings.IndexByte(content, '"')
+		if start < 0 {
+			return b.String() + content
+		}
 		var s string
-		_ = json.Unmarshal([]byte(quoted), &s) // the decoder has checked it
-		return strconv.Quote(s)
-	}) + "]", nil
+		decoder := json.NewDecoder(strings.NewReader(content[start:]))
+		_ = decoder.Decode(&s) // the caller has checked it
+		b.WriteString(content[:start] + strconv.Quote(s))
+		content = content[start+int(decoder.InputOffset()):]
+	}
 }
 
 // pasteMistakes are what copying from a web page or a chat leaves in a manifest.
