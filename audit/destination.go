@@ -14,7 +14,7 @@ var (
 	destinationWords = newWordSet(`url uri endpoint address addr host hostname hostport fqdn server
 		broker proxy nameserver dsn webhook`)
 	// ambiguousWords end the name of a destination only if the description or the default agrees.
-	ambiguousWords = newWordSet(`backend base bootstrap collector connection destination domain gateway instance ip link
+	ambiguousWords = newWordSet(`backend base bootstrap collector connection destination gateway instance ip link
 		location master node peer provider registry remote resolver seed service sink site source target`)
 	// likelyWords are like ambiguousWords, but also count when there is no description.
 	likelyWords = newWordSet(`api mirror upstream`)
@@ -24,9 +24,11 @@ var (
 		protocol query ref regex regexp region san scheme scope secret selector suffix tag timeout token type user username version`)
 	// notDialedWords, before the last word, mark an address that is listened on, shown to people or only compared.
 	notDialedWords = newWordSet(`add advertise advertised allow allowed announce avatar bind callback contact deny denied
-		disable doc documentation email enable exclude excluded favicon home homepage icon ignore ingress issuing listen
-		listener local logo logout mac mail no non redirect route runbook self skip sni street subject trusted use virtual
+		disable doc documentation enable exclude excluded favicon home homepage icon ignore ingress issuing listen
+		listener local logo logout no non redirect route runbook self skip sni street subject trusted use virtual
 		watched whitelist`)
+	// otherAddressWords, before "address", mark one that is not a server's.
+	otherAddressWords = newWordSet(`email mac mail`)
 	// valueWords name the literal in an object such as {value, secretRef}.
 	valueWords = newWordSet(`value plain inline`)
 )
@@ -36,7 +38,7 @@ var (
 	mentionsDestination = regexp.MustCompile(`\b(urls?|uris?|host ?names?|endpoints?|address(es)?|fqdn|(domain|dns) name)\b|://|host>?:<?port`)
 	definesDestination  = regexp.MustCompile(`^(\S+ )?(is |are |specifies |defines |sets |configures |contains |holds )?(the |an? )?(optional )?(list of )?(base |full |http |https |api )?(urls?|endpoints?|hostname|address)( (of|to|for|where|used|from|at)\b|$)`)
 	deniesDestination   = regexp.MustCompile(`\b(listens? (on|to)|to listen|listening address|to bind|binds? to|bind address|host header|` +
-		`sni|subject alternative|common name|sans?|e-?mail address(es)?|mac address|ingress|to expose|advertised?|` +
+		`sni|subject alternative|common name|sans?|e-?mail address(es)?|mac address|ingress|to expose|externally.reachable|advertised?|` +
 		`redirect(ed|s)? (to|users?)|to match|matche[sd]|glob|a filter|ocsp|href|kubernetes (node|host)|memory address)\b`)
 	describesPath = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(the )?path (of|on|to|for)\b`)
 	describesName = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|\bname of (the|an?) |\breferences? to\b`)
@@ -52,10 +54,13 @@ func isDestination(n *node) bool {
 	if !n.isString() || n.parent == nil || n.step == fieldpath.EachValue && !destinationWords.has(n.lastWord()) {
 		return false
 	}
-	if valueWords.has(n.step) && !n.parent.has("name") {
+	if valueWords.has(n.step) && !n.parent.has("name") && n.parent.parent != nil {
 		n = n.parent
 	}
 	words, summary := n.words(), n.summary()
+	if len(words) > 1 && endsWith(words, "override") {
+		words = words[:len(words)-1]
+	}
 	last, qualifiers := words[len(words)-1], words[:len(words)-1]
 	switch {
 	case len(n.List("enum")) > 0, notDialedWords.hasAny(qualifiers), deniesDestination.MatchString(summary):
@@ -66,6 +71,10 @@ func isDestination(n *node) bool {
 		return false
 	case endsWith(words, "ip", "addresses"):
 		return false // of a certificate or a pool, far more often than of servers
+	case strings.HasPrefix(last, "addr") && otherAddressWords.hasAny(qualifiers):
+		return false
+	case isOwnAddress(words), n.parent.has("apiVersion", "kind", "name", "namespace"): // the latter is an object reference
+		return false
 	case destinationWords.has(last), endsWith(words, "connection", "string"), endsWith(words, "host", "port"), endsWith(words, "url", "template"):
 		return true
 	case endsWith(words, "host", "name"):
@@ -86,6 +95,12 @@ func isDestination(n *node) bool {
 
 var remoteRepository = regexp.MustCompile(`\b(image|oci|git|helm|chart|maven|source control) repo(sitory)?\b`)
 
+// isOwnAddress reports a name for the address at which others reach the workload.
+func isOwnAddress(words []string) bool {
+	return endsWith(words, "external", "url") || endsWith(words, "public", "url") ||
+		endsWith(words, "loadbalancer", "ip") || endsWith(words, "balancer", "ip")
+}
+
 // isContainerImage reports whether n is part of the image of a pod that the operator creates.
 func isContainerImage(n *node) bool {
 	object := n.field().parent
@@ -103,9 +118,9 @@ func endsWith(words []string, end ...string) bool {
 
 var (
 	// notDialedObjects hold addresses that Kubernetes or the operator serves, or only compares.
-	notDialedObjects = newWordSet(`acl affinity dnsconfig hostalias httproute ingress listener match nameconstraint
+	notDialedObjects = newWordSet(`acl affinity httproute ingress listener match nameconstraint
 		podtemplate rbacrule retention rewrite route securitycontext subject toleration urlrewrite requestredirect inject
-		lifecycle networkpolicy maintainer link status`)
+		lifecycle networkpolicy maintainer link`)
 	// notDialedTypes identify types by their fields. Most are those of Kubernetes that CRDs embed.
 	notDialedTypes = [][]string{
 		{"containers", "hostAliases"},           // PodSpec
@@ -115,6 +130,8 @@ var (
 		{"nfs", "csi"},                          // VolumeSource
 		{"server", "path", "readOnly"},          // NFSVolumeSource
 		{"clusterIP", "externalIPs"},            // ServiceSpec
+		{"nameservers", "searches"},             // PodDNSConfig
+		{"hostnames", "ip"},                     // HostAlias
 		{"matchLabels"},                         // LabelSelector
 		{"limits", "requests"},                  // ResourceRequirements
 		{"accessModes", "volumeName"},           // PersistentVolumeClaimSpec
@@ -130,11 +147,14 @@ func isNotDialed(n *node) bool {
 	switch {
 	case n.parent == nil:
 		return false
-	case n.parent.parent == nil:
-		return n.step == "status" || n.step == "metadata"
 	case n.isString():
 		return false
+	case n.lastWord() == "status":
+		return true
+	case n.parent.parent == nil:
+		return n.step == "metadata"
 	}
-	return notDialedObjects.has(strings.ToLower(n.step)) ||
+	words := n.words()
+	return notDialedObjects.has(strings.Join(words, "")) || words[0] == "ingress" ||
 		slices.ContainsFunc(notDialedTypes, func(fields []string) bool { return n.has(fields...) })
 }
