@@ -10,6 +10,9 @@ import (
 	"go4.org/netipx"
 )
 
+// broadcast is the address that geo looks up for a peer on a Unix socket.
+var broadcast = netip.MustParseAddr("255.255.255.255")
+
 // An NginxConfig is [Rules] as configuration for stock nginx, in two parts.
 type NginxConfig struct {
 	// HTTP goes in the http block.
@@ -51,7 +54,7 @@ func (r Rules) Nginx(id string, opts *FilterOptions) (NginxConfig, error) {
 	set := r.orRefuseAll()
 	return NginxConfig{
 		HTTP:   nginxGeo(id, set),
-		Server: realIP + nginxRefusals(id, f, set.denyStatuses()) + nginxDenyLines(set, f.exempt),
+		Server: realIP + nginxRefusals(id, f, set.denyStatuses()) + nginxDenyLines(set, f),
 	}, nil
 }
 
@@ -149,8 +152,10 @@ func nginxResponse(path string, r responder, status int) string {
 // an error_page then continues after one or both of them.
 //
 // There are no allow lines, because under "satisfy any" they would let a permitted
-// client skip the site's password.
-func nginxDenyLines(s *ruleSet, exempt exemptPaths) string {
+// client skip the site's password. The other ways to refuse at that point are worse than
+// deny: auth_request also skips that password, auth_basic clashes with the site's own,
+// and an error_page of ours would replace the site's for permitted clients too.
+func nginxDenyLines(s *ruleSet, f *Filter) string {
 	refused := s.refusedClients()
 	prefixes := nginxDenyPrefixes(refused)
 	if !slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Addr().Is4() }) {
@@ -164,17 +169,19 @@ func nginxDenyLines(s *ruleSet, exempt exemptPaths) string {
 	var b strings.Builder
 	b.WriteString("# These lines stop requests that error_page carries past the checks above.\n")
 	b.WriteString("# They replace any allow and deny of the http block: repeat those below.\n")
-	if len(exempt) > 0 {
+	if len(f.exempt) > 0 {
 		b.WriteString("# Put \"allow all;\" in each location that serves an exempt path.\n")
 	}
 	for _, p := range prefixes {
 		fmt.Fprintf(&b, "deny %s;\n", prefixText(p))
+	}
+	if f.finder.trustUnix && (Rules{s}).Status(broadcast) != 0 {
+		b.WriteString("deny unix:;\n") // no block matches a proxy that names no client
 	}
 	return b.String()
 }
 
 // nginxDenyPrefixes leaves out the lone address 255.255.255.255, which deny cannot parse.
 func nginxDenyPrefixes(refused *netipx.IPSetBuilder) []netip.Prefix {
-	broadcast := netip.MustParsePrefix("255.255.255.255/32")
-	return slices.DeleteFunc(setPrefixes(refused), func(p netip.Prefix) bool { return p == broadcast })
+	return slices.DeleteFunc(setPrefixes(refused), func(p netip.Prefix) bool { return p.Addr() == broadcast })
 }

@@ -50,6 +50,37 @@ func testErrorPageDoesNotBypassTheRules(t *testing.T) {
 	}
 }
 
+// nginx stops reading at the oversized header, so the proxy's X-Forwarded-For is lost.
+func TestErrorPageDoesNotBypassTheRulesOnAUnixSocket(t *testing.T) {
+	app, nginx := startApp(t), nginxtest.New(t)
+	addr := nginx.Listen("127.0.0.1")
+	t.Chdir(t.TempDir()) // the path of a socket must be short
+	nginx.Start(site(t, "unix:inner", "a", denycode.MustParseRules("allow 192.0.2.1; deny all;"), &denycode.FilterOptions{TrustUnixSocket: true},
+		"error_page 494 = @app; location @app { proxy_pass http://"+app.addr+"; proxy_pass_request_headers off; }") +
+		"server { listen " + addr + "; large_client_header_buffers 4 16k; location / { proxy_pass http://unix:inner; } }")
+
+	oversized := earlyErrors["494"].header
+	require.Equal(t, http.StatusForbidden, get(t, "127.0.0.1", addr, "a", "/", oversized, "X-Forwarded-For: 203.0.113.9").status)
+	require.Empty(t, app.takeRequests())
+	require.Equal(t, permitted, get(t, "127.0.0.1", addr, "a", "/", "X-Forwarded-For: 192.0.2.1", oversized).status)
+}
+
+// The manual says that the deny lines replace those of the http block, and to repeat those.
+func TestRepeatingTheLinesOfTheHTTPBlock(t *testing.T) {
+	needLoopbackRange(t)
+	const insider, denylisted, outsider = "127.0.0.2", "127.0.0.3", "127.0.0.4"
+	const httpLines = "allow 127.0.0.2/31; deny all;\n"
+	rules := denycode.MustParseRules("deny " + denylisted + " code=511;")
+	nginx := nginxtest.New(t)
+	addr := nginx.Listen("127.0.0.1")
+	nginx.Start(httpLines + site(t, addr, "replaced", rules, nil, page) + site(t, addr, "repeated", rules, nil, httpLines+page))
+
+	require.Equal(t, permitted, get(t, outsider, addr, "replaced", "/").status)
+	for client, want := range map[string]int{insider: permitted, denylisted: 511, outsider: http.StatusForbidden} {
+		require.Equal(t, want, get(t, client, addr, "repeated", "/").status, client)
+	}
+}
+
 func TestAPermittedClientStillNeedsThePassword(t *testing.T) {
 	nginx := nginxtest.New(t)
 	addr := nginx.Listen("127.0.0.1")
