@@ -85,6 +85,9 @@ func (c *forwardAuthCommand) run(cmd *cobra.Command) (err error) {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
+	if isUnix {
+		removeStaleSocket(address)
+	}
 	listener, err := net.Listen(network, address)
 	if err != nil {
 		return err
@@ -93,6 +96,20 @@ func (c *forwardAuthCommand) run(cmd *cobra.Command) (err error) {
 		following.Go(func() { c.followRules(ctx, cmd) })
 	}
 	return c.serve(ctx, listener)
+}
+
+// removeStaleSocket removes a socket that nothing listens on. A killed server leaves one
+// behind, which would stop every restart.
+func removeStaleSocket(path string) {
+	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != os.ModeSocket {
+		return
+	}
+	conn, err := net.Dial("unix", path)
+	if err == nil {
+		conn.Close()
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		_ = os.Remove(path) // if it stays, Listen reports that
+	}
 }
 
 // serve responds to the proxy until ctx ends.

@@ -82,6 +82,25 @@ func TestForwardAuthOnAUnixSocket(t *testing.T) {
 	require.Equal(t, 404, s.ask(t, http.Header{"Forwarded": {"for=203.0.113.9"}}))
 }
 
+func TestForwardAuthReplacesOnlyAStaleSocket(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rules := writeFile(t, "rules", "allow all;")
+	previous, err := net.ListenUnix("unix", &net.UnixAddr{Name: "auth.sock"})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile("notes", nil, 0o600))
+	for _, inUse := range []string{"auth.sock", "notes"} {
+		got := runCommand(t, "", "forward-auth", "--rules", rules, "--listen=unix:"+inUse)
+		require.Contains(t, got.stderr, "address already in use")
+		require.FileExists(t, inUse)
+	}
+
+	previous.SetUnlinkOnClose(false) // as when a server is killed
+	require.NoError(t, previous.Close())
+	s := startForwardAuth(t, "--rules", rules, "--listen=unix:auth.sock")
+	s.network = "unix"
+	require.Equal(t, 200, s.ask(t, forwardedFor("192.0.2.1")))
+}
+
 func TestForwardAuthReloads(t *testing.T) {
 	rules := writeFile(t, "rules", "deny all code=404;")
 	s := startForwardAuth(t, "--rules", rules, "--trusted-proxies=127.0.0.1")
