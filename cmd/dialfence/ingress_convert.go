@@ -35,7 +35,7 @@ var ingressFormats = map[string]ingressFormat{
 }
 
 const traefikEntryPointWarning = "list the trusted proxies in forwardedHeaders.trustedIPs of Traefik's entry point too; " +
-	"these middlewares read only X-Forwarded-For, so they refuse a client that connects directly"
+	"these middlewares read only X-Forwarded-For, so they refuse a client that connects directly or whose own address is among the trusted proxies"
 
 // carryOverTrustedProxies takes the ConfigMap's trusted proxies, unless a flag says who the client is.
 func carryOverTrustedProxies(cmd *cobra.Command, controller ingressnginx.Controller, opts *denycode.FilterOptions) {

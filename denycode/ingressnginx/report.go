@@ -87,6 +87,7 @@ func (c Controller) inspect(reader denycode.AnnotationReader, ingress *networkin
 	if r.Restricts() {
 		r.Warnings = append(r.Warnings, annotations.overridingRanges(c.ConfigMap)...)
 		r.Warnings = append(r.Warnings, partialHostWarnings(r.Routes)...)
+		r.Warnings = append(r.Warnings, pathlessHostWarnings(&ingress.Spec, r.Routes)...)
 	}
 	return r
 }

@@ -82,6 +82,21 @@ func partialHostWarnings(routes []Route) (warnings []string) {
 	return warnings
 }
 
+// pathlessHostWarnings warns of each host that spec names, as for its certificate, but does not route.
+func pathlessHostWarnings(spec *networkingv1.IngressSpec, routes []Route) (warnings []string) {
+	seen := map[string]bool{}
+	for _, route := range routes {
+		seen[route.Host] = true
+	}
+	for _, rule := range spec.Rules {
+		if !seen[rule.Host] {
+			seen[rule.Host] = true
+			warnings = append(warnings, describeHost(rule.Host)+": this Ingress has no path there, so its ranges guard no application; applying these rules would refuse clients that get in today")
+		}
+	}
+	return warnings
+}
+
 // warnOfSharedHosts warns of each Ingress that shares a host with one that has other rules.
 func warnOfSharedHosts(reports []Report) {
 	type user struct {

@@ -38,6 +38,14 @@ func TestAnIngressForPartOfASite(t *testing.T) {
 	}
 }
 
+func TestAHostWithoutPaths(t *testing.T) {
+	const spec = `{rules: [{host: a.test}, {host: b.test}, {host: b.test, http: {paths: [{path: /}]}}]}`
+	warnings := inspect(ingress(t, "shop", spec, restricted(keys{})))[0].Warnings
+	require.Len(t, warnings, 1)
+	require.Contains(t, warnings[0], `host "a.test": this Ingress has no path there`)
+	require.Empty(t, inspect(ingress(t, "open", spec, nil))[0].Warnings)
+}
+
 func TestIngressesThatShareAHost(t *testing.T) {
 	reports := inspect(
 		ingress(t, "shop", wholeSite, restricted(keys{})),
