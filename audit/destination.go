@@ -40,10 +40,11 @@ var (
 	deniesDestination   = regexp.MustCompile(`\b(listens? (on|to)|to listen|listening address|to bind|binds? to|bind address|host header|` +
 		`sni|subject alternative|common name|sans?|e-?mail address(es)?|mac address|ingress|to expose|externally.reachable|advertised?|` +
 		`redirect(ed|s)? (to|users?)|to match|matche[sd]|glob|a filter|ocsp|href|kubernetes (node|host)|memory address)\b`)
-	describesPath = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(the )?path (of|on|to|for)\b`)
-	describesName = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|\bname of (the|an?) |\breferences? to\b`)
-	patternOfURL  = regexp.MustCompile(`^[\^(]*(\?:)?[a-z|?()\[\]]*:(//|\\/\\/)`)
-	startsAsURL   = regexp.MustCompile(`^[a-z+]+://`)
+	describesPath    = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(the )?path (of|on|to|for)\b`)
+	describesName    = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|\bname of (the|an?) |\breferences? to\b`)
+	remoteRepository = regexp.MustCompile(`\b(image|oci|git|helm|chart|maven|source control) repo(sitory)?\b`)
+	patternOfURL     = regexp.MustCompile(`^[\^(]*(\?:)?[a-z|?()\[\]]*:(//|\\/\\/)`)
+	startsAsURL      = regexp.MustCompile(`^[a-z+]+://`)
 )
 
 // givesURLAsExample may match in any sentence.
@@ -61,19 +62,10 @@ func isDestination(n *node) bool {
 	if len(words) > 1 && endsWith(words, "override") {
 		words = words[:len(words)-1]
 	}
-	last, qualifiers := words[len(words)-1], words[:len(words)-1]
+	last := words[len(words)-1]
+	isInObjectReference := n.parent.has("apiVersion", "kind", "name", "namespace")
 	switch {
-	case len(n.List("enum")) > 0, notDialedWords.hasAny(qualifiers), deniesDestination.MatchString(summary):
-		return false
-	case describesPath.MatchString(summary) && !strings.Contains(n.description(), "://"):
-		return false
-	case describesName.MatchString(summary) && !mentionsDestination.MatchString(summary) && !remoteRepository.MatchString(summary):
-		return false
-	case endsWith(words, "ip", "addresses"):
-		return false // of a certificate or a pool, far more often than of servers
-	case strings.HasPrefix(last, "addr") && otherAddressWords.hasAny(qualifiers):
-		return false
-	case isOwnAddress(words), n.parent.has("apiVersion", "kind", "name", "namespace"): // the latter is an object reference
+	case len(n.List("enum")) > 0, isInObjectReference, nameRulesOut(words), descriptionRulesOut(n):
 		return false
 	case destinationWords.has(last), endsWith(words, "connection", "string"), endsWith(words, "host", "port"), endsWith(words, "url", "template"):
 		return true
@@ -93,12 +85,25 @@ func isDestination(n *node) bool {
 	return looksLikeURL(n) || definesDestination.MatchString(summary)
 }
 
-var remoteRepository = regexp.MustCompile(`\b(image|oci|git|helm|chart|maven|source control) repo(sitory)?\b`)
+// nameRulesOut reports whether the words of a name are those of an address that is not dialed.
+func nameRulesOut(words []string) bool {
+	last, qualifiers := words[len(words)-1], words[:len(words)-1]
+	switch {
+	case endsWith(words, "ip", "addresses"):
+		return true // of a certificate or a pool, far more often than of servers
+	case endsWith(words, "external", "url"), endsWith(words, "public", "url"),
+		endsWith(words, "loadbalancer", "ip"), endsWith(words, "balancer", "ip"):
+		return true // where others reach the workload
+	}
+	return notDialedWords.hasAny(qualifiers) || strings.HasPrefix(last, "addr") && otherAddressWords.hasAny(qualifiers)
+}
 
-// isOwnAddress reports a name for the address at which others reach the workload.
-func isOwnAddress(words []string) bool {
-	return endsWith(words, "external", "url") || endsWith(words, "public", "url") ||
-		endsWith(words, "loadbalancer", "ip") || endsWith(words, "balancer", "ip")
+// descriptionRulesOut reports whether n is described as an address that is not dialed, a path, or an object's name.
+func descriptionRulesOut(n *node) bool {
+	summary := n.summary()
+	isPath := describesPath.MatchString(summary) && !strings.Contains(n.description(), "://")
+	isName := describesName.MatchString(summary) && !mentionsDestination.MatchString(summary) && !remoteRepository.MatchString(summary)
+	return deniesDestination.MatchString(summary) || isPath || isName
 }
 
 // isContainerImage reports whether n is part of the image of a pod that the operator creates.
@@ -114,47 +119,4 @@ func looksLikeURL(n *node) bool {
 
 func endsWith(words []string, end ...string) bool {
 	return len(words) >= len(end) && slices.Equal(words[len(words)-len(end):], end)
-}
-
-var (
-	// notDialedObjects hold addresses that Kubernetes or the operator serves, or only compares.
-	notDialedObjects = newWordSet(`acl affinity httproute ingress listener match nameconstraint
-		podtemplate rbacrule retention rewrite route securitycontext subject toleration urlrewrite requestredirect inject
-		lifecycle networkpolicy maintainer link`)
-	// notDialedTypes identify types by their fields. Most are those of Kubernetes that CRDs embed.
-	notDialedTypes = [][]string{
-		{"containers", "hostAliases"},           // PodSpec
-		{"image", "livenessProbe", "name"},      // Container
-		{"httpGet", "tcpSocket"},                // Probe
-		{"nfs", "name"},                         // Volume
-		{"nfs", "csi"},                          // VolumeSource
-		{"server", "path", "readOnly"},          // NFSVolumeSource
-		{"clusterIP", "externalIPs"},            // ServiceSpec
-		{"nameservers", "searches"},             // PodDNSConfig
-		{"hostnames", "ip"},                     // HostAlias
-		{"matchLabels"},                         // LabelSelector
-		{"limits", "requests"},                  // ResourceRequirements
-		{"accessModes", "volumeName"},           // PersistentVolumeClaimSpec
-		{"fieldRef", "secretKeyRef"},            // EnvVarSource
-		{"configMapRef", "secretRef", "prefix"}, // EnvFromSource
-		{"grants", "hosts"},                     // a database account, with the hosts that may log in
-	}
-)
-
-// isNotDialed reports whether nothing below n is dialed by the operator. The
-// probes and volumes of a pod are the kubelet's, which a pod's own admission governs.
-func isNotDialed(n *node) bool {
-	switch {
-	case n.parent == nil:
-		return false
-	case n.isString():
-		return false
-	case n.lastWord() == "status":
-		return true
-	case n.parent.parent == nil:
-		return n.step == "metadata"
-	}
-	words := n.words()
-	return notDialedObjects.has(strings.Join(words, "")) || words[0] == "ingress" ||
-		slices.ContainsFunc(notDialedTypes, func(fields []string) bool { return n.has(fields...) })
 }

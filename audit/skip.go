@@ -1,0 +1,49 @@
+package audit
+
+import (
+	"slices"
+	"strings"
+)
+
+var (
+	// notDialedObjects hold addresses that Kubernetes or the operator serves, or only compares.
+	notDialedObjects = newWordSet(`acl affinity httproute ingress listener match nameconstraint
+		podtemplate rbacrule retention rewrite route securitycontext subject toleration urlrewrite requestredirect inject
+		lifecycle networkpolicy maintainer link`)
+	// notDialedTypes identify types by their fields. Most are those of Kubernetes that CRDs embed.
+	notDialedTypes = [][]string{
+		{"containers", "hostAliases"},           // PodSpec
+		{"image", "livenessProbe", "name"},      // Container
+		{"httpGet", "tcpSocket"},                // Probe
+		{"nfs", "name"},                         // Volume
+		{"nfs", "csi"},                          // VolumeSource
+		{"server", "path", "readOnly"},          // NFSVolumeSource
+		{"clusterIP", "externalIPs"},            // ServiceSpec
+		{"nameservers", "searches"},             // PodDNSConfig
+		{"hostnames", "ip"},                     // HostAlias
+		{"matchLabels"},                         // LabelSelector
+		{"limits", "requests"},                  // ResourceRequirements
+		{"accessModes", "volumeName"},           // PersistentVolumeClaimSpec
+		{"fieldRef", "secretKeyRef"},            // EnvVarSource
+		{"configMapRef", "secretRef", "prefix"}, // EnvFromSource
+		{"grants", "hosts"},                     // a database account, with the hosts that may log in
+	}
+)
+
+// isNotDialed reports whether nothing below n is dialed by the operator. The
+// probes and volumes of a pod are the kubelet's, which a pod's own admission governs.
+func isNotDialed(n *node) bool {
+	switch {
+	case n.parent == nil:
+		return false
+	case n.isString():
+		return false
+	case n.lastWord() == "status":
+		return true
+	case n.parent.parent == nil:
+		return n.step == "metadata"
+	}
+	words := n.words()
+	return notDialedObjects.has(strings.Join(words, "")) || words[0] == "ingress" ||
+		slices.ContainsFunc(notDialedTypes, func(fields []string) bool { return n.has(fields...) })
+}
