@@ -40,7 +40,7 @@ lint: ## run golangci-lint, on tests too
 	@$(call each,golangci-lint run --allow-serial-runners ./...)
 
 vet: ## compile and vet every module
-	@$(call each,go build ./... && go vet ./...)
+	@$(call each,go build -o /dev/null ./... && go vet ./...)
 
 vet-examples: ## run dialfence-vet on the examples, and on a copy without its guard
 	@.ci/vet-examples.sh

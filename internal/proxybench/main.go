@@ -37,7 +37,7 @@ func run(only string, rounds int) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer os.RemoveAll(dir) //nolint:errcheck // a temporary folder
 	programs, err := buildPrograms(dir)
 	if err != nil {
 		return err
