@@ -12,8 +12,6 @@ import (
 	"github.com/dialfence/dialfence/internal/text"
 )
 
-func init() { subcommands = append(subcommands, newAdmissionCommand) }
-
 type admissionFlags struct {
 	policy, selector         string
 	crds, fields, fieldFiles []string

@@ -9,8 +9,6 @@ import (
 	"github.com/dialfence/dialfence/audit"
 )
 
-func init() { subcommands = append(subcommands, newAuditCommand) }
-
 func newAuditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit CRD...",

@@ -10,8 +10,6 @@ import (
 	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
-func init() { subcommands = append(subcommands, newCheckCommand) }
-
 func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check FILE...",

@@ -14,8 +14,6 @@ import (
 	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
-func init() { subcommands = append(subcommands, newDiffCommand) }
-
 func newDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",

@@ -22,8 +22,6 @@ import (
 	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
-func init() { subcommands = append(subcommands, newExecCommand) }
-
 // exitExecFailed is exec's own failure. As for env and docker run, it is a status that commands rarely use.
 const exitExecFailed = 125
 

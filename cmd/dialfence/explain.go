@@ -14,8 +14,6 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-func init() { subcommands = append(subcommands, newExplainCommand) }
-
 type explainOptions struct {
 	policyFile, scope string
 	resolve           []string

@@ -20,8 +20,6 @@ import (
 	"github.com/dialfence/dialfence/internal/filepoll"
 )
 
-func init() { subcommands = append(subcommands, newForwardAuthCommand) }
-
 type forwardAuthCommand struct {
 	rulesPath, listen string
 	flags             filterFlags

@@ -11,8 +11,6 @@ import (
 	"github.com/dialfence/dialfence/denycode/ingressnginx"
 )
 
-func init() { subcommands = append(subcommands, newIngressCommand) }
-
 type ingressCommand struct {
 	to, output                                    *string
 	ingressName, class, configMap, prefix, outDir string

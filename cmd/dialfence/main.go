@@ -36,9 +36,6 @@ func (e *exitError) Error() string { return fmt.Sprintf("exit status %d", e.stat
 // errFinding is what a command returns after it has printed a finding.
 var errFinding = &exitError{status: exitFinding}
 
-// subcommands has a constructor for each command, added by that command's file.
-var subcommands []func() *cobra.Command
-
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra would replace nil with os.Args
@@ -80,9 +77,12 @@ Exit status: 0 is yes or clean, 1 is a finding (refused, warned of, widened), an
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	for _, newCommand := range subcommands {
-		root.AddCommand(newCommand())
-	}
+	root.AddCommand(
+		newExplainCommand(), newCheckCommand(), newDiffCommand(),
+		newAuditCommand(), newAdmissionCommand(), newNetworkPolicyCommand(),
+		newProxyCommand(), newExecCommand(),
+		newIngressCommand(), newForwardAuthCommand(),
+	)
 	return root
 }
 

@@ -18,8 +18,6 @@ import (
 	"github.com/dialfence/dialfence/netutil/netpol"
 )
 
-func init() { subcommands = append(subcommands, newNetworkPolicyCommand) }
-
 type networkPolicyCommand struct {
 	opts        netpol.Options
 	policyFiles []string

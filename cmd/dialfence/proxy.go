@@ -19,8 +19,6 @@ import (
 	"github.com/dialfence/dialfence/netutil/egressproxy"
 )
 
-func init() { subcommands = append(subcommands, newProxyCommand) }
-
 type proxyFlags struct {
 	config              egressconfig.Config
 	options             egressproxy.Options
