@@ -173,3 +173,19 @@ func TestAStalledNamespaceDelaysNoOther(t *testing.T) {
 		require.Zero(t, time.Since(start))
 	})
 }
+
+func TestOneTenantsSpellingDoesNotDecideTheAnswer(t *testing.T) {
+	for _, spelling := range []string{"http://PUBLIC.test/gp", "http://public.test:80/gp", "http://public.test./gp"} {
+		run(t, func(_ *testing.T, w *world) {
+			w.serve(publicAddr, func(rw http.ResponseWriter, r *http.Request) {
+				if r.Host == "public.test" {
+					objects(1)(rw, r)
+				} else {
+					http.NotFound(rw, r)
+				}
+			})
+			w.get("a", spelling)
+			w.expect("b", publicURL, "", 1)
+		})
+	}
+}

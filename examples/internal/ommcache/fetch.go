@@ -65,6 +65,8 @@ func (c *Cache) run(f *fetch) {
 	response, err := download(c.ctx, f.dialer, f.source, func(conn net.Conn) error { return c.beforeRequest(f, conn) }, func() { c.beforeBody(f) })
 	if response != nil || c.ctx.Err() == nil { // a shutdown is not the source's failure
 		c.report(f, c.record(f, response, err), err)
+	} else {
+		c.recordShutdown(f)
 	}
 	// An answer is saved even during a shutdown, or the next process would fetch it again.
 	c.saveAll(context.WithoutCancel(c.ctx))
@@ -86,7 +88,7 @@ func (c *Cache) beforeRequest(f *fetch, conn net.Conn) error {
 	for _, d := range netutil.Destinations(conn) {
 		f.addrs = append(f.addrs, d.Addr.Addr())
 	}
-	if err := c.reserve(f); err != nil {
+	if err := c.reserveInTurn(f); err != nil {
 		return err
 	}
 	// The request is saved before it is sent, so that a crash loop cannot get around the limits.
@@ -102,6 +104,24 @@ func (c *Cache) beforeBody(f *fetch) {
 	c.putAnswer(f.key, f.namespace, &answer{At: time.Now(), Addrs: f.addrs, Problem: Incomplete})
 	c.mu.Unlock()
 	_ = c.save(c.ctx, f.key) // run saves it again, and reports a failure then
+}
+
+// reserveInTurn waits a little for a limit that is about to free up. Requests under
+// way count at their worst, so a few small ones at once can reach a limit for a moment.
+func (c *Cache) reserveInTurn(f *fetch) error {
+	deadline := time.Now().Add(inFlightRetry)
+	for {
+		err := c.reserve(f)
+		limited, ok := errors.AsType[*limitError](err)
+		if !ok || time.Until(limited.retryAt) > inFlightRetry || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-time.After(inFlightPoll):
+		case <-c.ctx.Done():
+			return err
+		}
+	}
 }
 
 func (c *Cache) reserve(f *fetch) error {
@@ -141,6 +161,17 @@ func (c *Cache) record(f *fetch, r *response, err error) Problem {
 	}
 	c.putAnswer(f.key, f.namespace, a)
 	return a.Problem
+}
+
+// recordShutdown ends a request that was cancelled before its answer. It still counts
+// as an error, which the server may have sent, but no data was read.
+func (c *Cache) recordShutdown(f *fetch) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f.request != nil {
+		f.request.Bytes = 0
+		c.unsaved[accountKey(f.namespace)] = true
+	}
 }
 
 func (c *Cache) recordFailure(f *fetch, err error) {

@@ -171,7 +171,8 @@ func (w *world) fill(namespace, key string, count int) {
 // A flakyStore has the size limit of a ConfigMap, and can be made to fail.
 type flakyStore struct {
 	MemoryStore
-	down atomic.Bool
+	down    atomic.Bool
+	refused string // a key that cannot be written
 }
 
 var errStore = errors.New("the store refuses")
@@ -184,7 +185,7 @@ func (s *flakyStore) List(ctx context.Context) (map[string][]byte, error) {
 }
 
 func (s *flakyStore) Put(ctx context.Context, key string, value []byte) error {
-	if s.down.Load() || len(value) > MaxValue {
+	if s.down.Load() || key == s.refused || len(value) > MaxValue {
 		return errStore
 	}
 	return s.MemoryStore.Put(ctx, key, value)

@@ -36,6 +36,8 @@ const (
 	maxNamespaceRequests = 200
 	// inFlightRetry is the wait when a limit may free up as soon as another request ends.
 	inFlightRetry = 5 * time.Second
+	// inFlightPoll is how often such a limit is checked by a fetch that is already connected.
+	inFlightPoll = 200 * time.Millisecond
 )
 
 // CelesTrak blocks an address for 50 errors in 2 hours, and may for 100 MB in a day.

@@ -122,3 +122,18 @@ func TestTheCacheIsBounded(t *testing.T) {
 		w.expect("a", publicURL, "", 2)
 	})
 }
+
+func TestSmallFetchesAtOnceAreNotLimited(t *testing.T) {
+	run(t, func(_ *testing.T, w *world) {
+		w.serve(publicAddr, func(rw http.ResponseWriter, r *http.Request) {
+			time.Sleep(time.Second)
+			objects(1)(rw, r)
+		})
+		for i := range maxRunning {
+			w.begin(fmt.Sprint("tenant-", i), fmt.Sprint(publicURL, i))
+		}
+		for i := range maxRunning {
+			w.expect(fmt.Sprint("tenant-", i), fmt.Sprint(publicURL, i), "", 1)
+		}
+	})
+}

@@ -102,8 +102,12 @@ func (c *Cache) saveAll(ctx context.Context) {
 	c.mu.Unlock()
 	// Entries come first: an account that was saved before its answer would let a restart repeat the request.
 	for _, key := range slices.Backward(keys) {
-		if err := c.save(ctx, key); err != nil {
+		err := c.save(ctx, key)
+		if err != nil {
 			c.opts.Logger.Error(err, "Cannot save a fetch; will retry", "name", key)
+		}
+		// A key that is refused, as by a quota, must not hold up the others. After a timeout they would only wait too.
+		if errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package ommcache
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -80,4 +81,36 @@ func TestUnreadableStateIsDiscarded(t *testing.T) {
 
 func TestTheLargestCatalogFits(t *testing.T) {
 	require.True(t, fitsInStore(ommtest.Constellation(omm.MaxObjects)))
+}
+
+func TestAShutdownUsesUpNoDataLimit(t *testing.T) {
+	run(t, func(_ *testing.T, w *world) {
+		s := w.serve(publicAddr, silence)
+		for i := range maxNamespaceRunning {
+			w.begin("a", fmt.Sprint(publicURL, i))
+		}
+		synctest.Wait()
+		w.restart()
+		s.set(objects(1))
+		w.expect("a", publicURL, "", 1)
+	})
+}
+
+func TestARefusedKeyHoldsUpNoOther(t *testing.T) {
+	run(t, func(t *testing.T, w *world) {
+		s := w.serve(publicAddr, objects(1))
+		one, err := parseSource(publicURL + "?1")
+		require.NoError(t, err)
+		other, err := parseSource(publicURL + "?2")
+		require.NoError(t, err)
+		if one.key < other.key { // the greater key is saved first
+			one, other = other, one
+		}
+		w.store.refused = one.key
+		w.expect("a", one.url.String(), "", 1)
+		w.expect("b", other.url.String(), "", 1)
+		w.restart()
+		w.expect("b", other.url.String(), "", 1)
+		require.Equal(t, 2, s.count())
+	})
 }

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"strings"
 
 	"github.com/dialfence/dialfence/netutil"
 )
 
 // maxURLLength limits the target of a redirect, which is saved.
 const maxURLLength = 4096
+
+var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
 
 // A source is a URL to fetch.
 type source struct {
@@ -31,6 +34,9 @@ func parseSource(text string) (source, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || len(text) > maxURLLength {
 		return source{}, errors.New("not an http or https URL of a usual length")
 	}
+	// The request uses one spelling too. Otherwise a server's error for one tenant's
+	// spelling of the host would be the answer for every other tenant.
+	u.Host = strings.TrimSuffix(target.String(), defaultPorts[u.Scheme])
 	canonical := u.Scheme + "://" + target.String() + u.RequestURI()
 	return source{url: u, target: target, key: fmt.Sprintf("%s%.16x", entryPrefix, sha256.Sum256([]byte(canonical)))}, nil
 }
