@@ -64,9 +64,8 @@ func summarize(crd audit.CRD) string {
 }
 
 func TestWhatIsFound(t *testing.T) {
-	const text, ref = "{type: string}", "{type: object, properties: {name: {type: string}}}"
-	described := func(description string) string { return `{type: string, description: "` + description + `"}` }
-	for properties, want := range map[string]string{
+	const ref = "{type: object, properties: {name: {type: string}}}"
+	requireFinds(t, map[string]string{
 		"tokenURL: " + text:                                    "spec.tokenURL=url",
 		"base_url: " + text:                                    "spec.base_url=url",
 		"apiserver: " + text:                                   "spec.apiserver=url-or-host",
@@ -121,9 +120,7 @@ func TestWhatIsFound(t *testing.T) {
 		"podDNS: {properties: {searches: {}, nameservers: {items: " + text + "}}}":                       "",
 		"sink: {properties: {apiVersion: {}, kind: {}, name: {}, namespace: {}, address: " + text + "}}": "",
 		"labels: {additionalProperties: " + text + "}, secretRef: " + ref:                                "",
-	} {
-		require.Equal(t, want, summarize(mustRead(t, crdWith(properties))), properties)
-	}
+	})
 }
 
 func TestFluxAndKEDA(t *testing.T) {

@@ -14,21 +14,25 @@ var (
 	destinationWords = newWordSet(`url uri endpoint address addr host hostname hostport fqdn server
 		broker proxy nameserver dsn webhook`)
 	// ambiguousWords end the name of a destination only if the description or the default agrees.
-	ambiguousWords = newWordSet(`backend base bootstrap collector connection destination gateway instance ip link
-		location master node peer provider registry remote resolver seed service sink site source target`)
+	ambiguousWords = newWordSet(`backend base bootstrap collector connection destination gateway instance ip issuer link
+		location master node origin provider registry relay remote resolver seed service sink site source target`)
 	// likelyWords are like ambiguousWords, but also count when there is no description.
-	likelyWords = newWordSet(`api mirror upstream`)
+	likelyWords = newWordSet(`api mirror peer upstream`)
 	// otherWords end the name of something else, whatever its description says.
-	otherWords = newWordSet(`alias annotation audience bundle ca cert certificate cidr class duration email env file header
+	otherWords = newWordSet(`alias annotation audience bucket bundle ca cert certificate cidr class duration email env file header
 		id image interval key kind label method mode name namespace param password path pattern policy port prefix
 		protocol query ref regex regexp region san scheme scope secret selector suffix tag timeout token type user username version`)
 	// notDialedWords, before the last word, mark an address that is listened on, shown to people or only compared.
 	notDialedWords = newWordSet(`add advertise advertised allow allowed announce avatar bind callback contact deny denied
-		disable doc documentation enable exclude excluded favicon home homepage icon ignore ingress issuing listen
-		listener local logo logout no non redirect route runbook self skip sni street subject trusted use virtual
-		watched whitelist`)
+		disable doc documentation enable exclude excluded favicon frontend help home homepage icon ignore ingress
+		issuing known listen listener local logo logout no non permit redirect route runbook self skip sni street subject
+		thumb thumbnail trusted use virtual watched website whitelist`)
 	// otherAddressWords, before "address", mark one that is not a server's.
-	otherAddressWords = newWordSet(`email mac mail`)
+	otherAddressWords = newWordSet(`email from hardware hw mac mail net pci sender`)
+	// trailingWords say how a value is given, so the word before them says what it is.
+	trailingWords = newWordSet(`list override`)
+	// repositoryWords, before "repository", mark one that is fetched from.
+	repositoryWords = newWordSet(`chart git helm maven`)
 	// valueWords name the literal in an object such as {value, secretRef}.
 	valueWords = newWordSet(`value plain inline`)
 )
@@ -39,16 +43,20 @@ var (
 	definesDestination  = regexp.MustCompile(`^(\S+ )?(is |are |specifies |defines |sets |configures |contains |holds )?(the |an? )?(optional )?(list of )?(base |full |http |https |api )?(urls?|endpoints?|hostname|address)( (of|to|for|where|used|from|at)\b|$)`)
 	deniesDestination   = regexp.MustCompile(`\b(listens? (on|to)|to listen|listening address|to bind|binds? to|bind address|host header|` +
 		`sni|subject alternative|common name|sans?|e-?mail address(es)?|mac address|ingress|to expose|externally.reachable|advertised?|` +
-		`redirect(ed|s)? (to|users?)|to match|matche[sd]|glob|a filter|ocsp|href|kubernetes (node|host)|memory address)\b`)
-	describesPath    = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(the )?path (of|on|to|for)\b`)
+		`redirect(ed|s)? (to|users?)|to match|matche[sd]|glob|a filter|ocsp|href|kubernetes (node|host)|memory address|` +
+		`(is|be|url) (shown|displayed)|iss claim|backlink|website|web portal|favicon|public.facing|to (assign|reserve)|hosts? from which)\b`)
+	describesPath    = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(\S+ is )?(the )?path (of|on|to|for)\b`)
 	describesName    = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|\bname of (the|an?) |\breferences? to\b`)
 	remoteRepository = regexp.MustCompile(`\b(image|oci|git|helm|chart|maven|source control) repo(sitory)?\b`)
 	patternOfURL     = regexp.MustCompile(`^[\^(]*(\?:)?[a-z|?()\[\]]*:(//|\\/\\/)`)
 	startsAsURL      = regexp.MustCompile(`^[a-z+]+://`)
 )
 
-// givesURLAsExample may match in any sentence.
-var givesURLAsExample = regexp.MustCompile(`\b(examples?|e\.g|such as|defaults to)\b.{0,30}://`)
+// What any sentence says.
+var (
+	givesURLAsExample  = regexp.MustCompile(`\b(examples?|e\.g|such as|defaults to)\b.{0,30}://`)
+	defaultsToWildcard = regexp.MustCompile(`\bdefault.{0,12}\b0\.0\.0\.0\b`)
+)
 
 // isDestination reports whether n is a string that the operator probably dials.
 func isDestination(n *node) bool {
@@ -58,23 +66,22 @@ func isDestination(n *node) bool {
 	if valueWords.has(n.step) && !n.parent.has("name") && n.parent.parent != nil {
 		n = n.parent
 	}
-	words, summary := n.words(), n.summary()
-	if len(words) > 1 && endsWith(words, "override") {
-		words = words[:len(words)-1]
-	}
+	words, summary := subject(n.words()), n.summary()
 	last := words[len(words)-1]
 	isInObjectReference := n.parent.has("apiVersion", "kind", "name", "namespace")
 	switch {
-	case len(n.List("enum")) > 0, isInObjectReference, nameRulesOut(words), descriptionRulesOut(n):
+	case len(n.List("enum")) > 0, isInObjectReference, nameRulesOut(words), descriptionRulesOut(n), isIdentity(n):
 		return false
+	case n.owner().step == "images" && !mentionsURL.MatchString(last):
+		return false // such as images.proxy
 	case destinationWords.has(last), endsWith(words, "connection", "string"), endsWith(words, "host", "port"), endsWith(words, "url", "template"):
 		return true
 	case endsWith(words, "host", "name"):
 		return !strings.Contains(summary, "certificate")
-	case last == "image" || last == "repository" || last == "repo":
-		// The kubelet pulls a container's image, but some operators read a registry themselves.
-		return !strings.Contains(summary, "container") && !isContainerImage(n) &&
-			(mentionsDestination.MatchString(summary) || remoteRepository.MatchString(summary))
+	case last == "image" || last == "repository" || last == "repo" || last == "repositories" || last == "repos":
+		return isFetchedRepository(n)
+	case last == "issuer" && (slices.Contains(words, "oidc") || n.owner().lastWord() == "oidc"):
+		return true // its keys are fetched from it
 	case otherWords.has(last):
 		return false
 	case likelyWords.has(last) && summary == "":
@@ -85,13 +92,26 @@ func isDestination(n *node) bool {
 	return looksLikeURL(n) || definesDestination.MatchString(summary)
 }
 
+// subject returns the words of a name up to the one that says what the value is:
+// "server" of serverList and server2, and "api url" of apiURLForAgents.
+func subject(words []string) []string {
+	if i := slices.Index(words, "for"); i > 0 {
+		words = words[:i]
+	}
+	if len(words) > 1 && trailingWords[words[len(words)-1]] {
+		words = words[:len(words)-1]
+	}
+	last := len(words) - 1
+	return append(words[:last:last], strings.TrimRight(words[last], "0123456789"))
+}
+
 // nameRulesOut reports whether the words of a name are those of an address that is not dialed.
 func nameRulesOut(words []string) bool {
 	last, qualifiers := words[len(words)-1], words[:len(words)-1]
 	switch {
 	case endsWith(words, "ip", "addresses"):
 		return true // of a certificate or a pool, far more often than of servers
-	case endsWith(words, "external", "url"), endsWith(words, "public", "url"),
+	case endsWith(words, "external", "url"), endsWith(words, "public", "url"), endsWith(words, "public", "uri"), endsWith(words, "public", "base", "url"),
 		endsWith(words, "loadbalancer", "ip"), endsWith(words, "balancer", "ip"):
 		return true // where others reach the workload
 	}
@@ -102,8 +122,25 @@ func nameRulesOut(words []string) bool {
 func descriptionRulesOut(n *node) bool {
 	summary := n.summary()
 	isPath := describesPath.MatchString(summary) && !strings.Contains(n.description(), "://")
-	isName := describesName.MatchString(summary) && !mentionsDestination.MatchString(summary) && !remoteRepository.MatchString(summary)
-	return deniesDestination.MatchString(summary) || isPath || isName
+	isName := describesName.MatchString(summary) && !mentionsDestination.MatchString(summary) &&
+		!remoteRepository.MatchString(summary) && !strings.Contains(summary, "name of the host ")
+	isListenedOn := defaultsToWildcard.MatchString(n.description()) || strings.HasPrefix(n.keyword("default"), "0.0.0.0")
+	return deniesDestination.MatchString(summary) || isPath || isName || isListenedOn
+}
+
+// isFetchedRepository tells a repository that the operator reads from an image
+// that the kubelet pulls, and from a repository's name at a service such as GitHub.
+func isFetchedRepository(n *node) bool {
+	summary, object := n.summary(), n.field().parent
+	switch {
+	case strings.Contains(summary, "container"), isContainerImage(n):
+		return false
+	case mentionsDestination.MatchString(summary), remoteRepository.MatchString(summary), givesURLAsExample.MatchString(n.description()):
+		return true
+	case n.lastWord() == "image", object.has("owner"):
+		return false
+	}
+	return repositoryWords.hasAny(n.words()) || repositoryWords.has(n.owner().lastWord()) || object.has("branch") || object.has("revision")
 }
 
 // isContainerImage reports whether n is part of the image of a pod that the operator creates.

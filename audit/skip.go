@@ -9,11 +9,11 @@ var (
 	// notDialedObjects hold addresses that Kubernetes or the operator serves, or only compares.
 	notDialedObjects = newWordSet(`acl affinity httproute ingress listener match nameconstraint
 		podtemplate rbacrule retention rewrite route securitycontext subject toleration urlrewrite requestredirect inject
-		lifecycle networkpolicy maintainer link`)
+		lifecycle networkpolicy maintainer owner link banner branding`)
 	// notDialedTypes identify types by their fields. Most are those of Kubernetes that CRDs embed.
 	notDialedTypes = [][]string{
-		{"containers", "hostAliases"},           // PodSpec
-		{"image", "livenessProbe", "name"},      // Container
+		{"containers", "ephemeralContainers"},   // PodSpec
+		{"image", "terminationMessagePath"},     // Container
 		{"httpGet", "tcpSocket"},                // Probe
 		{"nfs", "name"},                         // Volume
 		{"nfs", "csi"},                          // VolumeSource
@@ -44,6 +44,6 @@ func isNotDialed(n *node) bool {
 		return n.step == "metadata"
 	}
 	words := n.words()
-	return notDialedObjects.has(strings.Join(words, "")) || words[0] == "ingress" ||
+	return notDialedObjects.has(strings.Join(words, "")) || words[0] == "ingress" || n.lastWord() == "ingress" ||
 		slices.ContainsFunc(notDialedTypes, func(fields []string) bool { return n.has(fields...) })
 }

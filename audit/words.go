@@ -52,7 +52,7 @@ func (n *node) lastWord() string {
 
 // asides are the parts of a description that say nothing of the value: a mark
 // such as "(optional)" at its start, and links to documentation.
-var asides = regexp.MustCompile(`^\(?(optional|required)[).:] |\b(see|more info|refer to|ref):? https?://\S*[^\s.]|\]\(https?://\S*\)`)
+var asides = regexp.MustCompile(`^\(?(optional|required)[).:] |^https?://\S*$|\b(see|more info|refer to|ref):? https?://\S*[^\s.]|\]\(https?://\S*\)`)
 
 // description returns the description of n's field, in lower case, on one line and without asides.
 func (n *node) description() string {

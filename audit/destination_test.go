@@ -1,0 +1,106 @@
+package audit_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const text = "{type: string}"
+
+func described(description string) string {
+	return `{type: string, description: "` + description + `"}`
+}
+
+// requireFinds audits a CRD for each key of cases, which is the properties of its spec.
+func requireFinds(t *testing.T, cases map[string]string) {
+	t.Helper()
+	for properties, want := range cases {
+		require.Equal(t, want, summarize(mustRead(t, crdWith(properties))), properties)
+	}
+}
+
+func TestHostnameOrIPNeedsASignOfAServer(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"hostname: " + text: "",
+		"ipAddress: " + described("The IP address of the interface."): "",
+
+		"hostname: " + text + ", port: {}":                 "spec.hostname=host:spec.port",
+		"ipAddress: " + text + ", username: {}":            "spec.ipAddress=url-or-host",
+		"fqdn: " + described("The FQDN of the server."):    "spec.fqdn=url-or-host",
+		"database: {properties: {hostname: " + text + "}}": "spec.database.hostname=url-or-host",
+		"ldapHostname: " + text:                            "spec.ldapHostname=url-or-host",
+		"host: " + text:                                    "spec.host=url-or-host",
+	})
+}
+
+func TestWhereTheWorkloadIsServedIsNoDestination(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"host: " + described("The UI's host. Without it there is no Ingress resource."): "",
+		"host: " + text + ", ingressClassName: {}":                                      "",
+		"adminIngress: {properties: {host: " + text + "}}":                              "",
+		"publicBaseURL: " + text + ", frontendURL: " + text:                             "",
+		"endpoint: " + described("The gRPC endpoint. Defaults to 0.0.0.0:4317."):        "",
+		"endpoint: {type: string, default: '0.0.0.0:4317'}":                             "",
+
+		"host: " + text + ", ingressClassName: {}, password: {}": "spec.host=url-or-host",
+		"publicKeyURL: " + text:                                  "spec.publicKeyURL=url",
+	})
+}
+
+func TestWhatPeopleAreShownIsNoDestination(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"helpURL: " + text + ", thumbnailURL: " + text:          "",
+		"url: " + described("It is displayed in the footer."):   "",
+		"url: " + described("The website of the team."):         "",
+		"banner: {properties: {url: " + text + "}}":             "",
+		"url: " + described("The URL, as shown in the portal."): "spec.url=url",
+	})
+}
+
+func TestOtherAddressesAreNoDestinations(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"pciAddress: " + text + ", fromAddress: " + text:              "",
+		"knownHosts: " + text:                                         "",
+		"address: " + described("The address to assign to the pod."):  "",
+		"adminHost: " + described("The host from which to log in."):   "",
+		"endpoint: " + described("Endpoint is the path to request."):  "",
+		"images: {properties: {proxy: " + text + "}}":                 "",
+		"bucket: {type: string, pattern: '^(s3://)?[a-z]+$'}":         "",
+		"location: " + described("https://example.com/time-zones"):    "",
+		"issuer: " + described("The URL for the iss claim of a JWT."): "",
+	})
+}
+
+func TestNamesThatGoOnAfterTheDestinationWord(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"serverList: {items: " + text + "}": "spec.serverList[]=url-or-host",
+		"server2: " + text:                  "spec.server2=url-or-host",
+		"endpointForAgents: " + text:        "spec.endpointForAgents=url-or-host",
+		"timeoutForServer: " + text:         "",
+	})
+}
+
+func TestIssuersPeersAndRepositories(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"oidc: {properties: {issuer: " + text + "}}":                 "spec.oidc.issuer=url-or-host",
+		"issuer: " + described("The provider's token endpoint."):     "spec.issuer=url-or-host",
+		"extraPeers: {items: " + text + "}":                          "spec.extraPeers[]=url-or-host",
+		"gitRepo: " + text:                                           "spec.gitRepo=url-or-host",
+		"repository: " + text + ", branch: {}":                       "spec.repository=url-or-host",
+		"helm: {properties: {repositories: {items: " + text + "}}}":  "spec.helm.repositories[]=url-or-host",
+		"host: " + described("The name of the host that stores it."): "spec.host=url-or-host",
+
+		"issuer: " + text: "",
+		"repository: " + text + ", branch: {}, owner: {}": "",
+	})
+}
+
+func TestAComponentIsNotMistakenForAPod(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"agent: {properties: {containers: {}, hostAliases: {}, url: " + text + "}}":         "spec.agent.url=url",
+		"agent: {properties: {name: {}, image: {}, livenessProbe: {}, url: " + text + "}}":  "spec.agent.url=url",
+		"pod: {properties: {containers: {}, ephemeralContainers: {}, host: " + text + "}}":  "",
+		"main: {properties: {image: {}, terminationMessagePath: {}, server: " + text + "}}": "",
+	})
+}
