@@ -94,6 +94,13 @@ func TestFieldsThatTheCRDRulesOut(t *testing.T) {
 	require.ErrorContains(t, err, "hooks.example.com is given twice")
 }
 
+func TestEntriesThatExcludeEachOtherAreAnError(t *testing.T) {
+	_, err := generate(t, hookCRD, "{path: spec.url, form: url}", "{path: spec.url, form: hostport}")
+	require.ErrorContains(t, err, "Hook spec.url: no value can pass both")
+	require.ErrorContains(t, err, "keep one")
+	require.NotContains(t, err.Error(), "AnyOf")
+}
+
 func TestEveryServedVersionIsGuarded(t *testing.T) {
 	crd := crdOf("Hook", "url: {type: string}", "endpoint: {type: object, properties: {url: {type: string}}}")
 	result, err := generate(t, crd)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 
@@ -41,6 +42,10 @@ func (gen *generator) addPolicy(crd *CRD, guards []*guard) error {
 	resource, err := validate.Declare(kind, declarations...)
 	if err != nil {
 		return err
+	}
+	if conflicts := resource.Warnings(); len(conflicts) > 0 {
+		conflict, _, _ := strings.Cut(conflicts[0], "; remove one") // that fix is for Go code
+		return fmt.Errorf("%s %s; a value must pass every entry for its path, so keep one, or tell them apart with when and unless", kind.Kind, conflict)
 	}
 	return gen.addAdmission(kind, resource, opts)
 }

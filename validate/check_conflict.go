@@ -5,23 +5,26 @@ import (
 	"slices"
 
 	"github.com/dialfence/dialfence/internal/crdschema"
+	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
-	"github.com/dialfence/dialfence/internal/text"
 )
 
-// findConflicts reports pairs of checks on one field that no value can both pass.
-func findConflicts(checks []check) []error {
-	var errs []error
-	for i, a := range checks {
-		for _, b := range checks[:i] {
-			if a.path.Equal(b.path) && (a.appliesWhenever(&b) || b.appliesWhenever(&a)) && conflict(&a, &b) {
-				errs = append(errs, fmt.Errorf("%s: no value can pass both %q and %q; remove one, or combine them with AnyOf",
-					text.Quote(a.path.String()), b.text.summary, a.text.summary))
-				break
+// Warnings lists each field whose rules plainly exclude each other, such as
+// [HostPort] with [URL], and gives the fix. Every value of such a field is refused.
+func (r *Resource) Warnings() []string {
+	var warnings []string
+	var reported []fieldpath.Path
+	for i, a := range r.checks {
+		for _, b := range r.checks[:i] {
+			applyTogether := a.path.Equal(b.path) && (a.appliesWhenever(&b) || b.appliesWhenever(&a))
+			if applyTogether && conflict(&a, &b) && !slices.ContainsFunc(reported, a.path.Equal) {
+				reported = append(reported, a.path)
+				warnings = append(warnings, fmt.Sprintf("%s: no value can pass both %q and %q; remove one, or combine them with AnyOf",
+					a.path, b.text.summary, a.text.summary))
 			}
 		}
 	}
-	return errs
+	return warnings
 }
 
 func conflict(a, b *check) bool {
@@ -36,9 +39,9 @@ func conflict(a, b *check) bool {
 
 // keywordsConflict reports a minimum of a that is above the maximum of b, and enums that share no value.
 func keywordsConflict(a, b crdschema.Node) bool {
-	for _, bounds := range [][2]string{{"minimum", "maximum"}, {"minLength", "maxLength"}} {
-		least, hasLeast := a[bounds[0]].(int64)
-		most, hasMost := b[bounds[1]].(int64)
+	for _, limits := range [][2]string{{"minimum", "maximum"}, {"minLength", "maxLength"}} {
+		least, hasLeast := a[limits[0]].(int64)
+		most, hasMost := b[limits[1]].(int64)
 		if hasLeast && hasMost && least > most {
 			return true
 		}

@@ -9,7 +9,7 @@ import (
 	v "github.com/dialfence/dialfence/validate"
 )
 
-func TestRulesThatNothingCanPassAreReported(t *testing.T) {
+func TestRulesThatNothingCanPassAreAWarning(t *testing.T) {
 	for i, pair := range [][2]v.Rule{
 		{v.URL("https"), v.PermittedBy(netutil.Policy{})},
 		{v.Host(), v.PermittedBy(netutil.Policy{})},
@@ -21,10 +21,13 @@ func TestRulesThatNothingCanPassAreReported(t *testing.T) {
 		{v.Enum("a"), v.Enum("b")},
 		{v.Required(), v.Forbidden()},
 	} {
-		_, err := v.Declare(probeKind, v.Field("spec.a", pair[0]), v.Field("spec.a", pair[1]))
-		require.ErrorContains(t, err, `"spec.a": no value can pass both`, "pair %d", i)
-
-		_, err = v.Declare(probeKind, v.Field("spec.a", pair[0]).When("spec.b", "x"), v.Field("spec.a", pair[1]).Unless("spec.b", "x"))
+		rules, err := v.Declare(probeKind, v.Field("spec.a", pair[0]), v.Field("spec.a", pair[1]))
 		require.NoError(t, err, "pair %d", i)
+		require.Len(t, rules.Warnings(), 1, "pair %d", i)
+		require.Contains(t, rules.Warnings()[0], "spec.a: no value can pass both", "pair %d", i)
+
+		rules = v.MustDeclare(probeKind, v.Field("spec.a", pair[0]).When("spec.b", "x"), v.Field("spec.a", pair[1]).Unless("spec.b", "x"))
+		require.Empty(t, rules.Warnings(), "pair %d", i)
 	}
+	require.Empty(t, v.MustDeclare(probeKind, v.Field("spec.a", v.URL("oci"), v.URLPermittedBy(netutil.Policy{}))).Warnings())
 }

@@ -16,7 +16,8 @@
 //   - [Resource.Admission], a ValidatingAdmissionPolicy with its binding;
 //   - [Resource.PatchCRD], which adds the rules to what controller-gen wrote;
 //   - [Resource.Page], the attack-surface page;
-//   - [Resource.CheckCoverage], a test that fails when a field has no rule.
+//   - [Resource.CheckCoverage], a test that fails when a field has no rule;
+//   - [Resource.Warnings], the rules that exclude each other.
 //
 // Rules that come from an administrator's settings, such as [PermittedBy], are
 // added with [Resource.With]. [DestinationPermittedBy] is for a destination in any

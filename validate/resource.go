@@ -41,9 +41,8 @@ type Resource struct {
 	roots        []fieldpath.Path // the top-level fields, and the fields of the metadata, that the checks read
 }
 
-// Declare makes a Resource. It reports all bad paths and bad rules together. It
-// also reports rules on one field that plainly exclude each other, such as
-// [HostPort] with [URL].
+// Declare makes a Resource. It reports all bad paths and bad rules together.
+// Rules that exclude each other are no error: see [Resource.Warnings].
 func Declare(kind Kind, fields ...Declaration) (*Resource, error) {
 	r := &Resource{kind: kind, roots: []fieldpath.Path{{"metadata", "namespace"}}}
 	errs := []error{kind.validate()}
@@ -52,10 +51,10 @@ func Declare(kind Kind, fields ...Declaration) (*Resource, error) {
 			errs = append(errs, fmt.Errorf("%s: %w", text.Quote(d.pathText), err))
 		}
 	}
-	r.checks = mergeChecks(r.checks)
-	if err := errors.Join(append(errs, findConflicts(r.checks)...)...); err != nil {
+	if err := errors.Join(errs...); err != nil {
 		return nil, fmt.Errorf("declaring %s: %w", kind.Kind, err)
 	}
+	r.checks = mergeChecks(r.checks)
 	return r, nil
 }
 
