@@ -104,6 +104,7 @@ type crdPlan struct {
 	cost     int                   // of the CEL so far
 }
 
+// planCRD returns the plan for root, in which it also brings the rules of an earlier release up to date.
 func (r *Resource) planCRD(root crdschema.Node) *crdPlan {
 	plan := &crdPlan{resource: r, root: root, byNode: map[string]*nodePatch{}}
 	for i := range r.checks {
@@ -113,6 +114,7 @@ func (r *Resource) planCRD(root crdschema.Node) *crdPlan {
 			plan.at(patch.path).merge(patch)
 		}
 	}
+	plan.updateEarlierRules()
 	return plan
 }
 
@@ -139,7 +141,7 @@ func (p *crdPlan) patchFor(c *check) *nodePatch {
 	}
 
 	hasKeywords := c.crd.keywords != nil && !slices.Contains(c.path, fieldpath.EachKey)
-	if !hasKeywords || c.crd.preferCEL {
+	if !hasKeywords || c.crd.preferCEL && !hasKeywordsOf(c, node) {
 		if patch := p.celPatch(c, node); patch != nil || !hasKeywords {
 			return patch
 		}
