@@ -49,6 +49,9 @@ type Form struct {
 	// DefaultPort is the port of a Host; 0 stands for 443. If it is not 0, it is also
 	// the port of a URL whose scheme has no default. Otherwise such a URL needs a port.
 	DefaultPort uint16
+
+	// neverSplit accepts ",https://" in a path or a query, as the rule [URL] does.
+	neverSplit bool
 }
 
 // maxDestinations is the number of items in a [Form] with List.

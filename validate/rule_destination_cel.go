@@ -68,13 +68,12 @@ func (f Form) celURL() string {
 	if !f.UserInfo {
 		head = `^[^@]*$`
 	}
-	return strings.Join([]string{
-		scheme,
-		celexpr.Matches("head", head),
-		celexpr.Matches("tail", tail),
-		"!" + celexpr.Matches("tail", secondURLPattern),
-		"(scheme in " + celexpr.List(plainSchemes, celexpr.Quote) + " || !" + celexpr.Matches("tail", otherHostPattern) + ")",
-	}, " && ")
+	conditions := []string{scheme, celexpr.Matches("head", head), celexpr.Matches("tail", tail)}
+	if !f.neverSplit {
+		conditions = append(conditions, "!"+celexpr.Matches("tail", secondURLPattern))
+	}
+	noOtherHost := "(scheme in " + celexpr.List(plainSchemes, celexpr.Quote) + " || !" + celexpr.Matches("tail", otherHostPattern) + ")"
+	return strings.Join(append(conditions, noOtherHost), " && ")
 }
 
 func (f Form) celBare() string {

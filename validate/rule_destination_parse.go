@@ -138,7 +138,7 @@ func (f Form) checkTail(scheme, tail string) error {
 		return errors.New("must not have control characters, or spaces outside a placeholder; write a space as %20")
 	case !f.Template && !plainTail().MatchString(tail):
 		return errors.New("must not have spaces, control characters or braces; percent-encode them")
-	case secondURL().MatchString(tail):
+	case !f.neverSplit && secondURL().MatchString(tail):
 		return errors.New("must be one URL, not a list; within a URL, write a comma as %2C")
 	case !slices.Contains(plainSchemes, scheme) && otherHost().MatchString(tail):
 		return errors.New("has text after its host that a client may read as another host; remove any host or port parameter and any placeholder, and percent-encode each comma and @")

@@ -63,7 +63,7 @@ func URLPermittedBy(policy netutil.Policy) Rule {
 		},
 	})
 	permitted.address = &addressSyntax{url: true, schemes: webSchemes, withSchemes: func(schemes []string) []check {
-		return []check{p.formCheck(Form{URL: true, Schemes: schemes, Template: true})}
+		return []check{p.formCheck(Form{URL: true, Schemes: schemes, Template: true, neverSplit: true})}
 	}}
 	return newRule(defaultLength(maxURL), syntax, permitted)
 }
