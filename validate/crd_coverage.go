@@ -111,7 +111,7 @@ func undeclaredConstraints(declared *nodePatch, node crdschema.Node) []string {
 		}
 	}
 	for _, junction := range node.Junctions() {
-		problems = append(problems, "the CRD has bounds under "+junction+fix)
+		problems = append(problems, "the CRD has limits under "+junction+fix)
 	}
 	if format := node.StringFormat(); format != "" {
 		problems = append(problems, fmt.Sprintf("the CRD has format: %s%s", clip(format), fix))

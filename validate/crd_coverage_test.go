@@ -40,7 +40,7 @@ func TestCoverage(t *testing.T) {
 		"a misspelt choice":     {pair, v.ExactlyOneOf("b", "d"), "spec.a.d: is declared, but"},
 		"a misspelt key":        {`{type: array, items: ` + pair + `}`, v.Unique("d"), "spec.a[].d: is declared, but"},
 		"a marker's bound":      {`{type: string, maxLength: 5}`, v.Length(0, 9), "spec.a: the CRD has maxLength: 5"},
-		"two markers' bounds":   {`{type: string, allOf: [{maxLength: 3}, {pattern: a}]}`, v.Host(), "spec.a: the CRD has bounds under allOf"},
+		"two markers' bounds":   {`{type: string, allOf: [{maxLength: 3}, {pattern: a}]}`, v.Host(), "spec.a: the CRD has limits under allOf"},
 		"a marker's format":     {`{type: string, format: ipv4}`, v.IP(), "spec.a: the CRD has format: ipv4"},
 		"a marker's set":        {set, v.Each(v.Host()), "spec.a: the CRD refuses repeats"},
 		"a marker's keys":       {keyed, v.Unique("b", "c"), "spec.a: the CRD refuses repeats"},

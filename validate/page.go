@@ -22,7 +22,7 @@ var statusMeanings = [][2]string{
 	{statusEnforced, "Admission and the runtime check give the same answer."},
 	{statusLooser, "Admission accepts some values that the controller refuses."},
 	{statusRuntime, "Only the runtime check applies the rules."},
-	{statusPassThrough, "Handed on unread, to something that validates it."},
+	{statusPassThrough, "The controller passes it unread to something that validates it."},
 	{statusUnchecked, "Declared to need no rule."},
 	{statusUndeclared, "In the CRD, with no rule and no reason."},
 }

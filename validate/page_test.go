@@ -22,7 +22,7 @@ func TestPage(t *testing.T) {
 	for _, line := range []string{
 		"| `spec` | required | none | all | all | a \\| b &lt;c> | enforced |",
 		"| `spec.target` | at most 260 characters; host:port; permitted by the network policy | all but: permitted by the network policy | " +
-			"all; looser: admission cannot resolve a name, so only the Dialer judges its addresses | all | the Dialer | admission is looser |",
+			"all; looser: admission does not resolve names, so only the Dialer checks the IP addresses that a name resolves to | all | the Dialer | admission is looser |",
 		"| `spec.timeout` | must be short; default \"5s\" | none | none | all | a \\| b &lt;c> | runtime only |",
 		"| `spec.proxy` |  | none | none | none | a \\| b &lt;c> | undeclared |",
 		"| `status.phase` |  | undeclared |",

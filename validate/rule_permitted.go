@@ -112,9 +112,9 @@ func (p *policyLookup) cost() int {
 }
 
 func (p *policyLookup) looserReason() string {
-	reason := "admission cannot resolve a name, so only the Dialer judges its addresses"
+	reason := "admission does not resolve names, so only the Dialer checks the IP addresses that a name resolves to"
 	if policytable.AdmitsMalformedNAT64(&p.policy) {
-		reason += ", and NAT64 addresses whose suffix is not zero"
+		reason += ", and NAT64 addresses with a nonzero suffix"
 	}
 	return reason
 }
