@@ -43,7 +43,8 @@ type Form struct {
 	Empty bool
 
 	// PortField names a field beside this one that has the port of a Host, as a
-	// number or in digits. While it is not set, DefaultPort applies.
+	// number or in digits. While it is not set, DefaultPort applies. A value that has
+	// its own port or scheme ignores it, but is still refused if it is not a port.
 	PortField string
 
 	// DefaultPort is the port of a Host; 0 stands for 443. If it is not 0, it is also

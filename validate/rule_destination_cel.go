@@ -22,6 +22,9 @@ func (f Form) cel(env *celEnv, v, accept string) string {
 		condition = celexpr.Let("items", v+".replace(', ', ',').split(',')",
 			fmt.Sprintf("size(items) <= %d && items.all(item, %s)", maxDestinations, f.celItem(env, "item", accept)))
 	}
+	if env.sibling != "" {
+		condition = f.celPortOfHost(env) + " > 0 && " + condition
+	}
 	if f.Empty {
 		return v + " == '' || " + condition
 	}
@@ -124,12 +127,16 @@ const hostCost = 1000
 // acceptCost is that of its argument accept.
 func (f Form) cost(size, acceptCost int) int {
 	const splitting, perItem = 60, 700 // for each ten characters of the value; for each destination
-	items := 1
+	const portFieldCost = 200
+	items, fixed := 1, 0
+	if f.PortField != "" {
+		fixed = portFieldCost
+	}
 	if f.List {
 		items = maxDestinations
 	}
 	// The patterns run on parts of the value, so together they read it at most once each.
 	patterns := len(f.celURL()+f.celBare())/4 + splitting
 	authorities := min(size, items*maxHostPort)
-	return (size/10+items)*patterns + (authorities/10+items)*len(celOptionalPort("x"))/4 + items*(perItem+acceptCost)
+	return fixed + (size/10+items)*patterns + (authorities/10+items)*len(celOptionalPort("x"))/4 + items*(perItem+acceptCost)
 }

@@ -68,6 +68,12 @@ func (f Form) parse(value string, portField any) ([]destination, error) {
 	if f.Empty && value == "" {
 		return nil, nil
 	}
+	// This is checked even if no item uses it: an operator that appends the field to
+	// "db.example:5432" would connect elsewhere if it were "@other.example".
+	hostPort, err := f.portOfHost(portField)
+	if err != nil {
+		return nil, err
+	}
 	items := []string{value}
 	if f.List {
 		items = strings.SplitN(strings.ReplaceAll(value, ", ", ","), ",", maxDestinations+1)
@@ -77,8 +83,7 @@ func (f Form) parse(value string, portField any) ([]destination, error) {
 	}
 	destinations := make([]destination, len(items))
 	for i, item := range items {
-		var err error
-		if destinations[i], err = f.parseItem(item, portField); err != nil && len(items) > 1 {
+		if destinations[i], err = f.parseItem(item, hostPort); err != nil && len(items) > 1 {
 			return nil, fmt.Errorf("item %d of the comma list: %w; within a URL, write a comma as %%2C", i+1, err)
 		} else if err != nil {
 			return nil, err
@@ -87,7 +92,8 @@ func (f Form) parse(value string, portField any) ([]destination, error) {
 	return destinations, nil
 }
 
-func (f Form) parseItem(item string, portField any) (destination, error) {
+// parseItem parses one destination. hostPort is the port of a host that has none.
+func (f Form) parseItem(item string, hostPort uint16) (destination, error) {
 	prefix := schemePrefix().FindString(item)
 	head, tail := item[len(prefix):], ""
 	if i := strings.IndexAny(head, "/?#"); i >= 0 {
@@ -97,7 +103,7 @@ func (f Form) parseItem(item string, portField any) (destination, error) {
 
 	var err error
 	if d.scheme == "" {
-		d.target, err = f.parseBare(head, tail, portField)
+		d.target, err = f.parseBare(head, tail, hostPort)
 	} else {
 		d.target, err = f.parseURL(d.scheme, head, tail)
 	}
@@ -147,7 +153,7 @@ func (f Form) checkTail(scheme, tail string) error {
 }
 
 // parseBare parses a value that has no scheme.
-func (f Form) parseBare(head, tail string, portField any) (host.Target, error) {
+func (f Form) parseBare(head, tail string, hostPort uint16) (host.Target, error) {
 	errForm := errors.New("must be " + f.describe())
 	validTail := tail == "" || f.Path && barePath().MatchString(tail)
 	if !validTail || !f.HostPort && !f.Host {
@@ -163,9 +169,9 @@ func (f Form) parseBare(head, tail string, portField any) (host.Target, error) {
 	case hasPort && !f.HostPort, !hasPort && !f.Host:
 		return host.Target{}, errForm
 	case !hasPort:
-		target.Port, err = f.portOfHost(portField)
+		target.Port = hostPort
 	}
-	return target, err
+	return target, nil
 }
 
 func (f Form) portOfHost(portField any) (uint16, error) {

@@ -71,6 +71,14 @@ func TestThePortCanBeInAnotherField(t *testing.T) {
 	require.Equal(t, []string{"spec.hosts[0] Forbidden"}, brief(rules.CheckUpdate(probe("a", with(22)), probe("a", with(5432)))))
 }
 
+func TestThePortFieldCannotNameAnotherHost(t *testing.T) {
+	rule := v.At("host", v.DestinationPermittedBy(allowing("db.example"), v.Form{URL: true, HostPort: true, Host: true, PortField: "port"}))
+	for _, host := range []string{"db.example", "db.example:5432", "https://db.example"} {
+		with := func(port any) object { return object{"host": host, "port": port} }
+		requireVerdicts(t, rule, list{with(nil), with(""), with("5432")}, list{with("1@evil.example"), with("1 host=evil.example")})
+	}
+}
+
 func TestADestinationsErrorsKeepSecrets(t *testing.T) {
 	for _, value := range []string{"amqp://u:hunter2@other.example", "amqp://u:hunter2;@a.example", "a.example,ftp://a b?hunter2"} {
 		errs := v.DestinationPermittedBy(allowing("a.example"), everyForm).Check(root, value)
