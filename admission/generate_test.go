@@ -84,6 +84,7 @@ func TestFieldsThatTheCRDRulesOut(t *testing.T) {
 		"{path: spec.url, when: {spec.type: slak}}":               `a rule applies when it is "slak"`,
 		"{path: spec.url, form: host, portField: port}":           "has no field spec.port",
 		"{path: spec.url, form: host, portField: status.retries}": "in the same object as the host",
+		"{path: spec.url, schemes: [HTTPS]}":                      `line 2: spec.url: "HTTPS" is not a scheme`,
 		"{path: spec.url, pattern: '('}":                          "line 2: spec.url: ",
 		`{path: "spec.triggers[].type", immutable: true}`:         "make the whole list or map Immutable",
 	} {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,12 +51,16 @@ func (gen *generator) addPolicy(crd *CRD, guards []*guard) error {
 	return gen.addAdmission(kind, resource, opts)
 }
 
+// goNames matches what an error of validate.Declare says before its cause: the
+// path, which the Field's label has already, and the Go function that made the rule.
+var goNames = regexp.MustCompile(`(?m)^"(\\.|[^"\\])*": (AnyOf: alternative \d+: )?(DestinationPermittedBy: )?`)
+
 // declare returns the rule of g, and a limit on each list and map around its field.
 func (gen *generator) declare(kind validate.Kind, g *guard) ([]validate.Declaration, error) {
 	rule := g.rule(gen.permitted)
 	declarations := []validate.Declaration{g.withConditions(g.declare(g.path, rule))}
 	if _, err := validate.Declare(kind, declarations...); err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, errors.New(goNames.ReplaceAllString(errors.Unwrap(err).Error(), ""))
 	}
 	addOnce(&gen.Guarded, "%s %s: %s", kind.Kind, g.path, g.describe())
 	if value, ok := g.refusedDefault(rule); ok {
