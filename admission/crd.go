@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -96,14 +97,17 @@ func (c *CRD) draft() []Field {
 		i := slices.IndexFunc(fields, func(f Field) bool { return f.Path == found.Path })
 		if i < 0 {
 			fields = append(fields, Field{Path: found.Path, Form: Form(found.Form), PortField: found.PortField})
-		} else if fields[i].Form != Form(found.Form) {
+			continue
+		}
+		if fields[i].Form != Form(found.Form) {
 			fields[i].Form = URLOrHost // the versions disagree
 		}
+		fields[i].PortField = cmp.Or(fields[i].PortField, found.PortField)
 	}
 	return fields
 }
 
-// defaultForm returns the form, and the field with the port, of a destination whose Field gives no form.
+// defaultForm returns the form, and the field with the port, of a destination whose Field does not give them.
 func (c *CRD) defaultForm(path fieldpath.Path) (form Form, portField string) {
 	for _, f := range c.draft() {
 		if f.Path == path.String() {

@@ -33,7 +33,8 @@ type Field struct {
 	Schemes []string `json:"schemes,omitempty"`
 
 	// Port is the port of a host that has none, 443 by default. PortField is the name
-	// or the path of a field beside this one, whose value takes its place.
+	// or the path of a field beside this one, whose value takes its place. Its default
+	// is the one that package audit finds, or "port" beside a "host" or a "hostname".
 	Port      uint16 `json:"port,omitempty"`
 	PortField string `json:"portField,omitempty"`
 

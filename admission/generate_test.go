@@ -46,6 +46,42 @@ func TestKeysOfAMap(t *testing.T) {
 	require.Contains(t, result.Uncovered, "Scaler spec.triggers[].metadata: only the guarded keys and fields inside it are checked; another may name a destination")
 }
 
+func TestTheFieldWithThePortIsFound(t *testing.T) {
+	const (
+		host = "host: {type: string}"
+		port = host + ", port: {type: integer}"
+		want = "(a bare host is on the port in spec.port, or else 443)"
+	)
+	for _, c := range []struct {
+		crd     string
+		entries []string
+	}{
+		{crdOf("DB", port), nil},
+		{crdOf("DB", port), []string{"{path: spec.host, form: host}"}},
+		{crdOf("DB", port), []string{"{path: spec.host, form: url-or-host}"}},
+		{crdOf("DB", host, port), nil},
+		{crdOf("DB", host, port), []string{"{path: spec.host, portField: port}"}},
+	} {
+		result, err := generate(t, c.crd, c.entries...)
+		require.NoError(t, err, "%v", c)
+		require.Contains(t, result.Guarded[0], want, "%v", c)
+	}
+
+	result, err := generate(t, scalerCRD, `{path: "spec.triggers[].metadata.host", form: host}`)
+	require.NoError(t, err)
+	require.Contains(t, result.Guarded[0], "the port in spec.triggers[].metadata.port")
+
+	result, err = generate(t, crdOf("DB", port), "{path: spec.host, form: hostport}")
+	require.NoError(t, err)
+	require.Equal(t, []string{"DB spec.host: hostport"}, result.Guarded)
+}
+
+func TestAConditionOnAFieldOfALaterVersion(t *testing.T) {
+	const url = "url: {type: string}"
+	_, err := generate(t, crdOf("Hook", url, url+", type: {type: string}"), "{path: spec.url, unless: {spec.type: pubsub}}")
+	require.NoError(t, err)
+}
+
 func TestAListKeepsTheLimitOfItsCRD(t *testing.T) {
 	result, err := generate(t, crdOf("Pool", "peers: {type: array, maxItems: 100, items: {type: string}}"), "{path: spec.peers, form: hostport}")
 	require.NoError(t, err)

@@ -18,6 +18,7 @@ type guard struct {
 	Field
 	path     fieldpath.Path
 	versions []crdschema.Version // the served versions that have the field
+	others   []fieldpath.Path    // the paths of PortField, When and Unless
 
 	// skipped are the API versions in which the path holds a value of another
 	// shape. The policy leaves those alone, since it would refuse every such value.
@@ -46,9 +47,12 @@ func newGuard(crd *CRD, f Field, path fieldpath.Path) (*guard, error) {
 		return nil, errNotString(node, path)
 	}
 
-	if f.isDestination() && f.Form == "" {
+	if f.isDestination() {
 		form, portField := crd.defaultForm(g.path)
-		g.Form, g.PortField = form, cmp.Or(f.PortField, portField)
+		g.Form = cmp.Or(f.Form, form)
+		if f.Form == "" || g.syntax().Host {
+			g.PortField = cmp.Or(f.PortField, portField)
+		}
 	}
 	return g, g.checkOtherFields(crd)
 }
@@ -77,7 +81,7 @@ func errNotString(node crdschema.Node, path fieldpath.Path) error {
 	return fmt.Errorf("it is %s, but a destination is a string", node.Type())
 }
 
-// checkOtherFields checks the paths of PortField, When and Unless, and reduces PortField to a name.
+// checkOtherFields checks and records the paths of PortField, When and Unless, and reduces PortField to a name.
 func (g *guard) checkOtherFields(crd *CRD) error {
 	for _, written := range slices.Concat(slices.Sorted(maps.Keys(g.When)), slices.Sorted(maps.Keys(g.Unless))) {
 		path, err := fieldpath.Parse(written)
@@ -87,6 +91,7 @@ func (g *guard) checkOtherFields(crd *CRD) error {
 		if len(crd.versionsWith(path)) == 0 {
 			return crd.explainMissing(path)
 		}
+		g.others = append(g.others, path)
 	}
 	if g.PortField == "" {
 		return nil
@@ -103,6 +108,7 @@ func (g *guard) checkOtherFields(crd *CRD) error {
 	case len(crd.versionsWith(sibling)) == 0:
 		return crd.explainMissing(sibling)
 	}
+	g.others = append(g.others, sibling)
 	return nil
 }
 
@@ -183,6 +189,12 @@ func (g *guard) withConditions(d validate.Declaration) validate.Declaration {
 	return d
 }
 
-func (g *guard) hasVersion(name string) bool {
-	return slices.ContainsFunc(g.versions, func(v crdschema.Version) bool { return v.Name == name })
+// fitsVersion reports whether v has every field that g reads.
+func (g *guard) fitsVersion(v crdschema.Version) bool {
+	lacks := func(path fieldpath.Path) bool {
+		_, missing := v.Schema.Resolve(path)
+		return missing != nil
+	}
+	isV := func(other crdschema.Version) bool { return other.Name == v.Name }
+	return slices.ContainsFunc(g.versions, isV) && !slices.ContainsFunc(g.others, lacks)
 }

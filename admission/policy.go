@@ -23,7 +23,7 @@ func (gen *generator) addPolicy(crd *CRD, guards []*guard) error {
 	// If one version has all the fields, validate can check them against it, and
 	// have the API server convert to it where a webhook gives them other paths.
 	hasAll := func(v crdschema.Version) bool {
-		return !slices.ContainsFunc(guards, func(g *guard) bool { return !g.hasVersion(v.Name) })
+		return !slices.ContainsFunc(guards, func(g *guard) bool { return !g.fitsVersion(v) })
 	}
 	if i := slices.IndexFunc(crd.served, hasAll); i >= 0 {
 		kind.Version = crd.served[i].Name
