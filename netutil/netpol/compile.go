@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/dialfence/dialfence/allowlist"
 )
 
@@ -23,9 +25,9 @@ type compiler struct {
 	format format
 
 	backends     []*backend
-	serviceAddrs addrSet           // the Service CIDRs and every known ClusterIP
-	knowsCIDRs   bool              // whether serviceAddrs has the Service CIDRs
-	unusable     map[string]string // why a Service has no Backend, by its names and ClusterIPs
+	serviceAddrs addrSet                    // the Service CIDRs and every known ClusterIP
+	knowsCIDRs   bool                       // whether serviceAddrs has the Service CIDRs
+	services     map[string]*corev1.Service // those of Options.Objects, by "name.namespace" and by ClusterIP
 	apiServer    []addrsOnPorts
 
 	rules    ruleSet
@@ -42,7 +44,7 @@ type addrsOnPorts struct {
 }
 
 func newCompiler(opts Options, format format) (*compiler, error) {
-	c := &compiler{opts: opts, format: format, unusable: map[string]string{}, missing: BackendError{causes: map[string]string{}}}
+	c := &compiler{opts: opts, format: format, services: map[string]*corev1.Service{}, missing: BackendError{causes: map[string]string{}}}
 	// In this order, since each step uses what the earlier ones found.
 	err := errors.Join(c.loadBackends(), c.loadServiceAddrs(), opts.validate(c.serviceAddrs), c.loadAPIServer())
 	if err != nil {

@@ -33,7 +33,7 @@ type Objects struct {
 // Validate reports the objects that are malformed. [Compile] does the same, so
 // call it only to find out which of several sources is at fault.
 func (o Objects) Validate() error {
-	c := &compiler{opts: Options{Objects: o}, unusable: map[string]string{}}
+	c := &compiler{opts: Options{Objects: o}, services: map[string]*corev1.Service{}}
 	_, err := apiServerEndpointsIn(o.EndpointSlices)
 	return errors.Join(c.loadBackends(), c.loadServiceAddrs(), err)
 }
@@ -68,6 +68,11 @@ func (c *compiler) addBackend(b Backend, service *corev1.Service) error {
 }
 
 func (c *compiler) addService(service *corev1.Service) error {
+	c.services[service.Name+"."+service.Namespace] = service
+	for _, addr := range serviceClusterIPs(service) {
+		c.services[addr.String()] = service
+	}
+
 	switch {
 	case service.Namespace == "":
 		return errors.New("it has no metadata.namespace")
@@ -78,8 +83,6 @@ func (c *compiler) addService(service *corev1.Service) error {
 			c.backends = append(c.backends, &backend{b, service, new(false)})
 		}
 		return nil
-	case !selectsOwnPods(service):
-		c.noteUnusable(service)
 	}
 	for _, b := range ServiceBackends(service) {
 		if service.Namespace == c.opts.Namespace && host.IsName(service.Name) {
@@ -90,19 +93,6 @@ func (c *compiler) addService(service *corev1.Service) error {
 		}
 	}
 	return nil
-}
-
-// noteUnusable keeps the reason why a Service has no Backend, for a BackendError.
-func (c *compiler) noteUnusable(service *corev1.Service) {
-	problem := "has no selector"
-	if service.Spec.Type == corev1.ServiceTypeExternalName {
-		problem = "is of type ExternalName"
-	}
-	cause := "this Service " + problem + ", so whoever edits it can aim it anywhere; give the pods or the addresses that it may lead to"
-	c.unusable[service.Name+"."+service.Namespace] = cause
-	for _, addr := range serviceClusterIPs(service) {
-		c.unusable[addr.String()] = cause
-	}
 }
 
 // loadServiceAddrs collects the Service CIDRs and the known ClusterIPs, and

@@ -63,12 +63,23 @@ func TestObjects(t *testing.T) {
 
 func TestTheErrorSaysWhyAServiceHasNoBackend(t *testing.T) {
 	for allow, want := range map[string]string{
-		"manual.ran.svc":              "has no selector",
-		"10.96.0.5:443":               "has no selector",
-		"alias.ran.svc.cluster.local": "is of type ExternalName",
+		"manual.ran.svc":              "this Service has no selector",
+		"10.96.0.5:443":               "this Service has no selector",
+		"alias.ran.svc.cluster.local": "this Service is of type ExternalName",
+		"cache.ops.svc:8443":          "this Service does not have that port, only 443/TCP;",
+		"10.96.0.6:8443":              "this Service does not have that port, only 443/TCP;",
+		"kubernetes.default.svc:6443": "this Service does not have that port, only 443/TCP;",
+		"dns-0.dns.ops.svc:53":        "this Service does not have that port, only 53/UDP;",
+		"bare.ops.svc":                "this Service declares no TCP or UDP port",
+		"cache.ops.svc.k8s.test:443":  "if k8s.test is the cluster's DNS domain",
+		"example.com.:80":             "a NetworkPolicy has no names",
+		"missing.ops.svc":             "a NetworkPolicy has no names",
 	} {
-		_, err := netpol.Compile(objectOptions(), netpol.Egress{Policy: allowlistOnly(allow, "", "")})
-		require.ErrorContains(t, err, allow+": this Service "+want)
+		opts := objectOptions()
+		opts.Objects.Services = append(opts.Objects.Services,
+			*service("ops", "dns", "None", corev1.ServicePort{Port: 53, Protocol: corev1.ProtocolUDP}), *service("ops", "bare", "None"))
+		_, err := netpol.Compile(opts, netpol.Egress{Policy: allowlistOnly(allow, "", "")})
+		require.ErrorContains(t, err, allow+": "+want)
 	}
 }
 

@@ -2,7 +2,10 @@ package netpol
 
 import (
 	"fmt"
+	"net"
+	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
@@ -14,8 +17,12 @@ import (
 func (c *compiler) addWarnings() {
 	for _, b := range c.backends {
 		if b.flagValue != "" && !*b.used {
-			c.warn("--backend %s has no effect; write its host and port as the policy lists them", b.flagValue)
+			c.warn("--backend %s has no effect; %s", b.flagValue, c.whyUnused(b))
 		}
+	}
+	if c.apiServerMayBeClusterIP() {
+		c.warn("the API server's address %s looks like its ClusterIP, which most network plugins never see, so the pod may lose the API server; "+
+			"`kubectl get endpointslice kubernetes -n default` shows the endpoints to give, and --service-cidr lets this be checked", c.opts.APIServer[0])
 	}
 	for _, ec := range c.egresses {
 		opened := newAddrSet(ec.opened...)
@@ -39,18 +46,70 @@ func (c *compiler) addWarnings() {
 	}
 }
 
+// whyUnused says why no Egress has opened b.
+func (c *compiler) whyUnused(b *backend) string {
+	for _, ec := range c.egresses {
+		if refusal := ec.refusalOfListed(b); refusal != "" {
+			return "the policy lists it, but a Dialer would not connect: " + refusal
+		}
+	}
+	return "write its host and port as the policy lists them"
+}
+
+// refusalOfListed says why the policy refuses b, which was not opened. It returns
+// "" if the policy does not list b's host and port.
+func (ec *egressCompiler) refusalOfListed(b *backend) string {
+	names := filter(ec.namesOf(b, nil), func(name string) bool { return ec.policy.Allow.MatchHost(name, b.Port) })
+	name, addrs := "", filter(b.ClusterIPs, func(addr netip.Addr) bool { return ec.policy.Allow.MatchAddr(netip.AddrPortFrom(addr, b.Port)) })
+	switch {
+	case len(names) > 0:
+		name, addrs = names[0], b.Target.Endpoints
+		if err := ec.policy.Check(net.JoinHostPort(name, strconv.Itoa(int(b.Port)))); err != nil {
+			return err.Error()
+		}
+	case len(addrs) == 0:
+		return ""
+	}
+	for _, addr := range addrs {
+		if d := ec.policy.Decide(name, netip.AddrPortFrom(addr, b.Port)); !d.Allowed {
+			return d.String()
+		}
+	}
+	return "its target is in deny, or is a Metadata address"
+}
+
+// apiServerMayBeClusterIP reports whether nothing is known about the cluster's
+// Services, and the API server was given only in the form that its ClusterIP has:
+// the first address of a private range, on port 443.
+func (c *compiler) apiServerMayBeClusterIP() bool {
+	if c.knowsCIDRs || len(c.services) > 0 || len(c.opts.APIServer) == 0 || !c.opts.APIServerRanges.IsZero() {
+		return false
+	}
+	for _, endpoint := range c.opts.APIServer {
+		addr := endpoint.Addr()
+		if endpoint.Port() != 443 || addr.As16()[15] != 1 || netutil.Classify(addr) != netutil.Private {
+			return false
+		}
+	}
+	return true
+}
+
 func nameEntries(list allowlist.List) []allowlist.Entry {
 	return filter(slices.Collect(list.All()), func(e allowlist.Entry) bool { return e.Name() != "" })
 }
 
-// joinEntries lists the first entries, and says how many more there are.
 func joinEntries(entries []allowlist.Entry) string {
-	var texts []string
-	for _, e := range entries[:min(len(entries), maxShown)] {
-		texts = append(texts, e.String())
+	texts := make([]string, len(entries))
+	for i, e := range entries {
+		texts[i] = e.String()
 	}
-	if more := len(entries) - maxShown; more > 0 {
-		texts = append(texts, fmt.Sprintf("and %d more", more))
+	return joinFirst(texts)
+}
+
+// joinFirst lists the first texts, and says how many more there are.
+func joinFirst(texts []string) string {
+	if more := len(texts) - maxShown; more > 0 {
+		return fmt.Sprintf("%s, and %d more", strings.Join(texts[:maxShown], ", "), more)
 	}
 	return strings.Join(texts, ", ")
 }
