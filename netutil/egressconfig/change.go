@@ -12,9 +12,9 @@ import (
 type rules struct {
 	policy    *netutil.Policy
 	candidate *netutil.Policy           // nil if there is none
-	grants    map[string]allowlist.List // from SetScope
+	grants    map[string]allowlist.List // from SetScope and SetScopes
 
-	grantedPolicy, grantedCandidate *netutil.Policy // those two with the grants added
+	grantedPolicy, grantedCandidate *netutil.Policy // policy and candidate, with the grants added
 }
 
 // OnChange registers f to be called after each change of the policy, the
@@ -72,10 +72,11 @@ func (e *Egress) SetCandidate(p *netutil.Policy) error {
 	})
 }
 
-// SetScope grants a scope destinations in addition to those that the policy
-// grants it, such as the Services of a namespace. Unlike a grant that is set on
-// the Dialer, it survives reloads. It replaces the grant of the previous call for
-// that scope, and an empty grant removes it.
+// SetScope grants a scope destinations in addition to those that the policy grants it,
+// such as the Services of a namespace. Unlike a grant that is set on the Dialer, it
+// survives reloads. It replaces the grant of the previous call for that scope, and an
+// empty grant removes it. Each call copies the whole policy, so set many scopes with
+// [Egress.SetScopes].
 func (e *Egress) SetScope(name string, grant allowlist.List) error {
 	return e.change(func(r *rules) bool {
 		if r.grants[name].Equal(grant) {
@@ -86,6 +87,27 @@ func (e *Egress) SetScope(name string, grant allowlist.List) error {
 		if grant.IsZero() {
 			delete(r.grants, name)
 		}
+		return true
+	})
+}
+
+// SetScopes replaces all the grants of [Egress.SetScope] and of earlier calls, in
+// one change. A scope that is not in grants keeps only what the policy grants it.
+//
+// Use it for the result of netpol.ServiceGrants. That leaves out a namespace whose
+// last Service is gone, so a loop over SetScope would not remove its grant.
+func (e *Egress) SetScopes(grants map[string]allowlist.List) error {
+	next := make(map[string]allowlist.List, len(grants))
+	for name, grant := range grants {
+		if !grant.IsZero() {
+			next[name] = grant
+		}
+	}
+	return e.change(func(r *rules) bool {
+		if maps.EqualFunc(r.grants, next, allowlist.List.Equal) {
+			return false
+		}
+		r.grants = next
 		return true
 	})
 }

@@ -2,9 +2,11 @@ package egressconfig_test
 
 import (
 	"context"
+	"flag"
 	"io"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"os"
 	"strings"
 	"sync"
@@ -187,6 +189,51 @@ func TestAGrantSurvivesAReload(t *testing.T) {
 		require.ErrorIs(t, f.get("team-a"), netutil.ErrDenied)
 		require.NoError(t, f.Dialer().Scope("team-a").Check(t.Context(), "10.0.0.2:80"), "the file's grant stays")
 	})
+}
+
+func TestSetScopesReplacesEveryGrant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := writeFile(t, "scopes: {from-file: 10.0.0.1}")
+		f := start(t, egressconfig.Config{PolicyFile: path})
+		grant := allowlist.MustParse("10.0.0.1")
+		grants := map[string]allowlist.List{"team-a": grant, "team-b": grant, "empty": {}}
+		require.NoError(t, f.SetScopes(grants))
+		require.NoError(t, f.SetScopes(grants))
+		require.Equal(t, 1, f.changes)
+
+		delete(grants, "team-a")
+		rewrite(t, path, "scopes: {from-file: 10.0.0.1, other: 10.0.0.2}")
+		require.NoError(t, f.get("team-a"), "the map was copied, and its grants survive a reload")
+		require.Error(t, f.SetScopes(map[string]allowlist.List{"": grant}))
+		require.NoError(t, f.get("team-a"), "an error keeps the old grants")
+
+		// The last Service of team-a is deleted, and its ClusterIP goes to team-b.
+		require.NoError(t, f.SetScopes(grants))
+		require.ErrorIs(t, f.get("team-a"), netutil.ErrDenied)
+		require.NoError(t, f.get("team-b"))
+
+		require.NoError(t, f.SetScopes(nil))
+		require.ErrorIs(t, f.get("team-b"), netutil.ErrDenied)
+		require.NoError(t, f.get("from-file"))
+		require.NoError(t, f.SetScope("team-a", grant))
+		require.NoError(t, f.get("team-a"))
+	})
+}
+
+// docs/network-policy.md gives this flag for tenants that dial their Services by name.
+func TestTheEmptyPostureLetsANameReachAGrantedAddress(t *testing.T) {
+	web := netip.MustParseAddrPort("10.96.0.7:80")
+	for args, want := range map[string]bool{"": false, "--egress-posture={}": true} {
+		var config egressconfig.Config
+		flags := flag.NewFlagSet("test", flag.ContinueOnError)
+		config.BindFlags(flags, "egress")
+		require.NoError(t, flags.Parse(strings.Fields(args)))
+		egress, err := config.New(&egressconfig.Options{Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		require.NoError(t, egress.SetScopes(map[string]allowlist.List{"team-a": allowlist.MustParse(web.String())}))
+		require.Equal(t, want, egress.Policy().Scope("team-a").Decide("web.team-a.svc", web).Allowed, args)
+		require.False(t, egress.Policy().Scope("team-b").Decide("web.team-a.svc", web).Allowed, args)
+	}
 }
 
 func TestClientsAreCachedUntilIdle(t *testing.T) {

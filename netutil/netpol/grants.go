@@ -10,10 +10,12 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-// ServiceGrants returns, for each namespace, the ClusterIPs and ports of its
-// Services. As netutil.Policy.Scopes, they let a tenant reach the Services of its
-// own namespace and no others. Call it again whenever a Service changes, since a
-// deleted Service's ClusterIP can be given to another namespace.
+// ServiceGrants returns, for each namespace, the ClusterIPs and ports of its Services. As
+// netutil.Policy.Scopes, they let a tenant reach the Services of its own namespace and no
+// others. Call it again whenever a Service changes, since a deleted Service's ClusterIP
+// can be given to another namespace. Replace all grants each time, as
+// egressconfig.Egress.SetScopes does: a namespace that has no Service left is not in the
+// result.
 //
 // The grants hold no names, because an ExternalName Service makes a name in one
 // namespace lead anywhere. A tenant can still dial its Services by name, as long as
