@@ -73,8 +73,16 @@ func TestThePolicyPage(t *testing.T) {
 	}
 }
 
+func TestTheArchitectureNamesEveryInternalPackage(t *testing.T) {
+	page := read(t, filepath.Join(root, "docs/architecture.md"))
+	for _, dir := range glob(t, "internal/*", "*/internal/*", "cmd/*/internal/*") {
+		name := regexp.QuoteMeta(filepath.Base(dir))
+		require.True(t, regexp.MustCompile("`(internal/)?"+name+"`").MatchString(page), "%s is missing", dir)
+	}
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
-	for _, page := range append(glob(t, "*.md"), glob(t, "docs/*.md")...) {
+	for _, page := range glob(t, "*.md", "docs/*.md", "examples/*/*.md") {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(read(t, page), -1) {
 			target := page
 			if link[1] != "" {
