@@ -52,8 +52,9 @@ var outcomeOfKind = [...]Outcome{
 // itself for the admin.
 //
 // For a protocol of your own, mark its errors with netutil.MarkUnreachable and
-// netutil.MarkRejected. In a test, wsdial.ErrUnreachable, wsdial.ErrCredentials
-// and a wsdial.HandshakeError that you build describe as they do for a listed destination.
+// netutil.MarkRejected. A test can pass wsdial.ErrUnreachable, wsdial.ErrCredentials or a
+// wsdial.HandshakeError that it builds; they are treated as errors of a listed
+// destination.
 func Describe(err error) Outcome {
 	if err == nil {
 		return Outcome{}

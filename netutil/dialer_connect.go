@@ -69,8 +69,9 @@ func (p *dialPlan) tracked(permits []permit, attempt happyeyeballs.Attempt) happ
 		err = errNoConn // so that the entry is dropped if a hook panics
 		defer func() { conn, err = entry.Finish(conn, err) }()
 
-		// SetPolicy installs a policy and then reads the entries, and we register and
-		// then read the policy. So at least one of us checks this entry against it.
+		// SetPolicy installs a policy and then reads the entries, and we register and then
+		// read the policy. So either SetPolicy or this dial, or both, check this entry
+		// against the new policy.
 		if d.currentPolicy() != p.policy {
 			if r := d.recheck(entry); r != nil {
 				if _, first := entry.Revoke(r.err); first {

@@ -56,7 +56,8 @@ func (h *hooks) callRestrict(decision Decision) error {
 	return h.restrict(decision)
 }
 
-// A query can be put to any policy: the one in force, or the candidate.
+// A query is the check of one destination, as a function, so that it can be run against
+// both the policy in force and the candidate.
 type query func(*ScopedPolicy) Decision
 
 func destinationQuery(dest conntrack.Destination) query {

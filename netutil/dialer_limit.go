@@ -38,7 +38,8 @@ func (d *Dialer) countConn(dial func() (net.Conn, error)) (conn net.Conn, err er
 	return dial()
 }
 
-// acquire takes one of the scope's places. For a Client it first makes room, if it must.
+// acquire counts one more connection for the scope. If the scope is at its limit and the
+// dial is for a Client, it first closes that Client's idle connections.
 func (d *Dialer) acquire(limit int) (release func(), ok bool) {
 	limiter := &d.shared.limiter
 	if release, ok = limiter.Acquire(d.scope, limit); ok || d.http == nil || d.http.closeIdle == nil {

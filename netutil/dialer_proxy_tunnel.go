@@ -36,7 +36,8 @@ func (p *dialPlan) newProxyConnector(server *proxydial.Server) *proxyConnector {
 func (d *Dialer) adminProxyAttempts(ctx context.Context, proxy host.Target) ([]happyeyeballs.Attempt, error) {
 	addrs := []netip.AddrPort{netip.AddrPortFrom(proxy.Addr, proxy.Port)}
 	if proxy.Name != "" {
-		// Only the cluster's domain has a say in the spelling. The lists are about targets.
+		// The proxy's name is completed with the cluster's domain. A trailing dot in Allow
+		// does not apply to it, because the lists are about targets.
 		cluster := Policy{Cluster: d.currentPolicy().policy.Cluster}
 		scoped := cluster.Scope("")
 		var err error

@@ -133,7 +133,8 @@ func (t *requestTrace) explain(err error) error {
 	return withRevocation(t.conn, err)
 }
 
-// markTLSFailure is MarkUnreachable that keeps the two errors that callers find without errors.As.
+// markTLSFailure is like MarkUnreachable, but has special cases for two errors that
+// callers test for without errors.As, and would miss inside a wrapper.
 func markTLSFailure(conn net.Conn, err error) error {
 	switch e := err.(type) { //nolint:errorlint // only an unwrapped error has such callers
 	case *tls.CertificateVerificationError:

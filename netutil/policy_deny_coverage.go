@@ -13,14 +13,16 @@ import (
 const maxDenyLookups = 256
 
 // A denyWalk steps through a range from one entry of Deny to the next. After
-// maxDenyLookups it reports that Deny does not cover the range. That is the safe
-// answer: it costs a DNS lookup, or a warning that is not given.
+// maxDenyLookups it reports that Deny does not cover the range. That answer is safe even
+// if it is wrong: a name is looked up that could have been refused without a lookup, or a
+// warning is left out.
 type denyWalk struct {
 	policy  *Policy
 	lookups int
 	first   allowlist.Entry // the first entry that it found
-	// lastPort is the lowest last port of the entries found since it was reset.
-	// What they cover on one port, they cover up to this one.
+	// lastPort is the lowest last port of the entries found since it was reset. Those
+	// entries match on every port from the current one up to lastPort, so the walk can
+	// skip to the port after it.
 	lastPort uint16
 }
 

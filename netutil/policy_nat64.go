@@ -39,8 +39,8 @@ func (p *Policy) translate(addr netip.Addr) (inner netip.Addr, class Class, tran
 	inner, wellFormed := nat64.Extract(prefix, addr)
 	plain = Classify(inner)
 	class = p.Cluster.reclassify(inner, plain)
-	// An address that is not well formed may lead to inner or elsewhere, so
-	// inner can count against it, but never for it.
+	// An address that is not well formed may lead to inner or elsewhere, so inner is used
+	// only to refuse it (as Metadata, or through Deny), and never to permit it.
 	if class == Metadata || wellFormed && (plain|class)&translates != 0 {
 		return inner, class, true
 	}

@@ -62,8 +62,8 @@ func (p *Policy) Warnings() []string {
 	return w.result()
 }
 
-// distinctGrants returns the sorted names of the scopes, but of those that
-// share one List, as through a YAML alias, only the first.
+// distinctGrants returns the sorted names of the scopes. If several share one List, as
+// through a YAML alias, it returns only the first of them.
 func (p *Policy) distinctGrants() []string {
 	seen := map[allowlist.List]bool{}
 	var scopes []string
@@ -109,8 +109,9 @@ func (w *warner) result() []string {
 	return w.warnings
 }
 
-// checkGrant warns of the entries of Allow or of one scope. A listed name
-// reaches some address on the ports of shared and own.
+// checkGrant warns of the entries of Allow or of one scope. shared and own are the ports
+// on which a listed name can reach some address: shared for the whole policy, and own for
+// this scope alone.
 func (w *warner) checkGrant(list string, s ScopedPolicy, entries allowlist.List, shared, own portSpans) {
 	var unreachable []allowlist.Entry
 	for e := range entries.All() {

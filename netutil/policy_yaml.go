@@ -22,10 +22,11 @@ import (
 // As is usual with them, a field whose key is missing keeps its value. An error
 // leaves p as it was. It does not call [Policy.Validate]; [NewDialer] does.
 //
-// Give the Policy a key of its own. A struct that embeds a Policy inherits this
-// method, which cannot set the struct's other fields. A named field with the tag
-// ",inline" does not use this method, and ignores namesWithin and unlistedPorts
-// unless the decoder has KnownFields. For a whole file, prefer package policyfile.
+// Give the Policy a key of its own. A struct that embeds a Policy inherits this method,
+// which cannot set the struct's other fields. A named field with the tag ",inline" does
+// not use this method, so the keys namesWithin and unlistedPorts are silently ignored;
+// KnownFields(true) on the decoder makes them errors. For a whole file, prefer package
+// policyfile.
 func (p *Policy) UnmarshalYAML(decode func(any) error) error {
 	next := p.Clone()
 	err := decodeYAMLFields(decode, map[string]func(yamlValue) error{

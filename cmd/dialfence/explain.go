@@ -44,7 +44,7 @@ The exit status is 1 if a target is refused, or its name does not resolve.`,
 	return cmd
 }
 
-// An explanation is what a dial of one target would meet.
+// An explanation holds the decisions that a dial of one target would get.
 type explanation struct {
 	Target     string             `json:"target"` // host:port, since a URL may have a password
 	Allowed    bool               `json:"allowed"`
@@ -122,7 +122,7 @@ func explain(ctx context.Context, dialer *netutil.Dialer, target netutil.Target)
 	return e
 }
 
-// printExplanations writes a verdict for each target, and under it each decision.
+// printExplanations writes whether each target is permitted, and under it each decision.
 func printExplanations(w io.Writer, explanations []explanation) {
 	for _, e := range explanations {
 		lines := e.Decisions
@@ -130,7 +130,7 @@ func printExplanations(w io.Writer, explanations []explanation) {
 		case e.Allowed:
 			fmt.Fprintf(w, "%s is permitted\n", e.Target)
 		case e.refused:
-			// The error is the first decision, with advice.
+			// The error repeats the first decision, and adds what would permit the target.
 			fmt.Fprintf(w, "%s is refused\n  %s\n", e.Target, strings.TrimPrefix(e.Error, netutil.ErrDenied.Error()+": "))
 			lines = lines[min(len(lines), 1):]
 		default:

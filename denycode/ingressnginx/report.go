@@ -55,7 +55,8 @@ func Class(ingress *networkingv1.Ingress) string {
 // Inspect returns a Report for each Ingress, in the same order. Pass all the Ingresses
 // that the controller serves, so that it can warn of those that share a host.
 func (c Controller) Inspect(ingresses []networkingv1.Ingress) []Report {
-	// The reader checks the spelling of every default for each Ingress, so give it few.
+	// The AnnotationReader checks the spelling of every default again for each Ingress, so
+	// give it only the keys that it uses.
 	defaults := maps.Clone(c.ConfigMap)
 	maps.DeleteFunc(defaults, func(key, _ string) bool { return !strings.Contains(key, "source-range") })
 	reader := denycode.AnnotationReader{Prefix: c.Prefix, Defaults: defaults}

@@ -104,7 +104,8 @@ func warnOfSharedHosts(reports []Report) {
 		route  Route
 		rules  string
 	}
-	// Each Ingress differs from at least one of the first two on its host that differ from each other.
+	// For each host, it is enough to keep the first two Ingresses whose rules differ: any
+	// Ingress on that host differs from at least one of them.
 	firstTwo := map[string][]user{}
 	rules := make([]string, len(reports))
 	for i := range reports {

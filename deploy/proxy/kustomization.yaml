@@ -19,7 +19,7 @@ configMapGenerator:
     options:
       disableNameSuffixHash: true # a new policy is reloaded, and does not restart the pods
 replacements:
-  # The proxy admits exactly the pods that are confined to it.
+  # Exactly the pods that are confined to the proxy may reach it.
   - source: {kind: NetworkPolicy, name: dialfence-operator-egress, fieldPath: spec.podSelector}
     targets:
       - select: {kind: NetworkPolicy, name: dialfence-proxy-ingress}

@@ -20,9 +20,9 @@ func CRD() (*apiextensionsv1.CustomResourceDefinition, error) {
 	return crd, yaml.UnmarshalStrict(CRDText(), crd)
 }
 
-// CRDWithoutEndpointRules returns a CRD that admits any endpoint, as an older one
-// might have. It lets the demo and the tests show what the controller itself does
-// with a malformed endpoint.
+// CRDWithoutEndpointRules returns a CRD that accepts any endpoint, as an older one might
+// have. It lets the demo and the tests show what the controller itself does with a
+// malformed endpoint.
 func CRDWithoutEndpointRules() (*apiextensionsv1.CustomResourceDefinition, error) {
 	crd, err := CRD()
 	if err != nil {

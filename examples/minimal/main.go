@@ -51,10 +51,10 @@ func main() {
 	}
 }
 
-// run runs the operator until ctx ends. A test passes a fake network in dialer.
-func run(ctx context.Context, mgr ctrl.Manager, config *egressconfig.Config, dialer netutil.Options) error {
-	dialer.RedactErrors = true
-	egress, err := config.New(&egressconfig.Options{Dialer: dialer})
+// run runs the operator until ctx ends. A test passes a fake network in dialerOptions.
+func run(ctx context.Context, mgr ctrl.Manager, config *egressconfig.Config, dialerOptions netutil.Options) error {
+	dialerOptions.RedactErrors = true
+	egress, err := config.New(&egressconfig.Options{Dialer: dialerOptions})
 	if err != nil {
 		return err
 	}

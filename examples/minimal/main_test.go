@@ -47,9 +47,9 @@ func TestOperator(t *testing.T) {
 	}()
 
 	own := createProbe(t, kube, "team-a", "http://api.team-a.svc/")
-	foreign := createProbe(t, kube, "team-b", "http://api.team-a.svc/")
+	otherTenant := createProbe(t, kube, "team-b", "http://api.team-a.svc/")
 	metadata := createProbe(t, kube, "team-b", "http://169.254.169.254/")
-	for _, probe := range []*Probe{own, foreign, metadata} {
+	for _, probe := range []*Probe{own, otherTenant, metadata} {
 		awaitReason(t, kube, probe, "DestinationNotAllowed")
 	}
 	awaitReason(t, kube, createProbe(t, kube, "team-b", "http://[oops"), "InvalidDestination")

@@ -120,7 +120,7 @@ func TestOnARealAPIServer(t *testing.T) {
 		olds = append(olds, old)
 	}
 
-	verdicts := func(t *testing.T) {
+	checkCases := func(t *testing.T) {
 		for _, row := range rows {
 			if err := dryRun(fields{row.path: row.value}); row.valid {
 				require.NoError(t, err, row)
@@ -132,11 +132,11 @@ func TestOnARealAPIServer(t *testing.T) {
 	}
 	install(t, c, string(config.Policy))
 	await(fields{"schedule.hoursOfDay": list{"9", "24"}}, `spec.schedule.hoursOfDay[1]: "24" must be hours from 0 to 23`)
-	t.Run("the policy alone", verdicts)
+	t.Run("the policy alone", checkCases)
 
 	install(t, c, string(config.CRD))
 	await(fields{"priority": int64(256)}, "less than or equal to 255")
-	t.Run("the CRD and the policy", verdicts)
+	t.Run("the CRD and the policy", checkCases)
 
 	t.Run("the runtime check", func(t *testing.T) {
 		for i, row := range rows {

@@ -65,7 +65,8 @@ func KindOf(err error) Kind {
 	if m, ok := errors.AsType[marked](err); ok {
 		return m.kind()
 	}
-	// Every real ErrUnreachable has a mark, so a user built this one, and it reveals nothing.
+	// wsdial marks every ErrUnreachable that it returns. This one has no mark, so a user
+	// made it, as in a test, and it reveals nothing about the network.
 	return Unreachable.If(errors.Is(err, ErrUnreachable))
 }
 

@@ -30,9 +30,9 @@ func relativePath(u *url.URL) string {
 	return strings.TrimPrefix(cmp.Or(u.Opaque, u.EscapedPath()), "/")
 }
 
-// IsRefusal reports whether the response to a forwarded request is the proxy's
-// own refusal. A 403 could also come from the target, so it counts only with a
-// header by which the proxy claims it.
+// IsRefusal reports whether the response to a forwarded request is the proxy's own
+// refusal. A 403 could also come from the target, so it counts only with a header that
+// marks it as the proxy's own.
 func IsRefusal(resp *http.Response) bool {
 	if resp.StatusCode != http.StatusForbidden {
 		return resp.StatusCode == http.StatusProxyAuthRequired

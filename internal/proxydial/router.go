@@ -76,8 +76,8 @@ func (r *Router) bypasses(t host.Target, clusterDomain string) bool {
 	return t.Name == "localhost" || r.noProxy.MatchName(t.Name, t.Port)
 }
 
-// Carries reports whether server, which ForTarget chose for a name, is also the
-// way to one of the name's addresses. If not, the connection is direct.
+// Carries reports whether server, which ForTarget chose for a name, should also be used
+// for one of the addresses that the name resolved to. If not, the connection is direct.
 func (r *Router) Carries(server *Server, addr netip.AddrPort) bool {
 	if addr.Addr().IsLoopback() {
 		return server.Reaches(addr.Addr())

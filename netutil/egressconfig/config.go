@@ -26,9 +26,9 @@ type Config struct {
 	// netutil.Dialer.SetCandidate.
 	CandidateFile string
 
-	// Cluster is added to the policy and the candidate, wherever they come from.
-	// A file that names another domain does not load. A file's own tests run
-	// before Cluster is added.
+	// Cluster is added to Policy, and to the policies in PolicyFile and CandidateFile. If
+	// both Cluster and a file set the cluster's domain, and they differ, the file does not
+	// load. A file's own tests run before Cluster is added.
 	Cluster netutil.Cluster
 
 	// Proxy is used if its URL or FromEnvironment is set.
@@ -60,7 +60,8 @@ func (c *Config) Validate() error {
 	return err
 }
 
-// defaultEffect says what leaving a flag out does, so that advice to do so hides no danger.
+// defaultEffect says what leaving a flag out does. An error that suggests that includes
+// it, because it may permit everything.
 func (c *Config) defaultEffect() string {
 	if c.Policy.Posture == netutil.Unrestricted() {
 		return "permit every destination"

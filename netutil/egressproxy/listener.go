@@ -53,7 +53,8 @@ func (l *listener) Accept() (net.Conn, error) {
 const overloadedResponse = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n" +
 	"Proxy-Status: " + proxyName + "; error=connection_limit_reached\r\n\r\n"
 
-// turnAway spends nothing on conn: it reads no request, and does no TLS handshake.
+// turnAway closes conn as cheaply as it can: it reads no request, and does no TLS
+// handshake.
 func (l *listener) turnAway(conn net.Conn) {
 	defer conn.Close()
 	l.server.report(Event{Client: conn.RemoteAddr().String(), Result: ResultOverloaded, Status: http.StatusServiceUnavailable})

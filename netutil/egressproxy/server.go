@@ -68,8 +68,8 @@ func New(d *netutil.Dialer, opts *Options) (*Server, error) {
 // After [Server.Shutdown] or [Server.Close] it returns http.ErrServerClosed. It
 // may be called for several listeners.
 //
-// Unless ln is on loopback or a Unix socket, Serve fails at once with
-// [ErrOpenProxy] if the Options would admit any client.
+// Unless ln is on loopback or a Unix socket, Serve fails at once with [ErrOpenProxy] if
+// the Options would let every client use the proxy.
 func (s *Server) Serve(ln net.Listener) error {
 	if err := s.CheckListener(ln); err != nil {
 		ln.Close()

@@ -58,8 +58,9 @@ func (ec *egressCompiler) indexBackends() backendIndex {
 	return newBackendIndex(all)
 }
 
-// listedPodNames returns the listed names by the name one label above them, which
-// may be that of a headless Service. A made-up pod stands for a wildcard's names.
+// listedPodNames groups the listed names by their parent, which may be a headless Service:
+// "kafka-0.kafka.data.svc" is under "kafka.data.svc". A wildcard is represented by the
+// made-up pod "any-pod".
 func (ec *egressCompiler) listedPodNames() map[string][]string {
 	byParent := map[string][]string{}
 	for e := range ec.policy.Allow.All() {
@@ -128,8 +129,9 @@ func (index *backendIndex) matching(e allowlist.Entry, ports portSet, protocols 
 	return filter(candidates, func(b *backend) bool { return ports.contains(b.Port) && slices.Contains(protocols, b.Protocol) })
 }
 
-// withClusterIPIn returns at least the Backends that an address entry matches, and
-// none outside its addresses. It reads the shorter of the two lists that have them.
+// withClusterIPIn returns at least the Backends that an address entry matches, and none
+// outside its addresses. It searches by address or by port, whichever gives fewer
+// candidates.
 func (index *backendIndex) withClusterIPIn(e allowlist.Entry) []*backend {
 	addrs := rangeOf(e)
 	byAddr := index.byAddr[sort.Search(len(index.byAddr), func(i int) bool { return !index.byAddr[i].addr.Less(addrs.From()) }):]

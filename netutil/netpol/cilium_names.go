@@ -56,7 +56,8 @@ func (c *compiler) ciliumDenyRules() []ciliumRule {
 		}
 	}
 
-	// egressDeny beats every allow rule, so it must spare all that the pod needs.
+	// egressDeny beats every allow rule, so it must leave out every address that the pod
+	// needs.
 	needed := c.neededAddrs()
 	denied := metadataAddrs.union(c.withoutAPIServerRanges(deniedAddrs)).minus(needed)
 	blocks := peers{blocks: ipBlocks(denied)}

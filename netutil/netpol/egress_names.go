@@ -17,8 +17,8 @@ type unresolvedName struct {
 	hasBackend bool    // it is a wildcard that matches some Backends
 }
 
-// openNameEntries opens what the name entries of Allow need besides their
-// Backends, and reports the names that nothing accounts for.
+// openNameEntries opens what the name entries of Allow need besides their Backends, and
+// reports the names for which no rule can be written.
 func (ec *egressCompiler) openNameEntries() {
 	names, backends := ec.unresolvedNames(ec.proxy.directPorts)
 	if ec.format == formatCilium {
@@ -89,12 +89,12 @@ func (ec *egressCompiler) beyondPosture(names []unresolvedName, addrs addrSet) [
 	})
 }
 
-// openNamesWithin opens the part of NamesWithin that lies in addrs, on the ports
-// of names. explained are the ClusterIPs that name entries are known to lead to.
+// openNamesWithin opens the part of NamesWithin that lies in addrs, on the ports of names.
+// backendIPs are the ClusterIPs that name entries are known to lead to.
 //
 // A range of ClusterIPs in NamesWithin opens nothing. It does not say which Service
 // a name leads to, and opening every Service would be far more than the admin meant.
-func (ec *egressCompiler) openNamesWithin(names []unresolvedName, explained, addrs addrSet) {
+func (ec *egressCompiler) openNamesWithin(names []unresolvedName, backendIPs, addrs addrSet) {
 	var wanted []portRange
 	for _, name := range names {
 		wanted = append(wanted, name.ports...)
@@ -124,7 +124,7 @@ func (ec *egressCompiler) openNamesWithin(names []unresolvedName, explained, add
 		} else {
 			serviceRangePorts.add(portsOf(e))
 		}
-		if !hasBackend && !explained.overlapsRange(rangeOf(e)) {
+		if !hasBackend && !backendIPs.overlapsRange(rangeOf(e)) {
 			ec.needsBackend(e)
 		}
 	}

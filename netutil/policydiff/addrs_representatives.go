@@ -75,10 +75,11 @@ func within(addrs []netip.Addr, prefix netip.Prefix) []netip.Addr {
 
 // withTranslated adds the groups under the NAT64 prefixes, longest first, to the sorted starts.
 //
-// There an address also depends on the IPv4 address inside it, so each IPv4
-// start gives a start under each prefix. That is all for a /96. Under a shorter
-// prefix, well-formed addresses alternate with others, so each range holds two
-// groups and needs the first address of both.
+// Under such a prefix, the decision also depends on the IPv4 address inside. So wherever
+// an IPv4 group starts, a group also starts at its translation under each prefix. For a
+// /96 nothing more is needed. Under a shorter prefix, well-formed addresses alternate with
+// malformed ones (see nat64.Extract), so each range holds two groups, and the first
+// address of both is added.
 func withTranslated(starts []netip.Addr, prefixes []netip.Prefix) []netip.Addr {
 	v4 := within(starts, netip.PrefixFrom(netip.IPv4Unspecified(), 0))
 	addrs := slices.Grow(slices.Clone(starts), len(v4)*len(prefixes))
@@ -120,10 +121,13 @@ func appendBothForms(addrs []netip.Addr, prefix netip.Prefix, start netip.Addr) 
 	return append(addrs, next, next.Next())
 }
 
-// withReservedByte covers the IPv6 ranges that start where the reserved byte is
-// not zero, and so hold no well-formed address for a while. The IPv4 addresses
-// inside repeat for each value of that byte, so it repeats the addresses found
-// for the value zero: for the value at each start, and for the next one.
+// withReservedByte returns the extra addresses that are needed for IPv6 ranges whose first
+// address has a nonzero reserved byte. Such a range begins with malformed addresses only,
+// so the addresses already in addrs, whose reserved byte is zero, do not represent it.
+//
+// The same IPv4 addresses occur again for each value of that byte. So for each such start,
+// it copies the addresses of addrs that share its first 64 bits twice: with the reserved
+// byte set to that of the start, and to one more.
 func withReservedByte(starts, addrs []netip.Addr) (added []netip.Addr) {
 	const blockBits = 8*nat64.ReservedByte + 8
 	set := func(addr netip.Addr, value byte) netip.Addr {

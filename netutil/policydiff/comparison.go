@@ -29,8 +29,8 @@ type comparison struct {
 	settings map[setting]*examples
 }
 
-// A view is the two policies as some scopes see them: those that have the very
-// same old List and the very same new one.
+// A view is the old and the new policy with one scope's grants applied. Scopes share a
+// view if their old grants are the same List (==), and so are their new ones.
 type view struct {
 	id       int // its index in comparison.views
 	scopes   []string

@@ -70,7 +70,8 @@ func (x *search) openings(t *table, v *view, host int, cells []cell, s side) (fo
 	return found
 }
 
-// record gives the examples of a host's openings to the settings and rules that cause them.
+// record stores the example of each opening with the changed settings and rules that cause
+// it.
 func (x *search) record(t *table, host int, rules []*rule, openings []opening, s side) {
 	if len(openings) == 0 {
 		return
@@ -138,19 +139,20 @@ func onlyPermittedOn(s side, name, addr [2]level) bool {
 	return name[s] >= addr[s] && name[s.other()] < addr[s.other()]
 }
 
-// nameOpens is onlyPermittedOn where the change of the name is needed for that, or would be enough by itself.
+// nameOpens reports whether only side s permits the destination, and the change of the
+// name's level is a cause: it is either necessary for that, or sufficient by itself.
 func nameOpens(name, addr [2]level, s side) bool {
 	return onlyPermittedOn(s, name, addr) && (name[s.other()] < addr[s] || name[s] >= addr[s.other()])
 }
 
-// addrOpens is onlyPermittedOn where the change of the address is needed for that, or would be enough by itself.
+// addrOpens is like nameOpens, for the change of the address's level.
 func addrOpens(name, addr [2]level, s side) bool {
 	return onlyPermittedOn(s, name, addr) && (name[s] < addr[s.other()] || name[s.other()] >= addr[s])
 }
 
-// findPartner looks in partners for a cell with these levels on some of these
-// ports. Some view must see both that cell and the cell of host in t; the
-// result has that view.
+// findPartner looks in partners for a cell with these levels on some of these ports. Both
+// that cell and the cell of host in t must apply in one and the same view, which the
+// result names.
 func findPartner(t, partners *table, viewID, host int, levels [2]level, ports portRange) (cellOwner, portRange, bool) {
 	for partner, common := range partners.find(viewID, levels, ports) {
 		return partner, common, true

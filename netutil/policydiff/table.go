@@ -21,21 +21,24 @@ const (
 // A portRange includes both ends.
 type portRange struct{ first, last uint16 }
 
-// A cell is a range of ports on which nothing about one host changes.
+// A cell is a range of ports on which one host has a constant level under the old policy,
+// and a constant level under the new one.
 type cell struct {
 	ports  portRange
 	levels [2]level
 }
 
-// A space is all names or all addresses. It has one host, known by its index,
-// for each group of them that neither policy tells apart.
+// A space is either all names (nameSpace) or all addresses (addrSpace). It has one
+// representative host for each group that both policies treat alike. The methods take a
+// host by its index.
 type space interface {
 	len() int
 
 	// appendRules appends the rules that may match a host, on any port and for any scope.
 	appendRules(rules []*rule, host int) []*rule
 
-	// appendCells appends the cells of a host on ports, inside which no rule starts or ends.
+	// appendCells appends the cells of a host for a range of ports. No rule's own port
+	// range may start or end inside that range.
 	appendCells(cells []cell, v *view, host int, ports portRange) []cell
 
 	// matches reports whether a rule applies to a host under one policy, ports aside.

@@ -166,7 +166,8 @@ func checkKey(key, value *yaml.Node, at position) error {
 	}
 	misplaced := slices.Contains(topKeys, key.Value)
 	if key.Value == "cluster" || key.Value == "tests" {
-		// These are usual names for a namespace, and their values tell them from a grant.
+		// These keys of the file are also common names for a namespace. The value shows
+		// which is meant: a scope has a list of entries.
 		misplaced = value.Kind == yaml.MappingNode || len(value.Content) > 0 && value.Content[0].Kind == yaml.MappingNode
 	}
 	if misplaced {

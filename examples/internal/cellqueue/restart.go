@@ -8,8 +8,8 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
 )
 
-// ClockTolerance allows, in a time that was saved by an earlier process, for
-// rounding and for the clock of the node that it ran on.
+// ClockTolerance is how far off a time that an earlier process saved may be, because of
+// rounding or the clock of the node that it ran on.
 const ClockTolerance = 5 * time.Second
 
 // Recover loads the journal of an earlier process, for a resource that is now at
@@ -50,9 +50,10 @@ func (s *Sender) StartupDelay(epoch time.Time) time.Duration {
 	return max(0, time.Until(s.periodicGoneAt))
 }
 
-// recoveredWait returns how long the resource's own recovered slots keep it from
-// pushing. The Ledger would give the same answer, but only after the DNS lookup,
-// so a tenant who forged the journal could tell whether a name resolves.
+// recoveredWait returns how long the resource's own recovered slots keep it from pushing.
+// The Ledger would give the same answer, but only after the DNS lookup. If that were the
+// only check, a tenant who forged the journal could tell from the wait whether a name
+// resolves.
 func (s *Sender) recoveredWait(limit int, repeat bool) time.Duration {
 	now := time.Now()
 	s.recovered = withoutExpired(s.recovered, now)

@@ -37,8 +37,8 @@ func (s *Sender) Journal() Journal {
 	return Journal{s.journal.AttemptedGeneration, slices.Clone(s.journal.QueuedUntil)}
 }
 
-// record adds an attempt to the journal, which thereby stays an upper bound on the
-// slots that this resource holds. epoch is zero for a periodic update.
+// record adds an attempt to the journal, so that the journal never counts fewer slots than
+// this resource holds. epoch is zero for a periodic update.
 func (s *Sender) record(epoch time.Time, limit int) {
 	now := time.Now()
 	s.journal.AttemptedGeneration = s.generation

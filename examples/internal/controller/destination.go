@@ -28,7 +28,8 @@ func (d destination) url() string {
 	return "ws://" + d.target.String()
 }
 
-// checkDestination finds out where a valid spec points, and asks the policy. It sends no packet.
+// checkDestination finds out where a valid spec points, and checks that against the
+// policy. It sends no packet.
 func (r *Reconciler) checkDestination(ctx context.Context, cfg *v1alpha1.NTNCellConfig) (destination, error) {
 	remote := &cfg.Spec.Provider.RemoteControl
 	policy := r.pushEgress.Policy()

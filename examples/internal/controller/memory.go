@@ -61,7 +61,8 @@ func stripMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
 	return stripped
 }
 
-// stripStatus drops whatever goes beyond a status that the controller could have written.
+// stripStatus limits a status to the size that the controller could have written, since a
+// tenant may have forged it.
 func stripStatus(s v1alpha1.Status) v1alpha1.Status {
 	stored := s.Conditions
 	s.Conditions = nil

@@ -80,10 +80,10 @@ func (u update) repeatAfter(refresh time.Duration) time.Duration {
 	return 0
 }
 
-// limitWait shortens the wait for a retry. A fetched satellite is tried at every
-// refresh. For a spec with an epoch, one retry falls in the final window before it,
-// and the resource is reconciled once it has passed. The limit does not depend on the
-// failure, so it cannot make two failures distinguishable.
+// limitWait shortens the wait for a retry. A resource with an ephemerisSource is retried
+// at every refresh. A spec with an epoch is retried once within cellqueue.FinalWindow
+// before the epoch, and reconciled again when the epoch has passed. These limits do not
+// depend on the kind of failure, so a tenant cannot use them to tell two failures apart.
 func (u update) limitWait(wait, refresh time.Duration) time.Duration {
 	if u.source != nil {
 		return min(wait, refresh)

@@ -93,8 +93,9 @@ func (c *Cache) putAnswer(key, namespace string, a *answer) {
 	c.entries[key], c.unsaved[key] = e, true
 }
 
-// hasRoom reports whether a namespace may start a fetch of a URL. Its share is
-// checked beforehand: dropping the answer would also take it from other namespaces.
+// hasRoom reports whether a namespace may start a fetch of a URL. The namespace's share of
+// the cache is checked before the fetch and not after it, because an answer is shared:
+// dropping it would also affect the other namespaces that use the URL.
 func (c *Cache) hasRoom(namespace, key string) bool {
 	_, owned := c.countObjects(namespace, key)
 	return owned < maxNamespaceObjects && (c.entries[key] != nil || len(c.entries) < maxEntries)

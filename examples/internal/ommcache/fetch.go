@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// How many fetches run at once. A tenant decides how long its own take.
+	// How many fetches run at once. Each namespace has a limit too, because a tenant can
+	// make its own fetches slow.
 	maxRunning          = 16
 	maxNamespaceRunning = 4
 
@@ -88,7 +89,7 @@ func (c *Cache) beforeRequest(f *fetch, conn net.Conn) error {
 	for _, d := range netutil.Destinations(conn) {
 		f.addrs = append(f.addrs, d.Addr.Addr())
 	}
-	if err := c.reserveInTurn(f); err != nil {
+	if err := c.reserveOrWait(f); err != nil {
 		return err
 	}
 	// The request is saved before it is sent, so that a crash loop cannot get around the limits.
@@ -106,9 +107,10 @@ func (c *Cache) beforeBody(f *fetch) {
 	_ = c.save(c.ctx, f.key) // run saves it again, and reports a failure then
 }
 
-// reserveInTurn waits a little for a limit that is about to free up. Requests under
-// way count at their worst, so a few small ones at once can reach a limit for a moment.
-func (c *Cache) reserveInTurn(f *fetch) error {
+// reserveOrWait calls reserve, and retries for a few seconds if a limit is about to free
+// up. A request in progress is counted as an error of the largest size, so a few small
+// ones at once can reach a limit for a moment.
+func (c *Cache) reserveOrWait(f *fetch) error {
 	deadline := time.Now().Add(inFlightRetry)
 	for {
 		err := c.reserve(f)
@@ -130,7 +132,7 @@ func (c *Cache) reserve(f *fetch) error {
 	if e := c.entries[f.key]; e != nil && e.onHold() {
 		return &problemError{NotAllowed, errors.New("the URL was answered in the last two hours from another address, which this namespace may not reach")}
 	}
-	r, limited := c.admit(c.account(f.namespace), f.target.Name, f.addrs)
+	r, limited := c.countRequest(c.account(f.namespace), f.target.Name, f.addrs)
 	if limited != nil {
 		return limited
 	}

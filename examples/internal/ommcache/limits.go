@@ -14,7 +14,8 @@ type request struct {
 	// Hosts are the name and the address. A limit applies to each, so that
 	// another name for the same server does not get around it.
 	Hosts []string `json:"hosts"`
-	// Error and Bytes have their worst values until the request ends.
+	// Until the request ends, the worst case is assumed: Error is true, and Bytes is
+	// maxBody.
 	Error bool  `json:"error,omitempty"` // the status was not 200
 	Bytes int64 `json:"bytes,omitempty"`
 
@@ -40,8 +41,9 @@ const (
 	inFlightPoll = 200 * time.Millisecond
 )
 
-// CelesTrak blocks an address for 50 errors in 2 hours, and may for 100 MB in a day.
-// A request starts only below each limit, so bytes can end up maxBody above theirs.
+// CelesTrak blocks an address for 50 errors in 2 hours, and may for 100 MB in a day. The
+// limits are checked only before a request starts, so the total of bytes can exceed its
+// limit by up to maxBody.
 var limits = []limit{
 	{name: "requests", window: holdTime, perHost: 200, perNamespace: 50, cost: func(*request) int64 { return 1 }},
 	{name: "errors", window: holdTime, perHost: 40, perNamespace: 12, cost: errorCost},
@@ -63,8 +65,8 @@ type limitError struct {
 
 func (e *limitError) Error() string { return "reached the limit of " + e.what }
 
-// admit adds a request to a namespace's account, unless a limit forbids it.
-func (c *Cache) admit(own *account, name string, addrs []netip.Addr) (*request, *limitError) {
+// countRequest adds a request to a namespace's account, unless a limit forbids it.
+func (c *Cache) countRequest(own *account, name string, addrs []netip.Addr) (*request, *limitError) {
 	r := &request{At: time.Now(), Error: true, Bytes: maxBody, inFlight: true}
 	if name != "" {
 		r.Hosts = append(r.Hosts, name)
@@ -104,9 +106,9 @@ func requestsTo(host string, accounts ...*account) (matching []*request) {
 	return matching
 }
 
-// reached returns the zero time if requests cost less than most, and otherwise
-// the next time at which their cost may go down.
-func (l limit) reached(requests []*request, most int64) time.Time {
+// reached returns the zero time if the total cost of requests is below maxCost. Otherwise
+// it returns the next time at which that total may go down.
+func (l limit) reached(requests []*request, maxCost int64) time.Time {
 	var total int64
 	now := time.Now()
 	retryAt := now.Add(l.window)
@@ -123,7 +125,7 @@ func (l limit) reached(requests []*request, most int64) time.Time {
 			retryAt = ends
 		}
 	}
-	if total < most {
+	if total < maxCost {
 		return time.Time{}
 	}
 	return retryAt

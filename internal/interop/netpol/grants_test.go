@@ -44,10 +44,10 @@ func testServiceGrants(t *testing.T, client kubernetes.Interface) {
 	}
 	pods := map[string]string{"app": "web"}
 	web := create("team-a", "web", corev1.ServiceSpec{Selector: pods})
-	foreign := create("team-b", "db", corev1.ServiceSpec{Selector: pods})
+	ofTeamB := create("team-b", "db", corev1.ServiceSpec{Selector: pods})
 	create("team-a", "manual", corev1.ServiceSpec{})
 	create("team-a", "alias", corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "db.team-b.svc.cluster.local", Selector: pods})
-	dns.Set("alias.team-a.svc.cluster.local", foreign.Spec.ClusterIP)
+	dns.Set("alias.team-a.svc.cluster.local", ofTeamB.Spec.ClusterIP)
 
 	policy := netutil.Policy{Posture: netutil.PublicOnly(), Cluster: netutil.Cluster{Domain: "cluster.local"}}
 	dialer, err := netutil.NewDialer(policy, &netutil.Options{Resolver: &dns, Connect: network.Connect})
@@ -69,7 +69,7 @@ func testServiceGrants(t *testing.T, client kubernetes.Interface) {
 
 	updateGrants()
 	require.NoError(t, dial("team-a", "web.team-a.svc:80"))
-	for _, address := range []string{"web.team-a.svc:81", "db.team-b.svc:80", foreign.Spec.ClusterIP + ":80", "manual.team-a.svc:80", "alias.team-a.svc:80"} {
+	for _, address := range []string{"web.team-a.svc:81", "db.team-b.svc:80", ofTeamB.Spec.ClusterIP + ":80", "manual.team-a.svc:80", "alias.team-a.svc:80"} {
 		require.ErrorIs(t, dial("team-a", address), netutil.ErrDenied, address)
 	}
 
@@ -78,7 +78,7 @@ func testServiceGrants(t *testing.T, client kubernetes.Interface) {
 	web.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "db.team-b.svc.cluster.local", Selector: pods, Ports: web.Spec.Ports}
 	_, err = client.CoreV1().Services("team-a").Update(t.Context(), web, metav1.UpdateOptions{})
 	require.NoError(t, err)
-	dns.Set("web.team-a.svc.cluster.local", foreign.Spec.ClusterIP)
+	dns.Set("web.team-a.svc.cluster.local", ofTeamB.Spec.ClusterIP)
 	require.ErrorIs(t, dial("team-a", "web.team-a.svc:80"), netutil.ErrDenied, "before the grant is updated")
 	updateGrants()
 	require.ErrorIs(t, dial("team-a", "web.team-a.svc:80"), netutil.ErrDenied)
