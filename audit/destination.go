@@ -15,12 +15,12 @@ var (
 		broker proxy nameserver dsn webhook`)
 	// ambiguousWords end the name of a destination only if the description or the default agrees.
 	ambiguousWords = newWordSet(`backend base bootstrap collector connection destination gateway instance ip issuer link
-		location master node origin provider registry relay remote resolver seed service sink site source target`)
+		location master node origin provider registry relay remote resolver service sink site source target`)
 	// likelyWords are like ambiguousWords, but also count when there is no description.
-	likelyWords = newWordSet(`api mirror peer upstream`)
+	likelyWords = newWordSet(`api mirror peer seed upstream`)
 	// otherWords end the name of something else, whatever its description says.
-	otherWords = newWordSet(`alias annotation audience bucket bundle ca cert certificate cidr class duration email env file header
-		id image interval key kind label method mode name namespace param password path pattern policy port prefix
+	otherWords = newWordSet(`alias annotation audience bucket bundle ca cert certificate cidr class duration email env file header href
+		id image interval key kind label method mode name namespace param parameter password path pattern policy port prefix
 		protocol query ref regex regexp region san scheme scope secret selector suffix tag timeout token type user username version`)
 	// notDialedWords, before the last word, mark an address that is listened on, shown to people or only compared.
 	notDialedWords = newWordSet(`add advertise advertised allow allowed announce avatar bind callback contact deny denied
@@ -31,8 +31,8 @@ var (
 	otherAddressWords = newWordSet(`email from hardware hw mac mail net pci sender`)
 	// trailingWords say how a value is given, so the word before them says what it is.
 	trailingWords = newWordSet(`list override`)
-	// repositoryWords, before "repository", mark one that is fetched from.
-	repositoryWords = newWordSet(`chart git helm maven`)
+	// linkingWords end a phrase: "the timeout for the endpoint" is no endpoint.
+	linkingWords = newWordSet(`a an and as at by for from if in of on or that the this to when which with`)
 	// valueWords name the literal in an object such as {value, secretRef}.
 	valueWords = newWordSet(`value plain inline`)
 )
@@ -40,27 +40,30 @@ var (
 // What the first sentence of a description says.
 var (
 	mentionsDestination = regexp.MustCompile(`\b(urls?|uris?|host ?names?|endpoints?|address(es)?|fqdn|(domain|dns) name)\b|://|host>?:<?port`)
-	definesDestination  = regexp.MustCompile(`^(\S+ )?(is |are |specifies |defines |sets |configures |contains |holds )?(the |an? )?(optional )?(list of )?(base |full |http |https |api )?(urls?|endpoints?|hostname|address)( (of|to|for|where|used|from|at)\b|$)`)
-	deniesDestination   = regexp.MustCompile(`\b(listens? (on|to)|to listen|listening address|to bind|binds? to|bind address|host header|` +
-		`sni|subject alternative|common name|sans?|e-?mail address(es)?|mac address|ingress|to expose|externally.reachable|advertised?|` +
-		`redirect(ed|s)? (to|users?)|to match|matche[sd]|glob|a filter|ocsp|href|kubernetes (node|host)|memory address|` +
-		`(is|be|url) (shown|displayed)|iss claim|backlink|website|web portal|favicon|public.facing|to (assign|reserve)|hosts? from which)\b`)
-	describesPath    = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(\S+ is )?(the )?path (of|on|to|for)\b`)
-	describesName    = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|\bname of (the|an?) |\breferences? to\b`)
-	remoteRepository = regexp.MustCompile(`\b(image|oci|git|helm|chart|maven|source control) repo(sitory)?\b`)
-	patternOfURL     = regexp.MustCompile(`^[\^(]*(\?:)?[a-z|?()\[\]]*:(//|\\/\\/)`)
-	startsAsURL      = regexp.MustCompile(`^[a-z+]+://`)
+	// definesDestination matches "X is the URL of", and has the words before "URL" as its group.
+	definesDestination = regexp.MustCompile(`^(?:\S+ )?(?:is |are |specifies |defines |sets |configures |contains |holds )?(?:the |an? )?(?:list of )?((?:\S+ ){0,3}?)` +
+		`(?:urls?|uris?|endpoints?|hostname|(?:or ip )?address|fqdn)(?: or (?:\S+ )?\S+)?(?: (?:of|to|for|where|used|from|at)\b|$)`)
+	// saysDialed outweighs the signs that an address is not dialed.
+	saysDialed        = regexp.MustCompile(`\bconnection (string|url|uri)\b|\b(url|endpoint|hosts?) to (call|connect|download|fetch|post|probe|push|send)\b`)
+	deniesDestination = regexp.MustCompile(`\b(listens? (on|to)|to listen|to bind|binds? to|(bind|listening|e-?mail|mac) address(es)?|host header|` +
+		`subject alternative|ingress|to expose|(is|be) exposed|public.facing|public host ?names?|advertised?|redirect(ed|s)? (to|users?)|to redirect|` +
+		`to match|ocsp|(is|be|url) (shown|displayed)|iss claim|backlink|website|homepage|to (assign|identify|reserve)|hosts? from which)\b`)
+	describesPath = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(\S+ is )?(the )?path (of|on|to|for)\b`)
+	describesName = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|\bname of (the|an?) |\breferences? to\b`)
+	patternOfURL  = regexp.MustCompile(`^[\^(]*(\?:)?[a-z|?()\[\]]*:(//|\\/\\/)`)
+	startsAsURL   = regexp.MustCompile(`^[a-z+]+://`)
 )
 
 // What any sentence says.
 var (
 	givesURLAsExample  = regexp.MustCompile(`\b(examples?|e\.g|such as|defaults to)\b.{0,30}://`)
+	givesHostAsExample = regexp.MustCompile(`\b(examples?|e\.g|such as|defaults to)\b.{0,30}\.(com|net|org)\b`)
 	defaultsToWildcard = regexp.MustCompile(`\bdefault.{0,12}\b0\.0\.0\.0\b`)
 )
 
 // isDestination reports whether n is a string that the operator probably dials.
 func isDestination(n *node) bool {
-	if !n.isString() || n.parent == nil || n.step == fieldpath.EachValue && !destinationWords.has(n.lastWord()) {
+	if !n.isString() || n.parent == nil || n.step == fieldpath.EachValue && !destinationWords.hasPlural(n.lastWord()) {
 		return false
 	}
 	if valueWords.has(n.step) && !n.parent.has("name") && n.parent.parent != nil {
@@ -70,7 +73,11 @@ func isDestination(n *node) bool {
 	last := words[len(words)-1]
 	isInObjectReference := n.parent.has("apiVersion", "kind", "name", "namespace")
 	switch {
-	case len(n.List("enum")) > 0, isInObjectReference, nameRulesOut(words), descriptionRulesOut(n), isIdentity(n):
+	case len(n.List("enum")) > 0, isInObjectReference:
+		return false
+	case saysDialed.MatchString(summary) && !otherWords.has(last), isOCIReference(n):
+		return true
+	case nameRulesOut(words), descriptionRulesOut(n), isIdentity(n), isKubeletRegistry(n), isOAuthClientURL(n):
 		return false
 	case n.owner().step == "images" && !mentionsURL.MatchString(last):
 		return false // such as images.proxy
@@ -78,8 +85,12 @@ func isDestination(n *node) bool {
 		return true
 	case endsWith(words, "host", "name"):
 		return !strings.Contains(summary, "certificate")
-	case last == "image" || last == "repository" || last == "repo" || last == "repositories" || last == "repos":
+	case last == "targets" && n.field().parent.has("labels") && !n.field().parent.has("dnsName"):
+		return true // those of a Prometheus scrape, and not those of a DNS record
+	case repositoryWords.has(last):
 		return isFetchedRepository(n)
+	case last == "image":
+		return isFetchedImage(n)
 	case last == "issuer" && (slices.Contains(words, "oidc") || n.owner().lastWord() == "oidc"):
 		return true // its keys are fetched from it
 	case otherWords.has(last):
@@ -87,9 +98,21 @@ func isDestination(n *node) bool {
 	case likelyWords.has(last) && summary == "":
 		return true
 	case ambiguousWords.has(last), likelyWords.has(last):
-		return looksLikeURL(n) || mentionsDestination.MatchString(summary) || givesURLAsExample.MatchString(n.description())
+		// A registry with a bare host as its example is usually the kubelet's.
+		hasExample := givesURLAsExample.MatchString(n.description()) || last != "registry" && givesHostAsExample.MatchString(n.description())
+		return looksLikeURL(n) || mentionsDestination.MatchString(summary) || hasExample
 	}
-	return looksLikeURL(n) || definesDestination.MatchString(summary)
+	return looksLikeURL(n) || isDefinedAsDestination(summary)
+}
+
+// isDefinedAsDestination reports whether the subject of summary is an address.
+func isDefinedAsDestination(summary string) bool {
+	match := definesDestination.FindStringSubmatch(summary)
+	if match == nil {
+		return false
+	}
+	qualifiers := strings.Fields(match[1])
+	return !linkingWords.hasAny(qualifiers) && !otherAddressWords.hasAny(qualifiers)
 }
 
 // subject returns the words of a name up to the one that says what the value is:
@@ -123,30 +146,9 @@ func descriptionRulesOut(n *node) bool {
 	summary := n.summary()
 	isPath := describesPath.MatchString(summary) && !strings.Contains(n.description(), "://")
 	isName := describesName.MatchString(summary) && !mentionsDestination.MatchString(summary) &&
-		!remoteRepository.MatchString(summary) && !strings.Contains(summary, "name of the host ")
+		!mentionsSourceRepository.MatchString(summary) && !mentionsImageRepository.MatchString(summary) && !strings.Contains(summary, "name of the host ")
 	isListenedOn := defaultsToWildcard.MatchString(n.description()) || strings.HasPrefix(n.keyword("default"), "0.0.0.0")
 	return deniesDestination.MatchString(summary) || isPath || isName || isListenedOn
-}
-
-// isFetchedRepository tells a repository that the operator reads from an image
-// that the kubelet pulls, and from a repository's name at a service such as GitHub.
-func isFetchedRepository(n *node) bool {
-	summary, object := n.summary(), n.field().parent
-	switch {
-	case strings.Contains(summary, "container"), isContainerImage(n):
-		return false
-	case mentionsDestination.MatchString(summary), remoteRepository.MatchString(summary), givesURLAsExample.MatchString(n.description()):
-		return true
-	case n.lastWord() == "image", object.has("owner"):
-		return false
-	}
-	return repositoryWords.hasAny(n.words()) || repositoryWords.has(n.owner().lastWord()) || object.has("branch") || object.has("revision")
-}
-
-// isContainerImage reports whether n is part of the image of a pod that the operator creates.
-func isContainerImage(n *node) bool {
-	object := n.field().parent
-	return object.has("pullPolicy") || object.has("imagePullPolicy") || object.has("tag") && n.owner().lastWord() == "image"
 }
 
 func looksLikeURL(n *node) bool {

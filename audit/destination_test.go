@@ -104,3 +104,77 @@ func TestAComponentIsNotMistakenForAPod(t *testing.T) {
 		"main: {properties: {image: {}, terminationMessagePath: {}, server: " + text + "}}": "",
 	})
 }
+
+func TestADescriptionOfDialingOutweighsTheName(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"externalURL: " + described("The connection string of the database."): "spec.externalURL=url",
+		"callbackURL: " + described("The URL to post results to."):            "spec.callbackURL=url",
+		"static: " + described("The hosts to probe."):                         "spec.static=url-or-host",
+
+		"externalURL: " + described("The URL of the console."):           "",
+		"key: " + described("The key that has the connection string."):   "",
+		"urlParameters: " + described("Appended to the connection URL."): "",
+	})
+}
+
+func TestAPassingWordDoesNotOutweighTheName(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"proxyURL: " + described("For a server whose certificate has no IP SAN."):  "spec.proxyURL=url",
+		"tokenEndpoint: " + described("It is matched against the credentials."):    "spec.tokenEndpoint=url-or-host",
+		"hubAddress: " + described("The externally reachable address of the hub."): "spec.hubAddress=url-or-host",
+		"gitRepository: " + text + ", owner: {}, imagePullPolicy: {}":              "spec.gitRepository=url-or-host",
+	})
+}
+
+func TestTheSubjectOfADescription(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"array: " + described("Array is the storage array hostname."):              "spec.array=url-or-host",
+		"array: " + described("Array is the DNS name or IP address of the array."): "spec.array=url-or-host",
+		"array: " + described("Hostname or IP of the array."):                      "spec.array=url-or-host",
+		"themes: " + described("Extra theme URIs for the editor."):                 "spec.themes=url-or-host",
+		"site: " + described("The site, e.g. eu.example.com."):                     "spec.site=url-or-host",
+
+		"retries: " + described("Retries for the endpoint."):                           "",
+		"from: " + described("The sender address."):                                    "",
+		"href: " + described("The URL of the link."):                                   "",
+		"greeting: " + described("The hostname to identify with."):                     "",
+		"hostname: " + described("The device's name (defaults to the instance name)."): "",
+	})
+}
+
+func TestSeedsAndScrapeTargets(t *testing.T) {
+	const list = "{items: " + text + "}"
+	requireFinds(t, map[string]string{
+		"seeds: " + list:                    "spec.seeds[]=url-or-host",
+		"targets: " + list + ", labels: {}": "spec.targets[]=url-or-host",
+
+		"seed: " + described("For the random number generator."): "",
+		"targets: " + list: "",
+		"targets: " + list + ", labels: {}, dnsName: {}": "",
+	})
+}
+
+func TestAnApplicationsOwnAddressIsNoDestination(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"expose: {properties: {host: " + text + "}}":                        "",
+		"hostname: {properties: {adminURL: " + text + "}}":                  "",
+		"externalDocs: {properties: {url: " + text + "}}":                   "",
+		"host: " + described("Where the service is exposed."):               "",
+		"hosts: " + described("The public host names to protect."):          "",
+		"uiHost: " + described("The public host name of the UI."):           "",
+		"loginURL: " + described("A URL to redirect browsers to."):          "",
+		"url: " + described("The team's homepage."):                         "",
+		"rootUrl: " + text + ", redirectUris: {}":                           "",
+		"resource: {properties: {scopes: {}, uris: {items: " + text + "}}}": "",
+
+		"jwksUrl: " + text + ", redirectUris: {}": "spec.jwksUrl=url",
+		"baseURL: " + text + ", redirectURI: {}":  "spec.baseURL=url",
+	})
+}
+
+func TestAMapNamedForOneServerHoldsItsSettings(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"smtpServer: {additionalProperties: " + text + "}":  "spec.smtpServer?",
+		"smtpServers: {additionalProperties: " + text + "}": "spec.smtpServers{}=url-or-host",
+	})
+}

@@ -14,9 +14,11 @@ var (
 	serverWords = newWordSet(`backend connection database db endpoint external ldap proxy remote server smtp target upstream`)
 	// loginWords are in the name of a field that a client needs, and that a name or a record does not.
 	loginWords = newWordSet(`port user username password credential secret`)
+	// applicationURLs are the whole names of an application's own URL.
+	applicationURLs = newWordSet(`appurl baseurl rooturl weburl`)
 
 	mentionsServer  = regexp.MustCompile(`\b(connect(s|ing|ion)?|reach|remote|servers?|database|proxy|instance|api|scrape|transfer)\b`)
-	mentionsIngress = regexp.MustCompile(`\b(ingress|route) (resource|object|host)|\bnodeport\b|\bpublic host ?name|\bcertificate is valid`)
+	mentionsIngress = regexp.MustCompile(`\b(ingress|route) (resource|object|host)|\bnodeport\b|\bcertificate is valid`)
 )
 
 // isIdentity reports whether n is the name or IP address that is given to
@@ -33,6 +35,12 @@ func isIdentity(n *node) bool {
 		return false
 	}
 	return !hasLoginBeside(n) && !serverWords.has(n.owner().lastWord()) && !mentionsServer.MatchString(n.summary())
+}
+
+// isOAuthClientURL reports whether n is where browsers find an application that is registered as an OAuth client.
+func isOAuthClientURL(n *node) bool {
+	object := n.field().parent
+	return applicationURLs.has(strings.Join(n.words(), "")) && (object.has("redirectUris") || object.has("redirectURIs"))
 }
 
 // hasLoginBeside reports whether the object around n also has a port or credentials.

@@ -57,7 +57,8 @@ func indirection(n *node) string {
 
 // isSettings tells a map of settings from labels, annotations and headers.
 func isSettings(n *node) bool {
-	return n.Child(fieldpath.EachValue).Type() == jsonvalue.String && settingsWords.has(n.lastWord())
+	isOneServer := destinationWords[n.lastWord()] // such as smtpServer: {host: a, port: "25"}
+	return n.Child(fieldpath.EachValue).Type() == jsonvalue.String && (settingsWords.has(n.lastWord()) || isOneServer)
 }
 
 // isReference reports whether n names a Secret, another object, a file or an environment variable.

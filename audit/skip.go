@@ -7,9 +7,11 @@ import (
 
 var (
 	// notDialedObjects hold addresses that Kubernetes or the operator serves, or only compares.
-	notDialedObjects = newWordSet(`acl affinity httproute ingress listener match nameconstraint
+	notDialedObjects = newWordSet(`acl affinity externaldoc hostname httproute listener match nameconstraint
 		podtemplate rbacrule retention rewrite route securitycontext subject toleration urlrewrite requestredirect inject
 		lifecycle networkpolicy maintainer owner link banner branding`)
+	// servedWords begin or end the name of an object that says where a workload is reached.
+	servedWords = newWordSet(`expose exposed exposure ingress`)
 	// notDialedTypes identify types by their fields. Most are those of Kubernetes that CRDs embed.
 	notDialedTypes = [][]string{
 		{"containers", "ephemeralContainers"},   // PodSpec
@@ -27,6 +29,7 @@ var (
 		{"fieldRef", "secretKeyRef"},            // EnvVarSource
 		{"configMapRef", "secretRef", "prefix"}, // EnvFromSource
 		{"grants", "hosts"},                     // a database account, with the hosts that may log in
+		{"scopes", "uris"},                      // a resource that an OAuth server protects
 	}
 )
 
@@ -44,6 +47,6 @@ func isNotDialed(n *node) bool {
 		return n.step == "metadata"
 	}
 	words := n.words()
-	return notDialedObjects.has(strings.Join(words, "")) || words[0] == "ingress" || n.lastWord() == "ingress" ||
+	return notDialedObjects.has(strings.Join(words, "")) || servedWords.has(words[0]) || servedWords.has(n.lastWord()) ||
 		slices.ContainsFunc(notDialedTypes, func(fields []string) bool { return n.has(fields...) })
 }

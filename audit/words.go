@@ -23,6 +23,8 @@ func (s wordSet) has(word string) bool {
 	return s[word] || s[strings.TrimSuffix(word, "s")] || s[strings.TrimSuffix(word, "es")] || isIES && s[stem+"y"]
 }
 
+func (s wordSet) hasPlural(word string) bool { return s.has(word) && !s[word] }
+
 func (s wordSet) hasAny(words []string) bool { return slices.ContainsFunc(words, s.has) }
 
 var (
@@ -59,7 +61,7 @@ func (n *node) description() string {
 	return asides.ReplaceAllString(strings.ToLower(oneLine(n.field().keyword("description"))), "")
 }
 
-var sentenceEnd = regexp.MustCompile(`\.( |$)`)
+var sentenceEnd = regexp.MustCompile(`\.( |$)| \(defaults? `)
 
 // summary returns the first sentence of the description. Later ones often speak of other fields.
 func (n *node) summary() string {
