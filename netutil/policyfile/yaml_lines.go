@@ -88,6 +88,9 @@ var (
 
 // explain adds the likely cause to the error for a YAML file, if it finds one.
 func explain(content string, err error) error {
+	if errors.Is(err, errExpansion) {
+		return err // it names its cause, and such a file has many lines to search
+	}
 	_, isSyntax := errors.AsType[syntaxError](err)
 	mayBeTab := isSyntax && tabError.MatchString(err.Error())
 	for number, line := range lines(content) {
