@@ -26,6 +26,11 @@ import (
 	"github.com/dialfence/dialfence/validate"
 )
 
+func TestMain(m *testing.M) {
+	log.SetLogger(log.Log.WithSink(log.NullLogSink{})) // not safe to call from parallel tests
+	m.Run()
+}
+
 // A server is a real kube-apiserver.
 type server struct {
 	client.Client
@@ -43,7 +48,6 @@ func (s *server) HandleWarningHeader(_ int, _, text string) {
 
 // startServer starts the kube-apiserver in the folder assets, with the namespaces of the tests.
 func startServer(t *testing.T, assets string) *server {
-	log.SetLogger(log.Log.WithSink(log.NullLogSink{}))
 	env := &envtest.Environment{}
 	env.ControlPlane.GetAPIServer().Path = filepath.Join(assets, "kube-apiserver")
 	apiserver.Start(t, env)
