@@ -111,32 +111,6 @@ func (p *Package) hostIsChanged(v ssa.Value) bool {
 	return len(p.StoresTo(v.Parent(), v, "Host")) > 0 || len(p.StoresTo(v.Parent(), v, "URL")) > 0
 }
 
-// Elements returns the first elements of a slice, as far as they are known: all those of a slice
-// literal or of the arguments of a variadic call.
-func (p *Package) Elements(list ssa.Value) []ssa.Value {
-	if call, ok := list.(*ssa.Call); ok && CallsBuiltin(call, "append") {
-		return p.Elements(call.Call.Args[0])
-	}
-	slice, ok := list.(*ssa.Slice)
-	if !ok || slice.Low != nil {
-		return nil
-	}
-	var elements []ssa.Value
-	for _, instr := range p.referrers(slice.X) {
-		element, ok := instr.(*ssa.IndexAddr)
-		if !ok {
-			continue
-		}
-		index, isConstant := element.Index.(*ssa.Const)
-		stores, _ := p.storesToLocal(element)
-		if !isConstant || index.Int64() != int64(len(elements)) || len(stores) != 1 {
-			return nil
-		}
-		elements = append(elements, stores[0].Val)
-	}
-	return elements
-}
-
 var (
 	destinationName = regexp.MustCompile(`(?i)^u$|url|uri|addr|target|endpoint|host|server$|dsn|datasource|connstring`)
 	// A path is relative to a base URL that may come from anywhere.

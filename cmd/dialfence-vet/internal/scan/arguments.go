@@ -17,34 +17,6 @@ func (s *scanner) hasPrefix(v ssa.Value, prefixes ...string) bool {
 	})
 }
 
-// networkProgram returns the program that a call of exec.Command or CommandContext may run, if it
-// connects to a destination that is not constant, and "" otherwise.
-func (s *scanner) networkProgram(call ssa.CallInstruction) string {
-	args := flow.Arguments(call)
-	name, list := args[len(args)-2], args[len(args)-1]
-	var words []string
-	_, isLiteral := list.(*ssa.Slice)
-	allConstant, hasURL := isLiteral, false
-	for _, arg := range s.Elements(list) {
-		text := flow.Text{}
-		if texts := s.Texts(arg); len(texts) == 1 {
-			text = texts[0]
-		}
-		words = append(words, text.Prefix)
-		allConstant = allConstant && text.Whole
-		hasURL = hasURL || strings.Contains(text.Prefix, "://")
-	}
-	if allConstant && hasURL {
-		return ""
-	}
-	for _, text := range s.Texts(name) {
-		if program := catalog.NetworkProgram(append([]string{text.Prefix}, words...)); program != "" {
-			return program
-		}
-	}
-	return ""
-}
-
 // isGuardedDatabase reports whether a call of sql.Open names a database in a file, or one whose
 // dialer is set elsewhere.
 func (s *scanner) isGuardedDatabase(call ssa.CallInstruction) bool {

@@ -82,12 +82,15 @@ func (s *scanner) trap(o origin) string {
 }
 
 // isExempt reports whether a call needs no guard, by its arguments and its place. It completes the
-// subject of a subprocess.
+// subject and the client of a subprocess.
 func (s *scanner) isExempt(o *origin) bool {
 	switch o.client.Kind {
 	case catalog.Subprocess:
 		program := s.networkProgram(o.call)
 		o.subject += " of " + program
+		if catalog.IgnoresProxy(program) {
+			o.client = &ignoresProxy
+		}
 		return program == ""
 	case catalog.SQL:
 		if s.isGuardedDatabase(o.call) {

@@ -60,6 +60,9 @@ func (s *scanner) originAt(instr ssa.Instruction) (origin, bool) {
 func (s *scanner) callOrigin(call ssa.CallInstruction) (origin, bool) {
 	callee := flow.Callee(call)
 	if callee == nil {
+		callee = s.commandInVariable(call)
+	}
+	if callee == nil {
 		return origin{}, false
 	}
 	o := origin{client: library.Lookup(s.pass, callee), pos: call.Common().Pos(), call: call, args: flow.Arguments(call)}

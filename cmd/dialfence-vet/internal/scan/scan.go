@@ -77,6 +77,7 @@ func scanProject(pass *analysis.Pass) []Finding {
 	}
 	s := &scanner{Package: flow.NewPackage(pass, written), pass: pass, files: written, needs: needsByFunction{}}
 	s.checkGit()
+	s.exportRunners(s.origins())
 	s.checkClients()
 	s.checkTraps()
 	s.ExportSummaries()

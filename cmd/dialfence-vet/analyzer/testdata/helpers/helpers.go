@@ -5,8 +5,10 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"os/exec"
 
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressproxy"
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/oauth2"
 	"google.golang.org/grpc"
@@ -64,3 +66,15 @@ func GuardPostgres(config *pgx.ConnConfig, d *netutil.Dialer) {
 func WithClient(ctx context.Context, c *http.Client) context.Context {
 	return context.WithValue(ctx, oauth2.HTTPClient, c)
 }
+
+func Run(ctx context.Context, name string, args ...string) error {
+	return exec.CommandContext(ctx, name, args...).Run()
+}
+
+func RunGuarded(d *netutil.Dialer, name string, args ...string) error {
+	cmd := exec.Command(name, args...)
+	egressproxy.Attach(cmd, d, nil)
+	return cmd.Run()
+}
+
+func Command(name string, args ...string) *exec.Cmd { return exec.Command(name, args...) }
