@@ -58,6 +58,16 @@ func hasHookField(t types.Type, depth int) bool {
 	return false
 }
 
+var optionsStructName = regexp.MustCompile(`(?i)(options|opts|config|configuration|params|settings)$`)
+
+// IsOptionsStruct reports whether t, by its name, holds the arguments of a function, a hook among them.
+func IsOptionsStruct(t types.Type) bool {
+	if Named(t) == nil || !optionsStructName.MatchString(Named(t).Name()) || IsHook(t) {
+		return false
+	}
+	return IsConfig(t)
+}
+
 var optionName = regexp.MustCompile(`Opt(ion)?s?(Func|Fn)?$`)
 
 // IsOption reports whether t is a functional option, or a list of them.
@@ -136,5 +146,16 @@ func Copies(fn types.Object) bool {
 	case "k8s.io/client-go/rest.CopyConfig", "k8s.io/client-go/rest.AnonymousClientConfig", "k8s.io/client-go/rest.AddUserAgent":
 		return true
 	}
-	return Receiver(fn) != nil && slices.Contains([]string{"Clone", "Copy", "DeepCopy", "ClientConfig"}, fn.Name())
+	return SetsTransportDefaults(fn) || Receiver(fn) != nil && slices.Contains([]string{"Clone", "Copy", "DeepCopy", "ClientConfig"}, fn.Name())
 }
+
+// SetsTransportDefaults reports whether fn is one of apimachinery's functions that return the
+// transport that they are given, with the environment's proxy in place of a nil Proxy.
+func SetsTransportDefaults(fn types.Object) bool {
+	const pkg = "k8s.io/apimachinery/pkg/util/net"
+	return FullName(fn) == pkg+".SetTransportDefaults" || FullName(fn) == pkg+".SetOldTransportDefaults"
+}
+
+// TakesOwnClient reports whether fn, such as kubernetes.NewForConfigAndClient, connects through its
+// http.Client argument and not as its rest.Config says.
+func TakesOwnClient(fn types.Object) bool { return fn != nil && fn.Name() == "NewForConfigAndClient" }

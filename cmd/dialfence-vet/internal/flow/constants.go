@@ -25,7 +25,7 @@ func (p *Package) Texts(v ssa.Value) []Text { return p.texts(v, 0) }
 func (p *Package) texts(v ssa.Value, depth int) []Text {
 	const maxDepth, maxTexts = 8, 32 // a string that is built in a loop has no end of values
 	var texts []Text
-	if depth < maxDepth && !p.hostIsChanged(v) {
+	if _, isLiteral := v.(*ssa.Alloc); depth < maxDepth && (isLiteral || !p.hostIsChanged(v)) {
 		for _, source := range p.Sources(v) {
 			texts = append(texts, p.textsOfSource(source, depth+1)...)
 		}
@@ -43,6 +43,9 @@ func (p *Package) textsOfSource(v ssa.Value, depth int) []Text {
 	if sum, ok := v.(*ssa.BinOp); ok && sum.Op == token.ADD {
 		return p.concatenate(p.texts(sum.X, depth), sum.Y, depth)
 	}
+	if literal, ok := v.(*ssa.Alloc); ok && catalog.TypeName(literal.Type()) == "net/url.URL" {
+		return []Text{p.textOfURL(literal, depth)}
+	}
 	call, index := CallOf(v)
 	if call == nil || index > 0 || p.hostIsChanged(v) {
 		return []Text{{}}
@@ -56,10 +59,53 @@ func (p *Package) textsOfSource(v ssa.Value, depth int) []Text {
 		return p.texts(args[1], depth)
 	case "net/http.NewRequestWithContext", "github.com/hashicorp/go-retryablehttp.NewRequestWithContext":
 		return p.texts(args[2], depth)
+	case "net.JoinHostPort":
+		return []Text{p.formatted([]Text{{"%s:%s", true}}, args, depth)}
+	case "strings.TrimSuffix", "strings.TrimRight":
+		return p.withoutSlash(args[0], args[1], depth)
 	case "fmt.Sprintf":
 		return []Text{p.formatted(p.texts(args[0], depth), p.Elements(args[1]), depth)}
 	}
 	return []Text{{}}
+}
+
+// textOfURL returns the beginning of a url.URL variable that gets its host once, and is not passed on.
+func (p *Package) textOfURL(variable *ssa.Alloc, depth int) Text {
+	var texts []Text
+	for _, store := range p.StoresTo(variable.Parent(), variable, "Host") {
+		texts = append(texts, p.formatted([]Text{{"https://%s/", false}}, []ssa.Value{store.Val}, depth))
+	}
+	for _, instr := range p.referrers(variable) {
+		if call, ok := instr.(*ssa.Call); ok && catalog.FullName(Callee(call)) == "net/url.URL.String" {
+			continue
+		}
+		if !onlyAccesses(instr, variable) {
+			return Text{}
+		}
+		if store, ok := instr.(*ssa.Store); ok {
+			copied := store.Val
+			if load, ok := copied.(*ssa.UnOp); ok {
+				copied = load.X
+			}
+			texts = append(texts, p.texts(copied, depth)...)
+		}
+	}
+	if len(texts) != 1 {
+		return Text{}
+	}
+	return texts[0]
+}
+
+// withoutSlash returns the texts of strings.TrimSuffix(v, "/").
+func (p *Package) withoutSlash(v, suffix ssa.Value, depth int) []Text {
+	if !slices.Equal(p.texts(suffix, depth), []Text{{"/", true}}) {
+		return []Text{{}}
+	}
+	texts := p.texts(v, depth)
+	for i := range texts {
+		texts[i].Prefix = strings.TrimSuffix(texts[i].Prefix, "/")
+	}
+	return texts
 }
 
 func (p *Package) concatenate(left []Text, right ssa.Value, depth int) []Text {
@@ -76,7 +122,7 @@ func (p *Package) concatenate(left []Text, right ssa.Value, depth int) []Text {
 	return texts
 }
 
-// formatted returns the beginning of what fmt.Sprintf makes, filling in each %s that is constant.
+// formatted returns the beginning of what fmt.Sprintf makes, filling in each %s or %v that is constant.
 func (p *Package) formatted(formats []Text, args []ssa.Value, depth int) Text {
 	if len(formats) != 1 {
 		return Text{}
@@ -88,7 +134,7 @@ func (p *Package) formatted(formats []Text, args []ssa.Value, depth int) Text {
 		if !hasVerb {
 			return Text{done, formats[0].Whole}
 		}
-		if len(args) == 0 || !strings.HasPrefix(rest, "s") {
+		if len(args) == 0 || !strings.HasPrefix(rest, "s") && !strings.HasPrefix(rest, "v") {
 			return Text{Prefix: done}
 		}
 		arg := p.texts(args[0], depth)
@@ -128,7 +174,8 @@ func (p *Package) HasConstantDestination(call ssa.CallInstruction) bool {
 	for i, arg := range args {
 		name, typeName := params.At(i).Name(), catalog.TypeName(arg.Type())
 		switch {
-		case name == "network" && p.AllTexts(arg, func(t Text) bool { return strings.HasPrefix(t.Prefix, "unix") }):
+		case name == "network" && p.AllTexts(arg, func(t Text) bool { return strings.HasPrefix(t.Prefix, "unix") }),
+			name == "network" && catalog.FullName(Callee(call)) == "log/syslog.Dial" && p.AllTexts(arg, Text.isEmpty):
 			return true
 		case strings.HasSuffix(typeName, "http.Request") || destinationName.MatchString(name):
 			if !p.AllTexts(arg, Text.fixesHost) {
@@ -139,6 +186,27 @@ func (p *Package) HasConstantDestination(call ssa.CallInstruction) bool {
 	}
 	return found
 }
+
+// hasChosenProxy reports whether v is a transport that its function gives a proxy that is not constant.
+func (p *Package) hasChosenProxy(v ssa.Value) bool {
+	if v.Parent() == nil || catalog.TypeName(v.Type()) != catalog.Transport {
+		return false
+	}
+	return slices.ContainsFunc(p.StoresTo(v.Parent(), v, "Proxy"), func(store *ssa.Store) bool {
+		proxy := ProxyURLOf(store.Val)
+		return proxy != nil && !IsZero(proxy) && !p.AllTexts(proxy, Text.fixesHost)
+	})
+}
+
+// ProxyURLOf returns u if v is http.ProxyURL(u), and nil otherwise.
+func ProxyURLOf(v ssa.Value) ssa.Value {
+	if call, _ := CallOf(v); call != nil && catalog.FullName(Callee(call)) == "net/http.ProxyURL" {
+		return call.Call.Args[0]
+	}
+	return nil
+}
+
+func (t Text) isEmpty() bool { return t == Text{Whole: true} }
 
 func (t Text) fixesHost() bool {
 	return t.Whole && namesHost.MatchString(t.Prefix) || completeHost.MatchString(t.Prefix) || strings.HasPrefix(t.Prefix, "unix:")

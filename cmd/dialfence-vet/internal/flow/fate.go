@@ -31,6 +31,7 @@ func (t *Tracker) Fate(v ssa.Value, need catalog.Settings) Fate {
 	if definition, ok := v.(ssa.Instruction); ok && need != catalog.Impossible && t.setAfter(t.pathOf(v), definition).Has(need) {
 		return Harmless
 	}
+	t.rerouted = t.rerouted || t.hasChosenProxy(v)
 	fate := Unused
 	for _, use := range t.referrers(v) {
 		fate = max(fate, t.FateOfUse(Use{v, use}, need))
@@ -162,7 +163,7 @@ func (t *Tracker) fateInCall(call ssa.CallInstruction, v ssa.Value, need catalog
 		return t.Fate(fn.Params[index], need)
 	}
 	switch {
-	case callee != nil && catalog.TakesBase(callee):
+	case callee != nil && catalog.TakesBase(callee), catalog.TakesOwnClient(callee) && catalog.TypeName(v.Type()) == catalog.RESTConfig:
 		return Harmless
 	case catalog.NeverConnects(callee):
 		return Unused
@@ -172,7 +173,7 @@ func (t *Tracker) fateInCall(call ssa.CallInstruction, v ssa.Value, need catalog
 	if summary := t.summaryOf(call); summary != nil && index >= 0 {
 		return t.fateBySummary(call, summary, index, need)
 	}
-	if t.HasConstantDestination(call) || t.OnlyConnectsForGuard(call.Parent()) {
+	if t.HasConstantDestination(call) && !t.rerouted || t.OnlyConnectsForGuard(call) {
 		return Harmless
 	}
 	return Unguarded
@@ -190,14 +191,17 @@ func (t *Tracker) fateBySummary(call ssa.CallInstruction, summary *Summary, inde
 	return max(fate, t.Fate(result, need))
 }
 
-// OnlyConnectsForGuard reports whether fn is a dial function whose connections are not to be
-// reported: it is the Connect of a netutil.Dialer, or it is reported for replacing a guard.
-func (t *Tracker) OnlyConnectsForGuard(fn *ssa.Function) bool {
+// OnlyConnectsForGuard reports whether call is in a dial function whose connections are not to be
+// reported: it is the Connect of a netutil.Dialer, it is reported for replacing a guard, or it dials
+// the address that it is given by a client whose destination is constant.
+func (t *Tracker) OnlyConnectsForGuard(call ssa.CallInstruction) bool {
+	fn := call.Parent()
 	if len(t.callers[fn]) > 0 || !catalog.IsHook(fn.Signature) || t.followed[fn] {
 		return false
 	}
 	inner := t.NewTracker()
 	inner.followed[fn] = true
+	inner.rerouted = !slices.Contains(Arguments(call), ssa.Value(fn.Params[len(fn.Params)-1]))
 	for v := range t.followed {
 		if _, isFunction := v.(*ssa.Function); isFunction {
 			inner.followed[v] = true

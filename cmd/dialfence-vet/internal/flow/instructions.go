@@ -155,6 +155,14 @@ func IsZero(v ssa.Value) bool {
 	return ok && c.Value == nil
 }
 
+// IsCopy reports whether a variable takes its value from elsewhere.
+func IsCopy(alloc *ssa.Alloc) bool {
+	return slices.ContainsFunc(*alloc.Referrers(), func(instr ssa.Instruction) bool {
+		store, ok := instr.(*ssa.Store)
+		return ok && store.Addr == alloc && !IsZero(store.Val)
+	})
+}
+
 // comparedWithNil returns x for x == nil and x != nil, and nil for anything else.
 func comparedWithNil(v ssa.Value) ssa.Value {
 	op, ok := v.(*ssa.BinOp)

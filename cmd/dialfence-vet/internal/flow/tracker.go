@@ -21,6 +21,7 @@ type Tracker struct {
 	strict   bool             // such parameters hold nothing
 	subject  *ssa.Function    // the function that is being summarized, if any
 	argument catalog.Settings // what the parameters of subject hold
+	rerouted bool             // a proxy or dial function sends the client to a host that its URL does not name
 	known    map[Use]catalog.Settings
 	stored   map[*types.Var]catalog.Settings
 	followed map[ssa.Value]bool
@@ -110,6 +111,9 @@ func (t *Tracker) ofAlloc(alloc *ssa.Alloc) catalog.Settings {
 			return assumed(typ) // filled in through its address
 		}
 	}
+	if catalog.IsOptionsStruct(typ) && catalog.Named(typ).Pkg() == t.pass.Pkg && t.isGivenToOptions(alloc) {
+		return assumed(typ)
+	}
 	return ofZeroValue(typ)
 }
 
@@ -151,6 +155,8 @@ func (t *Tracker) ofParameter(param *ssa.Parameter, typ types.Type) catalog.Sett
 // ofVariable returns what a global variable, or a field of owner, holds.
 func (t *Tracker) ofVariable(obj *types.Var, owner ssa.Value, typ types.Type, at ssa.Instruction) catalog.Settings {
 	switch {
+	case obj.Pkg() == t.pass.Pkg && t.callerOmits(obj, owner, at):
+		return 0
 	case obj.Pkg() == t.pass.Pkg:
 		return t.ofOwnVariable(obj, typ)
 	case library.Lookup(t.pass, obj) != nil:
@@ -182,6 +188,8 @@ func (t *Tracker) ofOwnVariable(obj *types.Var, typ types.Type) catalog.Settings
 		settings = t.ofEveryStore(stores)
 		if v.checkedNil {
 			settings |= catalog.Hook // nil stands for a default that is filled in later
+		} else if t.constructorSkips(stores) {
+			settings = 0
 		}
 	case len(stores) > 0:
 		t.stored[obj] = 0

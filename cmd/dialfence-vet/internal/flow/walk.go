@@ -61,12 +61,7 @@ func (t *Tracker) settingsOnEdge(target path, from, to *ssa.BasicBlock) catalog.
 // target on every path, before it connects with it or returns. A path on which target is dropped
 // does not count.
 func (t *Tracker) setAfter(target path, from ssa.Instruction) catalog.Settings {
-	w := forwardWalk{Tracker: t, target: target, from: from, seen: map[step]bool{}}
-	_, isLocal := target.root.(*ssa.Alloc)
-	_, isStore := from.(*ssa.Store)
-	block := from.Block()
-	w.walk(step{block: block, escaped: isStore && !isLocal}, block.Instrs[slices.Index(block.Instrs, from)+1:])
-
+	w := t.walkForward(target, from)
 	ends := w.used
 	if len(ends) == 0 {
 		ends = w.dropped
@@ -87,6 +82,16 @@ type forwardWalk struct {
 	from          ssa.Instruction
 	seen          map[step]bool
 	used, dropped []catalog.Settings // what target has at the end of each path
+	returnedUnset bool               // on some path, target is passed on and never assigned
+}
+
+func (t *Tracker) walkForward(target path, from ssa.Instruction) *forwardWalk {
+	w := &forwardWalk{Tracker: t, target: target, from: from, seen: map[step]bool{}}
+	_, isLocal := target.root.(*ssa.Alloc)
+	_, isStore := from.(*ssa.Store)
+	block := from.Block()
+	w.walk(step{block: block, escaped: isStore && !isLocal}, block.Instrs[slices.Index(block.Instrs, from)+1:])
+	return w
 }
 
 func (w *forwardWalk) walk(s step, instrs []ssa.Instruction) {
@@ -98,6 +103,7 @@ func (w *forwardWalk) walk(s step, instrs []ssa.Instruction) {
 		s.settings |= w.effect(instr, w.target)
 		s.escaped = s.escaped || w.passesOn(instr)
 		if ret, ok := instr.(*ssa.Return); ok && !IsFailure(ret) || w.connects(instr) {
+			w.returnedUnset = w.returnedUnset || s.escaped
 			w.end(s)
 			return
 		}

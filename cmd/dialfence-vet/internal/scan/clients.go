@@ -13,8 +13,9 @@ import (
 
 // checkClients reports each origin that lacks a hook, or has one and falls into its client's trap.
 func (s *scanner) checkClients() {
-	for _, o := range s.origins() {
-		if o.call != nil && s.isExempt(&o) || o.client.Kind == catalog.Git && s.guardsGit {
+	origins := s.origins()
+	for _, o := range origins {
+		if o.call != nil && s.isExempt(&o) || s.isConfigOfCall(o, origins) || o.client.Kind == catalog.Git && s.guardsGit {
 			continue
 		}
 		t := s.NewTracker()
@@ -29,6 +30,18 @@ func (s *scanner) checkClients() {
 			s.report(o.pos, o.subject, trap)
 		}
 	}
+}
+
+// isConfigOfCall reports whether o is a library's configuration that goes to a call which is an
+// origin itself, as in api.NewClient(api.Config{}). The two are one cause.
+func (s *scanner) isConfigOfCall(o origin, origins []origin) bool {
+	if o.literal == nil || o.client.Via == "" || catalog.IsHook(o.literal.Type()) {
+		return false
+	}
+	return slices.ContainsFunc(origins, func(other origin) bool {
+		return other.client.Place&catalog.InArguments != 0 &&
+			slices.ContainsFunc(other.args, func(arg ssa.Value) bool { return s.SameObject(arg, o.literal) })
+	})
 }
 
 func unguarded(client *catalog.Client) string {
@@ -98,7 +111,7 @@ func (s *scanner) isExempt(o *origin) bool {
 		}
 	}
 	return o.client.Via != "" && slices.ContainsFunc(o.args, func(arg ssa.Value) bool { return isClientOf(arg, flow.Callee(o.call)) }) ||
-		s.HasConstantDestination(o.call) || s.NewTracker().OnlyConnectsForGuard(o.call.Parent())
+		s.HasConstantDestination(o.call) || s.NewTracker().OnlyConnectsForGuard(o.call)
 }
 
 var clientTypeName = regexp.MustCompile(`(Client|Session|Conn|Connection|Pool|DB)$`)

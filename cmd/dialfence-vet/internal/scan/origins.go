@@ -3,7 +3,6 @@ package scan
 import (
 	"go/token"
 	"go/types"
-	"slices"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -20,6 +19,8 @@ type origin struct {
 	// call and args are set if the origin is a call. args are those that may hold the hook.
 	call ssa.CallInstruction
 	args []ssa.Value
+	// literal is set if the origin is a struct literal or variable.
+	literal *ssa.Alloc
 	// fate follows the client that is made. It is nil if there is none to follow.
 	fate func(t *flow.Tracker, need catalog.Settings) flow.Fate
 }
@@ -90,18 +91,10 @@ func fateOf(v ssa.Value) func(*flow.Tracker, catalog.Settings) flow.Fate {
 func (s *scanner) literalOrigin(alloc *ssa.Alloc) (origin, bool) {
 	typ := alloc.Type().Underlying().(*types.Pointer).Elem()
 	client := s.clientOfType(typ)
-	if client == nil || isCopy(alloc) || client.Kind == catalog.Kubernetes && !s.namesOtherCluster(alloc) {
+	if client == nil || flow.IsCopy(alloc) || client.Kind == catalog.Kubernetes && !s.namesOtherCluster(alloc) {
 		return origin{}, false
 	}
-	return origin{client: client, subject: typeSubject(typ), pos: positionOf(alloc), fate: fateOf(alloc)}, true
-}
-
-// isCopy reports whether a variable takes its value from elsewhere.
-func isCopy(alloc *ssa.Alloc) bool {
-	return slices.ContainsFunc(*alloc.Referrers(), func(instr ssa.Instruction) bool {
-		store, ok := instr.(*ssa.Store)
-		return ok && store.Addr == alloc && !flow.IsZero(store.Val)
-	})
+	return origin{client: client, subject: typeSubject(typ), pos: positionOf(alloc), literal: alloc, fate: fateOf(alloc)}, true
 }
 
 // clientOfType returns how to guard a struct of type t, or nil if it needs no guard.

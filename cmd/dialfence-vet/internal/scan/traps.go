@@ -82,7 +82,7 @@ func (s *scanner) mayBeProxy(v ssa.Value) bool {
 	return slices.ContainsFunc(s.Sources(v), func(source ssa.Value) bool {
 		fn := s.Body(source)
 		if fn == nil {
-			return !flow.IsZero(source)
+			return !flow.IsZero(source) && !flow.IsZero(flow.ProxyURLOf(source))
 		}
 		for instr := range flow.Instructions(fn) {
 			if ret, ok := instr.(*ssa.Return); ok && !flow.IsZero(ret.Results[0]) {
@@ -109,7 +109,7 @@ func (s *scanner) keepsProxy(instr ssa.Instruction, owner ssa.Value) bool {
 // redirectsOwnConfig reports whether store changes the Host of a rest.Config that is no origin
 // itself, and that gets no guard.
 func (s *scanner) redirectsOwnConfig(store *ssa.Store, config ssa.Value) bool {
-	if alloc, ok := config.(*ssa.Alloc); ok && !isCopy(alloc) {
+	if alloc, ok := config.(*ssa.Alloc); ok && !flow.IsCopy(alloc) {
 		return false
 	}
 	settings := s.NewTracker().Eventually(config, store)

@@ -36,6 +36,10 @@ func (s *scanner) libraryStoreProblem(store *ssa.Store, owner ssa.Value, field s
 
 // libraryCallProblem returns why a call does not use the guard that it is given, or "".
 func (s *scanner) libraryCallProblem(call *ssa.Call) string {
+	if catalog.SetsTransportDefaults(flow.Callee(call)) {
+		return when(s.isGuardedLiteralWithoutProxy(call.Call.Args[0], call),
+			"adds the environment's proxy, which hides the target from the guard: use dialer.Transport")
+	}
 	switch catalog.FullName(flow.Callee(call)) {
 	case awsSDK + "/config.WithHTTPClient":
 		return when(s.isTrusted(call.Call.Args[0], call), "breaks instance roles, and AWS_CA_BUNDLE or the guard: "+catalog.AWSFix)
@@ -46,6 +50,13 @@ func (s *scanner) libraryCallProblem(call *ssa.Call) string {
 		return when(slices.ContainsFunc(call.Call.Args, isGuarded), "ignores the guard in rest.Config.Dial: do not use exec or port-forward on a cluster that a tenant names")
 	}
 	return ""
+}
+
+// isGuardedLiteralWithoutProxy tells a transport whose Proxy is nil from one that dialer.Transport
+// made, whose Proxy never is.
+func (s *scanner) isGuardedLiteralWithoutProxy(transport ssa.Value, at ssa.Instruction) bool {
+	_, isLiteral := transport.(*ssa.Alloc)
+	return isLiteral && len(s.StoresTo(at.Parent(), transport, "Proxy")) == 0 && s.NewTracker().Settings(transport, at).Has(catalog.Guard)
 }
 
 func (s *scanner) isTrusted(v ssa.Value, at ssa.Instruction) bool {

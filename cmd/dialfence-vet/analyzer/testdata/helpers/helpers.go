@@ -78,3 +78,20 @@ func RunGuarded(d *netutil.Dialer, name string, args ...string) error {
 }
 
 func Command(name string, args ...string) *exec.Cmd { return exec.Command(name, args...) }
+
+type Options struct {
+	Name      string
+	Transport http.RoundTripper
+}
+
+func FromOptions(o Options) *http.Client { return &http.Client{Transport: o.Transport} }
+
+func FromPointer(o *Options) *http.Client { return &http.Client{Transport: o.Transport} }
+
+func Configure(opts ...func(*Options)) *http.Client {
+	var o Options
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return FromOptions(o)
+}

@@ -26,6 +26,7 @@ func Unguarded(u string) {
 }
 
 func OneCause(u string) {
+	sdk.Open(sdk.Config{Address: u}).List(u)               // want `sdk.Open`
 	sdk.ListAll(sdk.New(u))                                // want `sdk.New`
 	sdk.New(u, sdk.WithHTTPClient(&http.Client{})).List(u) // want `^http.Client`
 }
