@@ -65,7 +65,7 @@ func TestBuildTags(t *testing.T) {
 
 func TestBaseline(t *testing.T) {
 	newProject(t, oldDial)
-	writeCode(t, "other/probe.go", oldDial)
+	writeCode(t, "other/probe.go", "//line absent.y:1\n"+oldDial)
 	requireRun(t, exitClean, "-write-baseline", "vet.baseline", "./...")
 
 	writeCode(t, "probe/probe.go", newDial)

@@ -6,8 +6,10 @@ package baseline
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"go/token"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -42,6 +44,10 @@ func Entries(fset *token.FileSet, pkg string, findings []scan.Finding) ([]Entry,
 	for i, finding := range findings {
 		position := fset.Position(finding.Pos)
 		source, err := os.ReadFile(position.Filename)
+		if errors.Is(err, fs.ErrNotExist) { // a //line directive can name any file
+			position = fset.PositionFor(finding.Pos, false)
+			source, err = os.ReadFile(position.Filename)
+		}
 		if err != nil {
 			return nil, err
 		}
