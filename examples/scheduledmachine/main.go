@@ -19,6 +19,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/dialfence/dialfence/examples/scheduledmachine/api/v1alpha1"
+	"github.com/dialfence/dialfence/examples/scheduledmachine/config"
 	"github.com/dialfence/dialfence/validate"
 )
 
@@ -130,7 +131,7 @@ func rulesFor(bindings []string) (*validate.Resource, error) {
 }
 
 func printPolicy(w io.Writer, rules *validate.Resource, actions []string) error {
-	var opts validate.AdmissionOptions
+	opts := validate.AdmissionOptions{CRD: config.CRD}
 	for _, action := range actions {
 		opts.Actions = append(opts.Actions, admissionv1.ValidationAction(action))
 	}
