@@ -144,6 +144,7 @@ func TestEveryServedVersionIsGuarded(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"Hook spec.url: url", "Hook spec.endpoint.url: url"}, result.Guarded)
 	require.Equal(t, []string{"*"}, result.Policies[0].Policy.Spec.MatchConstraints.ResourceRules[0].APIVersions)
+	require.Nil(t, result.Policies[0].VersionGuard)
 
 	result, err = generate(t, crd+"  conversion: {strategy: Webhook}\n", "path: spec.endpoint.url")
 	require.NoError(t, err)

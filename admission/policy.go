@@ -96,6 +96,10 @@ func (gen *generator) addAdmission(kind validate.Kind, resource *validate.Resour
 	if err != nil {
 		return err
 	}
+	if opts.CRD == nil {
+		// The rules have the paths of several versions, so each object must be seen unconverted.
+		a.Policy.Spec.MatchConstraints.ResourceRules[0].APIVersions, a.VersionGuard = []string{"*"}, nil
+	}
 	gen.Policies = append(gen.Policies, a)
 
 	// A client-side apply keeps a copy of the object in an annotation.

@@ -27,7 +27,7 @@ type AdmissionOptions struct {
 
 	// CRD is the kind's CustomResourceDefinition, in YAML or JSON. With it, a
 	// misspelt path or Kind is an error; without it, such a policy admits everything.
-	// Always give it for a kind whose versions have different fields.
+	// It also shows whether the result needs an [Admission.VersionGuard].
 	CRD []byte
 
 	// IgnoreCostLimits generates the policy even if the largest valid object could
@@ -42,18 +42,20 @@ type Admission struct {
 	Policy  *admissionv1.ValidatingAdmissionPolicy
 	Binding *admissionv1.ValidatingAdmissionPolicyBinding
 
-	// VersionGuard is nil unless [AdmissionOptions.CRD] has a conversion webhook and
-	// versions with other fields. Policy then sees each object converted to the
-	// declared version, and stops matching if that version leaves the CRD. Install
-	// VersionGuard too: from then on, it refuses every change that Policy would have checked.
+	// VersionGuard, if it is not nil, must be installed too. Policy then sees each object
+	// converted to the declared version, and stops matching if an upgrade removes that
+	// version. VersionGuard matches only from then on, and refuses what Policy might have.
+	//
+	// It is nil for a stable version of a built-in kind, and if [AdmissionOptions.CRD]
+	// shows that Policy can check the same paths in every version.
 	VersionGuard *Admission
 }
 
 // Admission returns the policy that has the API server do what
 // [Resource.CheckUpdate] does, on create and on update. opts may be nil.
 //
-// The policy checks the same paths in every version of a custom resource, so it
-// keeps working when an upgrade removes the declared version.
+// It covers every version of the kind, also after an upgrade removes the declared
+// one. That may take a second policy, [Admission.VersionGuard], which [Admission.YAML] includes.
 //
 // It is an error if a list is too large for CEL, or if the largest valid object
 // could exceed the API server's cost limits ([ErrCostLimit]). The error names the
@@ -71,7 +73,7 @@ func (r *Resource) Admission(opts *AdmissionOptions) (Admission, error) {
 
 func (r *Resource) admission(opts *AdmissionOptions) (Admission, error) {
 	name := cmp.Or(opts.Name, strings.TrimSuffix(r.kind.Plural+"."+r.kind.Group, "."))
-	needsConversion, err := r.needsConversion(opts.CRD)
+	versions, err := r.compareVersions(opts.CRD)
 	if err != nil {
 		return Admission{}, err
 	}
@@ -80,9 +82,9 @@ func (r *Resource) admission(opts *AdmissionOptions) (Admission, error) {
 		return Admission{}, err
 	}
 
-	version := anyVersion
-	if needsConversion || r.kind.isBuiltIn() {
-		version = r.kind.Version
+	version := r.kind.Version
+	if versions == versionsAlike {
+		version = anyVersion
 	}
 	a := opts.bind(name, admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: r.kind.match(version),
@@ -92,10 +94,9 @@ func (r *Resource) admission(opts *AdmissionOptions) (Admission, error) {
 	if size := a.Policy.Size(); size > maxPolicyBytes {
 		return Admission{}, fmt.Errorf("its %d bytes are too many to store; shorten its lists", size)
 	}
-	if needsConversion {
-		name += versionGuardSuffix
-		a.VersionGuard = new(opts.bind(name, r.versionGuard()))
-		return a, opts.validate(name)
+	if versions != versionsAlike && !r.kind.isStableBuiltIn() {
+		guardName := versionGuardName(name)
+		a.VersionGuard = new(opts.bind(guardName, r.versionGuard(guardName, versions, &a.Policy.Spec)))
 	}
 	return a, nil
 }

@@ -76,10 +76,12 @@ func TestYAMLReadsBackAsTheObjects(t *testing.T) {
 	manifest, err := want.YAML()
 	require.NoError(t, err)
 
-	policy, binding, _ := strings.Cut(string(manifest), "\n---\n")
-	var got v.Admission
-	require.NoError(t, yaml.UnmarshalStrict([]byte(policy), &got.Policy))
-	require.NoError(t, yaml.UnmarshalStrict([]byte(binding), &got.Binding))
+	documents := strings.Split(string(manifest), "\n---\n")
+	require.Len(t, documents, 4)
+	got := v.Admission{VersionGuard: &v.Admission{}}
+	for i, obj := range []any{&got.Policy, &got.Binding, &got.VersionGuard.Policy, &got.VersionGuard.Binding} {
+		require.NoError(t, yaml.UnmarshalStrict([]byte(documents[i]), obj))
+	}
 	require.Equal(t, want, got)
 }
 

@@ -34,6 +34,7 @@ func TestOnARealAPIServer(t *testing.T) {
 	t.Run("the largest lists fit", s.testLargestLists)
 	t.Run("the policy outlives the declared version", s.testVersionRemoved)
 	t.Run("versions with other fields are converted", s.testConvertedVersions)
+	t.Run("a later version's new fields are refused", s.testUndeclaredFields)
 	t.Run("the command confines other operators", s.testCommand)
 	t.Run("a binding can warn, in some namespaces, on a built-in kind", s.testWarning)
 }
@@ -48,6 +49,7 @@ func TestOnTheOldestAPIServer(t *testing.T) {
 	t.Run("every rule agrees", func(t *testing.T) { s.testAgreement(t, 20) })
 	t.Run("a value on which CEL fails holds no finalizer", s.testFailingCEL)
 	t.Run("versions with other fields are converted", s.testConvertedVersions)
+	t.Run("a later version's new fields are refused", s.testUndeclaredFields)
 	t.Run("the examples' manifests install", s.testExampleManifests)
 }
 
@@ -104,6 +106,7 @@ func (s *server) testAgreement(t *testing.T, samples int) {
 	for _, c := range cases {
 		a, err := declare(t, byPolicy, c).Admission(&validate.AdmissionOptions{Name: "rule-" + strings.ToLower(c.name)})
 		require.NoError(t, err)
+		a.VersionGuard = nil // it would only double the number of policies to compile
 		a.Binding.Spec.MatchResources = &admissionv1.MatchResources{ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"rule": c.name}}}
 		s.installPolicy(t, a)
 	}

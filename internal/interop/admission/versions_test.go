@@ -36,14 +36,42 @@ func (s *server) removeV1(t *testing.T, crd *apiextensionsv1.CustomResourceDefin
 	require.NoError(t, s.Patch(t.Context(), crd, client.MergeFrom(original)))
 }
 
+// withAndWithoutCRD runs test twice, each time for a kind of its own. install
+// installs the policy of some rules, which the second time is given their CRD.
+func (s *server) withAndWithoutCRD(t *testing.T, name string, test func(t *testing.T, v1, v2 validate.Kind, install policyInstaller)) {
+	for _, suffix := range []string{"WithoutCRD", "WithCRD"} {
+		t.Run(suffix, func(t *testing.T) {
+			v1 := kindNamed(name + suffix)
+			v2 := v1
+			v2.Version = "v2"
+			test(t, v1, v2, func(rules *validate.Resource, crd *apiextensionsv1.CustomResourceDefinition) {
+				var opts validate.AdmissionOptions
+				var err error
+				if suffix == "WithCRD" {
+					opts.CRD, err = json.Marshal(crd)
+					require.NoError(t, err)
+				}
+				a, err := rules.Admission(&opts)
+				require.NoError(t, err)
+				s.installPolicy(t, a)
+			})
+		})
+	}
+}
+
+type policyInstaller func(*validate.Resource, *apiextensionsv1.CustomResourceDefinition)
+
 func (s *server) testVersionRemoved(t *testing.T) {
-	v1 := kindNamed("Upgraded")
-	v2 := v1
-	v2.Version = "v2"
+	s.withAndWithoutCRD(t, "Upgraded", s.removeAlikeVersion)
+}
+
+func (s *server) testConvertedVersions(t *testing.T) {
+	s.withAndWithoutCRD(t, "Converted", s.removeConvertedVersion)
+}
+
+func (s *server) removeAlikeVersion(t *testing.T, v1, v2 validate.Kind, install policyInstaller) {
 	crd, rules := twoVersions(t, v1, "target")
-	a, err := rules.Admission(nil)
-	require.NoError(t, err)
-	s.installPolicy(t, a)
+	install(rules, crd)
 	require.NoError(t, s.Create(t.Context(), crd))
 	s.awaitRefusal(t, object(v1, "default", "target", "a b"), "must be host:port")
 
@@ -53,17 +81,10 @@ func (s *server) testVersionRemoved(t *testing.T) {
 	require.NoError(t, s.dryRun(t, object(v2, "default", "target", "a:1")))
 }
 
-func (s *server) testConvertedVersions(t *testing.T) {
-	v1 := kindNamed("Converted")
-	v2 := v1
-	v2.Version = "v2"
+func (s *server) removeConvertedVersion(t *testing.T, v1, v2 validate.Kind, install policyInstaller) {
 	crd, rules := twoVersions(t, v1, "endpoint")
 	crd.Spec.Conversion = startConversionWebhook(t)
-	data, err := json.Marshal(crd)
-	require.NoError(t, err)
-	a, err := rules.Admission(&validate.AdmissionOptions{CRD: data})
-	require.NoError(t, err)
-	s.installPolicy(t, a)
+	install(rules, crd)
 	require.NoError(t, s.Create(t.Context(), crd))
 
 	s.awaitRefusal(t, object(v2, "default", "endpoint", "a b"), "must be host:port")
@@ -82,6 +103,31 @@ func (s *server) testConvertedVersions(t *testing.T) {
 	require.NoError(t, s.Update(t.Context(), stored))
 	stored.Object["spec"] = invalid.Object["spec"]
 	require.ErrorContains(t, s.Update(t.Context(), stored), "was written for version v1")
+}
+
+// testUndeclaredFields has a policy for v1, and a CRD that has only a free-form v2.
+func (s *server) testUndeclaredFields(t *testing.T) {
+	v1 := kindNamed("Moved")
+	a, err := validate.MustDeclare(v1,
+		validate.Field("spec.x.backends", validate.MaxItems(2), validate.Each(validate.At("host", validate.Host()))),
+		validate.Field("spec.x.pools", validate.MaxItems(2), validate.Values(validate.At("host", validate.Host()))),
+		validate.Field("spec.x.labels", validate.MaxItems(2), validate.Labels()),
+		validate.Field("spec.x.tls.serverName", validate.Host()).Unless("spec.x.tls.off", "true"),
+		validate.Field("spec.x.config", validate.PassThrough("the agent validates it")),
+	).Admission(nil)
+	require.NoError(t, err)
+	s.installPolicy(t, a)
+	crd := decodeCRD(t, bareCRD(v1, ruleCase{name: "x", schema: "{type: object, x-kubernetes-preserve-unknown-fields: true}"}))
+	crd.Spec.Versions[0].Name = "v2"
+	require.NoError(t, s.Create(t.Context(), crd))
+
+	kind := operatorKind{v1.Group + "/v2", v1.Kind, "{x: {%s}}"}
+	s.requireVerdicts(t, kind,
+		[]string{"", "backends: [{host: a}], pools: {a: {host: a}}, labels: {a: b}, tls: {serverName: a, 'off': false}, config: {any: thing}"},
+		[]string{"backends: [{host: 'a b'}]", "pools: {a: {host: 'a b'}}"})
+	for _, moved := range []string{"servers: []", "backends: [{address: a}]", "backends: [a]", "pools: {a: {address: a}}", "tls: {sni: a}", "tls: a"} {
+		require.ErrorContains(t, s.dryRun(t, kind.object(t, "default", moved)), "was written for version v1", moved)
+	}
 }
 
 // startConversionWebhook serves the conversion between spec.target of v1 and spec.endpoint of v2.
