@@ -18,6 +18,7 @@ func showFetches(ctx context.Context, out io.Writer, w *world) error {
 	fmt.Fprintf(out, "\nFETCH, under PublicOnly. The admin also allows a mirror of orbital elements: %s\n\n", w.mirror.addr)
 	connections := func() int { return int(w.mirror.connections.Load() + w.decoy.connections.Load()) }
 	table := newReport(out, "SOURCE URL")
+	var name string // of the last resource, whose source is listed
 	for i, r := range []row{
 		{"decoy by address", fmt.Sprintf("http://%s/admin", w.decoy.addr), v1alpha1.ReasonSourceNotAllowed, 0},
 		{"decoy by name", fmt.Sprintf("http://%s:%d/admin", sourceName, w.decoy.addr.Port()), v1alpha1.ReasonSourceNotAllowed, 0},
@@ -25,7 +26,8 @@ func showFetches(ctx context.Context, out io.Writer, w *world) error {
 	} {
 		seen := connections()
 		ntn := v1alpha1.NTN{EphemerisSource: &v1alpha1.EphemerisSource{URL: r.target, NoradID: noradID}}
-		reason, err := w.apply(ctx, fmt.Sprintf("fetch-%d", i), w.gnb.Addr().String(), fetchCell, ntn, v1alpha1.ConditionFetched)
+		name = fmt.Sprintf("fetch-%d", i)
+		reason, err := w.apply(ctx, name, w.gnb.Addr().String(), fetchCell, ntn, v1alpha1.ConditionFetched)
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.title, err)
 		}
@@ -34,7 +36,11 @@ func showFetches(ctx context.Context, out io.Writer, w *world) error {
 	if err := table.finish(); err != nil {
 		return err
 	}
-	return showMovement(ctx, out, w)
+	if err := showMovement(ctx, out, w); err != nil {
+		return err
+	}
+	// Stopping the controller while it writes status would make etcd's client print a warning.
+	return w.waitForPushInStatus(ctx, name, time.Now().Truncate(time.Second))
 }
 
 // showMovement waits for two pushes of the fetched satellite.

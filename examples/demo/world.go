@@ -33,6 +33,8 @@ import (
 )
 
 const (
+	namespace = "ran"
+
 	listedName   = "gnb.ran.test"
 	unlistedName = "vault.corp.test"
 	sourceName   = "wiki.corp.test"
@@ -188,7 +190,7 @@ func (w *world) connections() int {
 // apply creates a resource, and returns the reason of one of its conditions once it has that.
 func (w *world) apply(ctx context.Context, name, endpoint string, cell ocudu.Cell, ntn v1alpha1.NTN, conditionType string) (string, error) {
 	cfg := &v1alpha1.NTNCellConfig{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ran", Name: name},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Spec: v1alpha1.Spec{
 			Provider: v1alpha1.Provider{RemoteControl: v1alpha1.RemoteControl{Endpoint: endpoint}},
 			CellID:   v1alpha1.CellID{PLMN: cell.PLMN, NCI: cell.NCI},
@@ -208,4 +210,13 @@ func (w *world) apply(ctx context.Context, name, endpoint string, cell ocudu.Cel
 		return "", errors.Join(errors.New("the resource got no condition"), err)
 	}
 	return condition.Reason, nil
+}
+
+// waitForPushInStatus waits until a resource's status records a push at or after the given time.
+func (w *world) waitForPushInStatus(ctx context.Context, name string, since time.Time) error {
+	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		var cfg v1alpha1.NTNCellConfig
+		err := w.tenant.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &cfg)
+		return cfg.Status.LastPush != nil && !cfg.Status.LastPush.Time.Time.Before(since), err
+	})
 }
