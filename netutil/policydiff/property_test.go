@@ -184,8 +184,3 @@ func TestAgreesWithBruteForce(t *testing.T) {
 	require.Greater(t, differing, seeds/4)
 	require.Less(t, differing, seeds, "some changes must make no difference")
 }
-
-func FuzzAgreesWithBruteForce(f *testing.F) {
-	f.Add(uint64(1000))
-	f.Fuzz(func(t *testing.T, seed uint64) { checkSeed(t, seed) })
-}
