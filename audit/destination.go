@@ -23,12 +23,10 @@ var (
 		id image interval key kind label method mode name namespace param parameter password path pattern policy port prefix
 		protocol query ref regex regexp region san scheme scope secret selector suffix tag timeout token type user username version`)
 	// notDialedWords, before the last word, mark an address that is listened on, shown to people or only compared.
-	notDialedWords = newWordSet(`add advertise advertised allow allowed announce avatar bind callback contact deny denied
-		disable doc documentation enable exclude excluded favicon frontend help home homepage icon ignore ingress
-		issuing known listen listener local logo logout no non permit redirect route runbook self skip sni street subject
-		thumb thumbnail trusted use virtual watched website whitelist`)
+	notDialedWords = newWordSet(`advertise advertised allowed avatar bind frontend help home icon ingress issuing known
+		listen local logo logout no non permit redirect route runbook self sni street thumb thumbnail trusted use`)
 	// otherAddressWords, before "address", mark one that is not a server's.
-	otherAddressWords = newWordSet(`email from hardware hw mac mail net pci sender`)
+	otherAddressWords = newWordSet(`email from hw mac net pci sender`)
 	// trailingWords say how a value is given, so the word before them says what it is.
 	trailingWords = newWordSet(`list override`)
 	// linkingWords end a phrase: "the timeout for the endpoint" is no endpoint.
@@ -37,9 +35,12 @@ var (
 	valueWords = newWordSet(`value plain inline`)
 )
 
+// destinationPhrases end the name of a destination, although their last word alone does not.
+var destinationPhrases = regexp.MustCompile(`\b(connection string|host port|host and ports?|url template)$`)
+
 // What the first sentence of a description says.
 var (
-	mentionsDestination = regexp.MustCompile(`\b(urls?|uris?|host ?names?|endpoints?|address(es)?|fqdn|(domain|dns) name)\b|://|host>?:<?port`)
+	mentionsDestination = regexp.MustCompile(`\b(urls?|uris?|host ?names?|endpoints?|address(es)?|fqdn|(domain|dns) name|server list)\b|://|host>?:<?port`)
 	// definesDestination matches "X is the URL of", and has the words before "URL" as its group.
 	definesDestination = regexp.MustCompile(`^(?:\S+ )?(?:is |are |specifies |defines |sets |configures |contains |holds )?(?:the |an? )?(?:list of )?((?:\S+ ){0,3}?)` +
 		`(?:urls?|uris?|endpoints?|hostname|(?:or ip )?address|fqdn)(?: or (?:\S+ )?\S+)?(?: (?:of|to|for|where|used|from|at)\b|$)`)
@@ -47,9 +48,9 @@ var (
 	saysDialed        = regexp.MustCompile(`\bconnection (string|url|uri)\b|\b(url|endpoint|hosts?) to (call|connect|download|fetch|post|probe|push|send)\b`)
 	deniesDestination = regexp.MustCompile(`\b(listens? (on|to)|to listen|to bind|binds? to|(bind|listening|e-?mail|mac) address(es)?|host header|` +
 		`subject alternative|ingress|to expose|(is|be) exposed|public.facing|public host ?names?|advertised?|redirect(ed|s)? (to|users?)|to redirect|` +
-		`to match|ocsp|(is|be|url) (shown|displayed)|iss claim|backlink|website|homepage|to (assign|identify|reserve)|hosts? from which)\b`)
+		`ocsp|(is|be|url) (shown|displayed)|iss claim|backlink|website|homepage|to (assign|identify|reserve)|hosts? from which)\b`)
 	describesPath = regexp.MustCompile(`(\beg|default|example):? (is |to )?["']?/|\b(uri|url|http|request|relative) path\b|^(\S+ is )?(the )?path (of|on|to|for)\b`)
-	describesName = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|\bname of (the|an?) |\breferences? to\b`)
+	describesName = regexp.MustCompile(`\b(key|field|resource|object|secret) name\b|^(\S+ ){0,4}(name of (the|an?)|references? to) `)
 	patternOfURL  = regexp.MustCompile(`^[\^(]*(\?:)?[a-z|?()\[\]]*:(//|\\/\\/)`)
 	startsAsURL   = regexp.MustCompile(`^[a-z+]+://`)
 )
@@ -58,6 +59,8 @@ var (
 var (
 	givesURLAsExample  = regexp.MustCompile(`\b(examples?|e\.g|such as|defaults to)\b.{0,30}://`)
 	givesHostAsExample = regexp.MustCompile(`\b(examples?|e\.g|such as|defaults to)\b.{0,30}\.(com|net|org)\b`)
+	givesBucketURL     = regexp.MustCompile(`\b(s3a?|gs)://`)
+	saysItIsURL        = regexp.MustCompile(`\b(is|be|or) an? (url|uri)\b`)
 	defaultsToWildcard = regexp.MustCompile(`\bdefault.{0,12}\b0\.0\.0\.0\b`)
 )
 
@@ -81,7 +84,7 @@ func isDestination(n *node) bool {
 		return false
 	case n.owner().step == "images" && !mentionsURL.MatchString(last):
 		return false // such as images.proxy
-	case destinationWords.has(last), endsWith(words, "connection", "string"), endsWith(words, "host", "port"), endsWith(words, "url", "template"):
+	case destinationWords.has(last), destinationPhrases.MatchString(strings.Join(words, " ")):
 		return true
 	case endsWith(words, "host", "name"):
 		return !strings.Contains(summary, "certificate")
@@ -93,6 +96,8 @@ func isDestination(n *node) bool {
 		return isFetchedImage(n)
 	case last == "issuer" && (slices.Contains(words, "oidc") || n.owner().lastWord() == "oidc"):
 		return true // its keys are fetched from it
+	case last == "path":
+		return givesBucketURL.MatchString(n.description())
 	case otherWords.has(last):
 		return false
 	case likelyWords.has(last) && summary == "":
@@ -102,7 +107,7 @@ func isDestination(n *node) bool {
 		hasExample := givesURLAsExample.MatchString(n.description()) || last != "registry" && givesHostAsExample.MatchString(n.description())
 		return looksLikeURL(n) || mentionsDestination.MatchString(summary) || hasExample
 	}
-	return looksLikeURL(n) || isDefinedAsDestination(summary)
+	return looksLikeURL(n) || isDefinedAsDestination(summary) || saysItIsURL.MatchString(n.description())
 }
 
 // isDefinedAsDestination reports whether the subject of summary is an address.
@@ -144,7 +149,7 @@ func nameRulesOut(words []string) bool {
 // descriptionRulesOut reports whether n is described as an address that is not dialed, a path, or an object's name.
 func descriptionRulesOut(n *node) bool {
 	summary := n.summary()
-	isPath := describesPath.MatchString(summary) && !strings.Contains(n.description(), "://")
+	isPath := describesPath.MatchString(summary) && !strings.Contains(n.description(), "://") && n.lastWord() != "url"
 	isName := describesName.MatchString(summary) && !mentionsDestination.MatchString(summary) &&
 		!mentionsSourceRepository.MatchString(summary) && !mentionsImageRepository.MatchString(summary) && !strings.Contains(summary, "name of the host ")
 	isListenedOn := defaultsToWildcard.MatchString(n.description()) || strings.HasPrefix(n.keyword("default"), "0.0.0.0")

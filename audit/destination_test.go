@@ -178,3 +178,36 @@ func TestAMapNamedForOneServerHoldsItsSettings(t *testing.T) {
 		"smtpServers: {additionalProperties: " + text + "}": "spec.smtpServers{}=url-or-host",
 	})
 }
+
+func TestAQualifierThatServersAlsoHaveRulesNothingOut(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"callbackURL: " + text:                                              "spec.callbackURL=url",
+		"contactHosts: " + text:                                             "spec.contactHosts=url-or-host",
+		"watchedEndpoint: " + text:                                          "spec.watchedEndpoint=url-or-host",
+		"websiteURL: " + text:                                               "spec.websiteURL=url",
+		"mailAddress: " + text + ", mailPort: {}":                           "spec.mailAddress=host:spec.mailPort",
+		"links: {items: {properties: {host: " + text + "}}}":                "spec.links[].host=url-or-host",
+		"retention: {properties: {archiveURL: " + text + "}}":               "spec.retention.archiveURL=url",
+		"host: " + described("The server, which has to match its key."):     "spec.host=url-or-host",
+		"host: " + described("The servers to use, or the name of a group."): "spec.host=url-or-host",
+		"url: " + described("URL is the path to the archive."):              "spec.url=url",
+		"master: {properties: {hostname: " + text + "}}":                    "spec.master.hostname=url-or-host",
+
+		"server: " + described("Server is the name of a group."):                                  "",
+		"hostName: " + described("The UI's name. It is set on the Ingress/Route.") + ", port: {}": "",
+		"request: {properties: {locality: {}, postalCode: {}, address: " + text + "}}":            "",
+	})
+}
+
+func TestDestinationsWithoutAnAddressWordAtTheEnd(t *testing.T) {
+	requireFinds(t, map[string]string{
+		"hostAndPorts: {items: " + text + "}":                        "spec.hostAndPorts[]=url-or-host",
+		"backupPath: " + described("Where to write, as s3://a/b."):   "spec.backupPath=url-or-host",
+		"plugin: " + described("The plugin. It can be a URL."):       "spec.plugin=url-or-host",
+		"collectors: " + described("The server list for telemetry."): "spec.collectors=url-or-host",
+
+		"hostPorts: {items: " + text + "}":                           "",
+		"path: " + described("The UI's root, as in https://a/path."): "",
+		"key: " + described("The key whose value is a URL."):         "",
+	})
+}

@@ -11,14 +11,14 @@ var (
 	// more often than where to reach it.
 	identityNames = newWordSet(`hostname fqdn ip ipaddress ipaddr hostip`)
 	// serverWords end the name of an object that describes a server.
-	serverWords = newWordSet(`backend connection database db endpoint external ldap proxy remote server smtp target upstream`)
+	serverWords = newWordSet(`backend connection database db endpoint external ldap master proxy remote server smtp target upstream`)
 	// loginWords are in the name of a field that a client needs, and that a name or a record does not.
 	loginWords = newWordSet(`port user username password credential secret`)
 	// applicationURLs are the whole names of an application's own URL.
 	applicationURLs = newWordSet(`appurl baseurl rooturl weburl`)
 
 	mentionsServer  = regexp.MustCompile(`\b(connect(s|ing|ion)?|reach|remote|servers?|database|proxy|instance|api|scrape|transfer)\b`)
-	mentionsIngress = regexp.MustCompile(`\b(ingress|route) (resource|object|host)|\bnodeport\b|\bcertificate is valid`)
+	mentionsIngress = regexp.MustCompile(`\b(ingress|route) (resource|object|host)|\bingress/route\b|\bnodeport\b|\bcertificate is valid`)
 )
 
 // isIdentity reports whether n is the name or IP address that is given to

@@ -7,9 +7,8 @@ import (
 
 var (
 	// notDialedObjects hold addresses that Kubernetes or the operator serves, or only compares.
-	notDialedObjects = newWordSet(`acl affinity externaldoc hostname httproute listener match nameconstraint
-		podtemplate rbacrule retention rewrite route securitycontext subject toleration urlrewrite requestredirect inject
-		lifecycle networkpolicy maintainer owner link banner branding`)
+	notDialedObjects = newWordSet(`acl affinity externaldoc banner branding hostname httproute lifecycle listener match
+		owner podtemplate requestredirect route securitycontext subject toleration urlrewrite`)
 	// servedWords begin or end the name of an object that says where a workload is reached.
 	servedWords = newWordSet(`expose exposed exposure ingress`)
 	// notDialedTypes identify types by their fields. Most are those of Kubernetes that CRDs embed.
@@ -28,6 +27,7 @@ var (
 		{"accessModes", "volumeName"},           // PersistentVolumeClaimSpec
 		{"fieldRef", "secretKeyRef"},            // EnvVarSource
 		{"configMapRef", "secretRef", "prefix"}, // EnvFromSource
+		{"locality", "postalCode"},              // the subject of a certificate
 		{"grants", "hosts"},                     // a database account, with the hosts that may log in
 		{"scopes", "uris"},                      // a resource that an OAuth server protects
 	}
