@@ -35,8 +35,15 @@ var (
 	valueWords = newWordSet(`value plain inline`)
 )
 
-// destinationPhrases end the name of a destination, although their last word alone does not.
-var destinationPhrases = regexp.MustCompile(`\b(connection string|host port|host and ports?|url template)$`)
+// What the last words of a name say together, when joined by spaces.
+var (
+	// destinationPhrases end the name of a destination, although their last word alone does not.
+	destinationPhrases = regexp.MustCompile(`\b(connection string|host port|host and ports?|url template)$`)
+	// notDialedPhrases end the name of a workload's own address. "IP addresses" are those
+	// of a certificate or a pool far more often than of servers.
+	notDialedPhrases = regexp.MustCompile(`(^| )(external url|public (url|uri|base url)|(load)?balancer ip|ip addresses)$`)
+	hostNamePhrase   = regexp.MustCompile(`(^| )host name$`)
+)
 
 // What the first sentence of a description says.
 var (
@@ -73,7 +80,7 @@ func isDestination(n *node) bool {
 		n = n.parent
 	}
 	words, summary := subject(n.words()), n.summary()
-	last := words[len(words)-1]
+	name, last := strings.Join(words, " "), words[len(words)-1]
 	isInObjectReference := n.parent.has("apiVersion", "kind", "name", "namespace")
 	switch {
 	case len(n.List("enum")) > 0, isInObjectReference:
@@ -84,9 +91,9 @@ func isDestination(n *node) bool {
 		return false
 	case n.owner().step == "images" && !mentionsURL.MatchString(last):
 		return false // such as images.proxy
-	case destinationWords.has(last), destinationPhrases.MatchString(strings.Join(words, " ")):
+	case destinationWords.has(last), destinationPhrases.MatchString(name):
 		return true
-	case endsWith(words, "host", "name"):
+	case hostNamePhrase.MatchString(name):
 		return !strings.Contains(summary, "certificate")
 	case last == "targets" && n.field().parent.has("labels") && !n.field().parent.has("dnsName"):
 		return true // those of a Prometheus scrape, and not those of a DNS record
@@ -136,14 +143,8 @@ func subject(words []string) []string {
 // nameRulesOut reports whether the words of a name are those of an address that is not dialed.
 func nameRulesOut(words []string) bool {
 	last, qualifiers := words[len(words)-1], words[:len(words)-1]
-	switch {
-	case endsWith(words, "ip", "addresses"):
-		return true // of a certificate or a pool, far more often than of servers
-	case endsWith(words, "external", "url"), endsWith(words, "public", "url"), endsWith(words, "public", "uri"), endsWith(words, "public", "base", "url"),
-		endsWith(words, "loadbalancer", "ip"), endsWith(words, "balancer", "ip"):
-		return true // where others reach the workload
-	}
-	return notDialedWords.hasAny(qualifiers) || strings.HasPrefix(last, "addr") && otherAddressWords.hasAny(qualifiers)
+	isOtherAddress := strings.HasPrefix(last, "addr") && otherAddressWords.hasAny(qualifiers)
+	return notDialedPhrases.MatchString(strings.Join(words, " ")) || notDialedWords.hasAny(qualifiers) || isOtherAddress
 }
 
 // descriptionRulesOut reports whether n is described as an address that is not dialed, a path, or an object's name.
@@ -159,8 +160,4 @@ func descriptionRulesOut(n *node) bool {
 func looksLikeURL(n *node) bool {
 	format := n.keyword("format")
 	return format == "uri" || format == "url" || patternOfURL.MatchString(n.keyword("pattern")) || startsAsURL.MatchString(n.keyword("default"))
-}
-
-func endsWith(words []string, end ...string) bool {
-	return len(words) >= len(end) && slices.Equal(words[len(words)-len(end):], end)
 }
