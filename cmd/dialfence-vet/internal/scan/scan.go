@@ -77,7 +77,7 @@ func scanProject(pass *analysis.Pass) []Finding {
 	}
 	s := &scanner{Package: flow.NewPackage(pass, written), pass: pass, files: written, needs: needsByFunction{}}
 	s.checkGit()
-	s.exportRunners(s.origins())
+	s.exportRunners()
 	s.checkClients()
 	s.checkTraps()
 	s.ExportSummaries()

@@ -19,8 +19,9 @@ var ignoresProxy = catalog.Client{
 
 // exportRunners marks each exported function like Run(name string, args ...string) that runs its
 // arguments without a guard. Only its callers know the program, so they are checked in its place.
-func (s *scanner) exportRunners(origins []origin) {
-	for _, o := range origins {
+// The marks make those calls origins too, so checkClients must list the origins again afterwards.
+func (s *scanner) exportRunners() {
+	for _, o := range s.origins() {
 		if o.client.Kind == catalog.Subprocess && runsOwnArguments(o.call) && !hasHook(s.NewTracker(), o) {
 			s.pass.ExportObjectFact(o.call.Parent().Object(), &needsGuard{Client: *o.client})
 		}

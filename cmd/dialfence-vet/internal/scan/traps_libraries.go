@@ -46,7 +46,7 @@ func (s *scanner) libraryCallProblem(call *ssa.Call) string {
 	case clientGo + "/tools/remotecommand.NewSPDYExecutor", clientGo + "/tools/remotecommand.NewWebSocketExecutor",
 		clientGo + "/transport/spdy.RoundTripperFor", clientGo + "/transport/websocket.RoundTripperFor",
 		clientGo + "/tools/portforward.NewSPDYOverWebsocketDialer":
-		isGuarded := func(arg ssa.Value) bool { return s.NewTracker().Settings(arg, call).Has(catalog.Guard) }
+		isGuarded := func(arg ssa.Value) bool { return s.isGuarded(arg, call) }
 		return when(slices.ContainsFunc(call.Call.Args, isGuarded), "ignores the guard in rest.Config.Dial: do not use exec or port-forward on a cluster that a tenant names")
 	}
 	return ""
@@ -56,7 +56,11 @@ func (s *scanner) libraryCallProblem(call *ssa.Call) string {
 // made, whose Proxy never is.
 func (s *scanner) isGuardedLiteralWithoutProxy(transport ssa.Value, at ssa.Instruction) bool {
 	_, isLiteral := transport.(*ssa.Alloc)
-	return isLiteral && len(s.StoresTo(at.Parent(), transport, "Proxy")) == 0 && s.NewTracker().Settings(transport, at).Has(catalog.Guard)
+	return isLiteral && len(s.StoresTo(at.Parent(), transport, "Proxy")) == 0 && s.isGuarded(transport, at)
+}
+
+func (s *scanner) isGuarded(v ssa.Value, at ssa.Instruction) bool {
+	return s.NewTracker().Settings(v, at).Has(catalog.Guard)
 }
 
 func (s *scanner) isTrusted(v ssa.Value, at ssa.Instruction) bool {
