@@ -30,8 +30,11 @@ func versionGuardName(policy string) string {
 func (r *Resource) versionGuard(name string, versions versionComparison, policy *admissionv1.ValidatingAdmissionPolicySpec) admissionv1.ValidatingAdmissionPolicySpec {
 	guard := admissionv1.ValidatingAdmissionPolicySpec{}
 	accepted := r.celUnchanged() // so that a finalizer can be removed
-	if either := accepted + " || " + r.celHasOnlyDeclaredFields(); versions == versionsUnknown && len(either) <= celexpr.MaxLength {
-		guard, accepted = *policy.DeepCopy(), either
+	if versions == versionsUnknown {
+		either := accepted + " || " + r.celHasOnlyDeclaredFields()
+		if len(either) <= celexpr.MaxLength {
+			guard, accepted = *policy.DeepCopy(), either
+		}
 	}
 	guard.MatchConstraints = r.kind.match(anyVersion)
 	guard.MatchConstraints.ExcludeResourceRules = r.kind.match(r.kind.Version).ResourceRules
