@@ -1,7 +1,7 @@
 SHELL := bash
-RACE_MODULES := . internal/interop examples
+RACE_MODULES := . test/interop examples
 # These modules' tests run other people's clients, an analyzer or a benchmark, so -race would only cost time.
-PLAIN_MODULES := internal/clients cmd/dialfence-vet internal/proxybench
+PLAIN_MODULES := test/clients cmd/dialfence-vet test/proxybench
 MODULES := $(RACE_MODULES) $(PLAIN_MODULES)
 FUZZTIME ?= 30s
 IMAGE ?= ntn-controller:dev
@@ -56,8 +56,8 @@ fuzz: ## run every fuzz target for FUZZTIME, a time (30s) or a count (2000x)
 	@.ci/fuzz.sh $(FUZZTIME) $(MODULES)
 
 bench: ## measure the library beside its peers, and print the ratios
-	@cd internal/interop && go run ./bench
-	@cd internal/proxybench && go run .
+	@cd test/interop && go run ./bench
+	@cd test/proxybench && go run .
 
 api-check: ## compare the exported API with the baseline in .ci
 	@.ci/setup.sh apidiff

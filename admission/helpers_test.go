@@ -13,7 +13,7 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-// What the policies decide is tested on a real API server, in internal/interop/admission.
+// What the policies decide is tested on a real API server, in test/interop/admission.
 
 var listed = netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse("hooks.example.com:443")}
 

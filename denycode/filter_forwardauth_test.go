@@ -10,7 +10,7 @@ import (
 	"github.com/dialfence/dialfence/denycode"
 )
 
-// Real proxies call this handler in internal/interop/proxies.
+// Real proxies call this handler in test/interop/proxies.
 func TestForwardAuth(t *testing.T) {
 	const proxy, permitted, guest, dropped = "10.0.0.1:1", "192.0.2.1", "203.0.113.9", "203.0.113.44"
 	const forwardedURI, originalURI = "X-Forwarded-Uri", "X-Original-Uri"

@@ -8,7 +8,7 @@ import (
 	"github.com/dialfence/dialfence/denycode"
 )
 
-// Real HAProxy runs the output in internal/interop/proxies.
+// Real HAProxy runs the output in test/interop/proxies.
 func TestHAProxyRefusesWhatItCannotExpress(t *testing.T) {
 	for want, opts := range map[string]denycode.FilterOptions{
 		"Forwarded header":   {TrustedHops: 1, UseForwarded: true},

@@ -13,7 +13,7 @@ import (
 	"github.com/dialfence/dialfence/denycode"
 )
 
-// Real nginx runs this output in internal/interop/proxies. This test covers the
+// Real nginx runs this output in test/interop/proxies. This test covers the
 // addresses that no test client can have.
 func TestGeoByLongestPrefixAgreesWithFirstMatch(t *testing.T) {
 	rng := rand.New(rand.NewPCG(9, 4))

@@ -54,7 +54,7 @@ func TestTraefikPointsToForwardAuth(t *testing.T) {
 	}
 }
 
-// Real Traefik runs this output in internal/interop/proxies. This test covers the ends of
+// Real Traefik runs this output in test/interop/proxies. This test covers the ends of
 // the address space with package net, which Traefik matches with.
 func TestTraefikPermitsExactlyThePermitted(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 8))

@@ -16,7 +16,7 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-// These tests watch what a proxy is asked. internal/interop has real ones.
+// These tests watch what a proxy is asked. test/interop has real ones.
 
 const proxyAddr = "10.9.9.9:3128"
 

@@ -15,7 +15,7 @@ import (
 	v "github.com/dialfence/dialfence/validate"
 )
 
-// What the policies decide is tested against Kubernetes, in internal/interop/admission.
+// What the policies decide is tested against Kubernetes, in test/interop/admission.
 
 func TestAdmissionRefusesWhatCouldNotWork(t *testing.T) {
 	var names []string

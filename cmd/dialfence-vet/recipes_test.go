@@ -40,7 +40,7 @@ func TestRecipes(t *testing.T) {
 	require.NoError(t, err)
 
 	binary := buildCommand(t)
-	lines := append(analyzeTests(t, binary, root, "internal/clients", "."), analyzeTests(t, binary, root, "internal/interop", "./clients")...)
+	lines := append(analyzeTests(t, binary, root, "test/clients", "."), analyzeTests(t, binary, root, "test/interop", "./clients")...)
 
 	recipes := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(page), -1)
 	require.NotEmpty(t, recipes)

@@ -9,7 +9,7 @@ import (
 	"github.com/dialfence/dialfence/netutil/netpol"
 )
 
-// The test against a real API server, with ExternalName Services, is in internal/interop/netpol.
+// The test against a real API server, with ExternalName Services, is in test/interop/netpol.
 func TestServiceGrants(t *testing.T) {
 	port := corev1.ServicePort{Port: 80}
 	external, manual := service("a", "external", "10.96.0.3", port), service("a", "manual", "10.96.0.4", port)

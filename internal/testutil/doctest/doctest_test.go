@@ -51,7 +51,7 @@ func TestQuotedCodeIsTested(t *testing.T) {
 		"README.md":       {"netutil/example*_test.go"},
 		"docs/dialer.md":  {"netutil/example*_test.go", "netutil/condition/example_test.go"},
 		"docs/proxy.md":   {"netutil/egressproxy/example_test.go"},
-		"docs/clients.md": {"internal/interop/clients/*_test.go", "internal/clients/*_test.go"},
+		"docs/clients.md": {"test/interop/clients/*_test.go", "test/clients/*_test.go"},
 	} {
 		t.Run(page, func(t *testing.T) {
 			tested := squeeze(read(t, glob(t, sources...)...))

@@ -11,7 +11,7 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-// That the lookup agrees with Policy.Check is tested in CEL, in internal/interop/admission.
+// That the lookup agrees with Policy.Check is tested in CEL, in test/interop/admission.
 
 func TestLiteral(t *testing.T) {
 	table, err := New(&netutil.Policy{

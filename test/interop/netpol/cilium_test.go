@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/dialfence/dialfence/allowlist"
-	"github.com/dialfence/dialfence/internal/interop/apiserver"
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/netpol"
+	"github.com/dialfence/dialfence/test/interop/apiserver"
 )
 
 func TestCiliumsSchemaAcceptsTheOutput(t *testing.T) {

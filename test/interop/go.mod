@@ -1,4 +1,4 @@
-module github.com/dialfence/dialfence/internal/interop
+module github.com/dialfence/dialfence/test/interop
 
 go 1.26.0
 

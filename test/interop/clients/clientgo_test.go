@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/dialfence/dialfence/internal/interop/apiserver"
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/test/interop/apiserver"
 )
 
 func TestClientGo(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/dialfence/dialfence/allowlist"
-	"github.com/dialfence/dialfence/internal/interop/apiserver"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/netpol"
+	"github.com/dialfence/dialfence/test/interop/apiserver"
 )
 
 func TestTheAPIServerAcceptsTheOutput(t *testing.T) {

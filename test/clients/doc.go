@@ -4,5 +4,5 @@
 //
 // It is a module of its own, so that the clients' dependencies raise no versions
 // elsewhere. The recipes for net/http, gRPC, WebSocket, Prometheus and client-go
-// are tested in internal/interop/clients.
+// are tested in test/interop/clients.
 package clients

@@ -1,4 +1,4 @@
-module github.com/dialfence/dialfence/internal/clients
+module github.com/dialfence/dialfence/test/clients
 
 go 1.26.0
 

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/dialfence/dialfence/internal/interop/apiserver"
+	"github.com/dialfence/dialfence/test/interop/apiserver"
 )
 
 // TestTheManualsSteps follows "Someone else's operator" in docs/proxy.md.

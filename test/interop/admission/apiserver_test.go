@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/dialfence/dialfence/internal/interop/apiserver"
 	"github.com/dialfence/dialfence/manifest"
+	"github.com/dialfence/dialfence/test/interop/apiserver"
 	"github.com/dialfence/dialfence/validate"
 )
 

@@ -1,4 +1,4 @@
-module github.com/dialfence/dialfence/internal/proxybench
+module github.com/dialfence/dialfence/test/proxybench
 
 go 1.26.0
 
