@@ -10,10 +10,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/dialfence/dialfence/internal/configfile"
 	"github.com/dialfence/dialfence/internal/text"
 )
-
-const maxBytes = 64 << 20
 
 // Read returns the objects in up to 64 MiB of YAML or JSON, with the items of a
 // List or of a top-level array in its place.
@@ -22,12 +21,9 @@ const maxBytes = 64 << 20
 // that gives its kind twice, as two do when the "---" between them is missing,
 // is left out and reported in a [*DuplicateKeysError].
 func Read(r io.Reader) ([]Object, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	data, err := configfile.ReadAll(r)
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > maxBytes {
-		return nil, fmt.Errorf("it is larger than %d MiB", maxBytes>>20)
 	}
 	// Files that were joined by cat have a byte-order mark at the start of each.
 	content := strings.ReplaceAll(text.Decode(string(data)), "\n\ufeff", "\n")

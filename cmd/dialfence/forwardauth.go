@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dialfence/dialfence/denycode"
-	"github.com/dialfence/dialfence/internal/filepoll"
+	"github.com/dialfence/dialfence/internal/configfile"
 )
 
 type forwardAuthCommand struct {
@@ -146,7 +146,7 @@ func (c *forwardAuthCommand) followRules(ctx context.Context, cmd *cobra.Command
 	}
 	for {
 		untilHangup, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
-		filepoll.Follow(untilHangup, time.Second, read, reload)
+		configfile.Follow(untilHangup, c.rulesPath, time.Second, reload)
 		stop()
 		if ctx.Err() != nil {
 			return

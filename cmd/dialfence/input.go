@@ -6,16 +6,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dialfence/dialfence/internal/configfile"
 	"github.com/dialfence/dialfence/manifest"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/policyfile"
 )
-
-const maxFileBytes = 64 << 20
 
 // A onceReader is standard input, with a note of whether a file argument has used it.
 type onceReader struct {
@@ -28,25 +26,16 @@ func standardInput(cmd *cobra.Command) io.Reader { return cmd.InOrStdin().(*once
 
 // readFile returns the contents of a file, or of standard input for "-".
 func readFile(cmd *cobra.Command, path string) ([]byte, error) {
-	var in io.Reader
-	if path == "-" {
-		stdin := cmd.InOrStdin().(*onceReader)
-		if stdin.used {
-			return nil, errors.New("standard input (-) can be read only once")
-		}
-		stdin.used, in = true, stdin
-	} else {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, inFile(path, err)
-		}
-		defer file.Close()
-		in = file
+	if path != "-" {
+		data, err := configfile.Read(path)
+		return data, inFile(path, err)
 	}
-	data, err := io.ReadAll(io.LimitReader(in, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		err = fmt.Errorf("it is larger than the limit of %d MiB", maxFileBytes>>20)
+	stdin := cmd.InOrStdin().(*onceReader)
+	if stdin.used {
+		return nil, errors.New("standard input (-) can be read only once")
 	}
+	stdin.used = true
+	data, err := configfile.ReadAll(stdin)
 	return data, inFile(path, err)
 }
 

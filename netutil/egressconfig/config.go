@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/configfile"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/policyfile"
 )
@@ -95,12 +94,7 @@ func (c *Config) Load() (policy netutil.Policy, candidate *netutil.Policy, err e
 
 // loadFile does not use policyfile.Load, which logs warnings to the default logger.
 func (c *Config) loadFile(path string) (netutil.Policy, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return netutil.Policy{}, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, allowlist.MaxBytes+1)) // Parse refuses more than the limit
+	data, err := configfile.Read(path)
 	if err != nil {
 		return netutil.Policy{}, err
 	}

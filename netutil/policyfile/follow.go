@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/dialfence/dialfence/internal/filepoll"
+	"github.com/dialfence/dialfence/internal/configfile"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -31,9 +31,8 @@ type Options struct {
 // ConfigMap swaps. It acts only on content that two reads in a row found, so a
 // change takes up to two intervals.
 //
-// Replace the file by renaming a finished one over it, as the kubelet does.
-// Follow cannot tell a half-written file from a finished one: if the writer
-// pauses before it has written "deny", the policy is applied without it.
+// On Linux it waits while a writer has the file open. Elsewhere, replace the file
+// by renaming a finished one over it, as the kubelet does.
 //
 // A file that is missing, empty or invalid, or whose tests fail, is reported and
 // not applied, which leaves the last good policy in force.
@@ -56,7 +55,7 @@ func Follow(ctx context.Context, path string, apply func(netutil.Policy) error, 
 		o.OnWarning = func(warning string) { logWarning(path, warning) }
 	}
 
-	filepoll.Follow(ctx, o.Interval, func() ([]byte, error) { return read(path) }, func(data []byte, err error) {
+	configfile.Follow(ctx, path, o.Interval, func(data []byte, err error) {
 		if err == nil {
 			err = applyFile(path, data, apply, o.OnWarning)
 		}

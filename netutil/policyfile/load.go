@@ -5,10 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 
+	"github.com/dialfence/dialfence/internal/configfile"
 	"github.com/dialfence/dialfence/internal/errlist"
 	"github.com/dialfence/dialfence/internal/strictjson"
 	"github.com/dialfence/dialfence/internal/text"
@@ -22,7 +21,7 @@ var topKeys = []string{"posture", "allow", "deny", "namesWithin", "unlistedPorts
 
 // Load is [Parse] for a file. It also logs each of [netutil.Policy.Warnings] with log/slog.
 func Load(path string) (netutil.Policy, error) {
-	data, err := read(path)
+	data, err := configfile.Read(path)
 	if err != nil {
 		return netutil.Policy{}, err
 	}
@@ -34,15 +33,6 @@ func Load(path string) (netutil.Policy, error) {
 		logWarning(path, warning)
 	}
 	return p, nil
-}
-
-func read(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, maxBytes+1))
 }
 
 func logWarning(path, warning string) {

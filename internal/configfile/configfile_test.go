@@ -1,4 +1,4 @@
-package filepoll_test
+package configfile
 
 import (
 	"context"
@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/dialfence/dialfence/internal/filepoll"
 )
 
 func TestFollowReportsEachStableResultOnce(t *testing.T) {
@@ -28,7 +26,7 @@ func TestFollowReportsEachStableResultOnce(t *testing.T) {
 			return []byte(content), nil
 		}
 		var got []string
-		filepoll.Follow(ctx, time.Second, read, func(data []byte, err error) { got = append(got, fmt.Sprintf("%s/%v", data, err)) })
+		poll(ctx, time.Second, read, func(data []byte, err error) { got = append(got, fmt.Sprintf("%s/%v", data, err)) })
 		require.Equal(t, []string{"a/<nil>", "/file does not exist", "b/<nil>"}, got)
 	})
 }
