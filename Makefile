@@ -1,8 +1,5 @@
 SHELL := bash
-RACE_MODULES := . test/interop examples
-# These modules' tests run other people's clients, an analyzer or a benchmark, so -race would only cost time.
-PLAIN_MODULES := test/clients cmd/dialfence-vet test/proxybench
-MODULES := $(RACE_MODULES) $(PLAIN_MODULES)
+MODULES := . examples cmd/dialfence-vet test/interop test/clients test/proxybench
 FUZZTIME ?= 30s
 IMAGE ?= ntn-controller:dev
 IMAGE_FILE ?= bin/ntn-controller-image.tar
@@ -10,8 +7,8 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The linter caches findings with their absolute paths, so checkouts must not share a cache.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
-# $(call each,COMMAND[,MODULES]) runs COMMAND in those modules or in all, and fails if it failed in any.
-each = failed=0; for module in $(or $(2),$(MODULES)); do echo "== $$module: $(1)"; (cd $$module && $(1)) || failed=1; done; exit $$failed
+# $(call each,COMMAND) runs COMMAND in each module, and fails if it failed in any.
+each = failed=0; for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || failed=1; done; exit $$failed
 
 .PHONY: help demo test build image lint vet vet-examples generate check-generated fuzz bench api-check api-baseline
 
@@ -24,8 +21,7 @@ demo: ## fetch a satellite and push it to a simulated gNB, and watch other targe
 
 test: ## install the servers that tests need into .tools, and test every module
 	@.ci/setup.sh servers
-	@. .tools/servers.env; $(call each,go test -race -timeout 40m ./...,$(RACE_MODULES))
-	@. .tools/servers.env; $(call each,go test -timeout 40m ./...,$(PLAIN_MODULES))
+	@. .tools/servers.env; .ci/test.sh
 
 build: ## build static binaries of the command, the controller and the simulator into bin
 	CGO_ENABLED=0 go build -o bin/ ./cmd/dialfence
