@@ -6,9 +6,9 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/fieldpath"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 // versionGuardName returns a valid object name, given that of the policy.

@@ -11,8 +11,8 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/fieldpath"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 // A policyWriter turns checks into the variables and validations of an admission policy.

@@ -3,9 +3,9 @@ package validate
 import (
 	"fmt"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 // A celEnv is the place for which a check writes its CEL: an admission policy,

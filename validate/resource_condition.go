@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/text"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 // When applies the rules of d only while another field has one of values. path

@@ -7,7 +7,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
+	"github.com/dialfence/dialfence/internal/celexpr"
 )
 
 var (

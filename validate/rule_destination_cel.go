@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/host"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 // cel returns the condition that v is in the form, and that accept holds for each

@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 var errImmutableElement = errors.New("an update has no way to pair the elements of a list or a map with the old ones; make the whole list or map Immutable")

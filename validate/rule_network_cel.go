@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
+	"github.com/dialfence/dialfence/internal/celexpr"
 )
 
 // These patterns say in CEL what package host says in Go.

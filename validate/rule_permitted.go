@@ -6,10 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
+	"github.com/dialfence/dialfence/internal/policytable"
 	"github.com/dialfence/dialfence/netutil"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
-	"github.com/dialfence/dialfence/validate/internal/policytable"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 // maxCELRanges is how many items of one annotation admission can afford to read.

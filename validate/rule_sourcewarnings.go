@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
 	"github.com/dialfence/dialfence/internal/text"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 var (

@@ -11,9 +11,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 // Length limits a string to between least and most characters. Characters are

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/crdschema"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/host"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
-	"github.com/dialfence/dialfence/validate/internal/policytable"
+	"github.com/dialfence/dialfence/internal/policytable"
 )
 
 // URLUnder asks for one URL that is under one of prefixes, so that a field can

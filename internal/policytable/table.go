@@ -11,8 +11,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/netutil"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 // A Table gives the permitted ports of each host. Of the rows that match a host

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
+	"github.com/dialfence/dialfence/internal/celexpr"
 )
 
 // Literal returns the table as a CEL map, from scope to key to port ranges.

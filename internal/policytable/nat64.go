@@ -11,9 +11,9 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/nat64"
 	"github.com/dialfence/dialfence/netutil"
-	"github.com/dialfence/dialfence/validate/internal/celexpr"
 )
 
 // AdmitsMalformedNAT64 reports whether the table of policy admits, in some
