@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"runtime"
@@ -150,6 +151,40 @@ func TestCostIsLinearInDepth(t *testing.T) {
 		return bytesAllocated(func() { require.Error(t, readOne(t, content).Decode(new(struct{}))) })
 	}
 	require.Less(t, allocated(5000), 20*allocated(500))
+}
+
+func TestDenseFilesAreRefusedBeforeParsing(t *testing.T) {
+	for _, c := range []struct{ start, unit, end string }{
+		{"[", "a,", "a]"}, {"a: {", "a,", "a}"}, {`{"a": [`, "1,", "1]}"}, {"[", "{},", "{}]"}, {"[", "[[[[]]]],", "a]"},
+		{"", "- a\n", ""}, {"", "-\r", ""}, {"", "- - - - a\n", ""}, {"", "? \n", ""}, {"", "a:\n", ""}, {"", "---\n", ""},
+	} {
+		content := c.start + strings.Repeat(c.unit, 8<<20/len(c.unit)) + c.end
+		allocated := bytesAllocated(func() {
+			_, err := manifest.Read(strings.NewReader(content))
+			require.ErrorContains(t, err, "far more than Kubernetes objects have", "%q", c.unit)
+		})
+		require.Less(t, allocated, int64(100<<20), "%q", c.unit)
+	}
+
+	const compact = `{"kind":"A","metadata":{"managedFields":[{"fieldsV1":{"f:spec":{".":{},"f:url":{}}}}],"name":"a"}},`
+	objects, err := manifest.Read(strings.NewReader("[" + strings.Repeat(compact, 30_000) + "null]"))
+	require.NoError(t, err)
+	require.Len(t, objects, 30_000)
+}
+
+func FuzzJSONAgreesWithEncodingJSON(f *testing.F) {
+	f.Add(`{"a": [1, -2.5e+3, true, false, null, "\\", "\"", {}, [[]]],` + "\r\n\t" + `"": {"no": "no"}}`)
+	f.Fuzz(func(t *testing.T, content string) {
+		var got, want map[string]any
+		objects, err := manifest.Read(strings.NewReader(`{"v": ` + content + "}"))
+		if json.Unmarshal([]byte(`{"v": `+content+"}"), &want) != nil || err != nil || objects[0].Decode(&got) != nil {
+			return
+		}
+		data, err := json.Marshal(got)
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(data, &got))
+		require.Equal(t, want, got)
+	})
 }
 
 func FuzzRead(f *testing.F) {
