@@ -193,3 +193,8 @@ func TestTextFromTheCRDStaysText(t *testing.T) {
 	require.Contains(t, string(crds[0].Page()), "`pattern: a\\|b # c`")
 	require.NotContains(t, string(audit.Report(crds)), "\x1b")
 }
+
+func TestPathInANoteStaysTextInMarkdown(t *testing.T) {
+	crd := mustRead(t, crdWith("'![a](//b) <i> `c` \\| url': {type: string}, secretRef: {type: object, properties: {name: {}}}"))
+	require.Contains(t, string(crd.Page()), "overrides `spec[\"![a](//b) <i> 'c' \\\\\\| url\"]`, and admission")
+}

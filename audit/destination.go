@@ -161,3 +161,198 @@ func looksLikeURL(n *node) bool {
 	format := n.keyword("format")
 	return format == "uri" || format == "url" || patternOfURL.MatchString(n.keyword("pattern")) || startsAsURL.MatchString(n.keyword("default"))
 }
+
+var (
+	// identityNames are the whole names of fields that say what something is called
+	// more often than where to reach it.
+	identityNames = newWordSet(`hostname fqdn ip ipaddress ipaddr hostip`)
+	// serverWords end the name of an object that describes a server.
+	serverWords = newWordSet(`backend connection database db endpoint external ldap master proxy remote server smtp target upstream`)
+	// loginWords are in the name of a field that a client needs, and that a name or a record does not.
+	loginWords = newWordSet(`port user username password credential secret`)
+	// applicationURLs are the whole names of an application's own URL.
+	applicationURLs = newWordSet(`appurl baseurl rooturl weburl`)
+
+	mentionsServer  = regexp.MustCompile(`\b(connect(s|ing|ion)?|reach|remote|servers?|database|proxy|instance|api|scrape|transfer)\b`)
+	mentionsIngress = regexp.MustCompile(`\b(ingress|route) (resource|object|host)|\bingress/route\b|\bnodeport\b|\bcertificate is valid`)
+)
+
+// isIdentity reports whether n is the name or IP address that is given to
+// something, such as a pod, an Ingress or a network interface.
+func isIdentity(n *node) bool {
+	name := strings.Join(n.words(), "")
+	isHost := name == "host" || name == "hosts"
+	switch {
+	case !isHost && !identityNames.has(name):
+		return false
+	case mentionsIngress.MatchString(n.description()), n.field().parent.has("ingressClassName") && !hasLoginBeside(n):
+		return true
+	case isHost:
+		return false
+	}
+	return !hasLoginBeside(n) && !serverWords.has(n.owner().lastWord()) && !mentionsServer.MatchString(n.summary())
+}
+
+// isOAuthClientURL reports whether n is where browsers find an application that is registered as an OAuth client.
+func isOAuthClientURL(n *node) bool {
+	object := n.field().parent
+	return applicationURLs.has(strings.Join(n.words(), "")) && (object.has("redirectUris") || object.has("redirectURIs"))
+}
+
+// hasLoginBeside reports whether the object around n also has a port or credentials.
+func hasLoginBeside(n *node) bool {
+	return slices.ContainsFunc(n.field().parent.children(), func(sibling *node) bool {
+		return loginWords.hasAny(sibling.words())
+	})
+}
+
+var (
+	// repositoryWords end the name of a repository.
+	repositoryWords = newWordSet(`repo repository`)
+	// sourceWords mark a repository of something other than images, which the kubelet does not read.
+	sourceWords = newWordSet(`chart git helm maven source`)
+	// imageWords, before "registry", mark one of container images, unlike a schema registry.
+	imageWords = newWordSet(`container docker image`)
+
+	mentionsSourceRepository = regexp.MustCompile(`\b(git|helm|chart|maven|source control) repo(s|sitory|sitories)?\b`)
+	mentionsImageRepository  = regexp.MustCompile(`\b(image|oci) repo(sitory)?\b`)
+	mentionsOCIReference     = regexp.MustCompile(`\boci (\w+ )?reference\b`)
+	mentionsPullingImages    = regexp.MustCompile(`\bpull(ing)? (\w+ ){0,2}images\b|\bimages (are|will be) pulled\b`)
+)
+
+// isFetchedRepository tells a repository that the operator reads from an image
+// that the kubelet pulls, and from a repository's name at a service such as GitHub.
+func isFetchedRepository(n *node) bool {
+	summary, object := n.summary(), n.field().parent
+	switch {
+	case mentionsSourceRepository.MatchString(summary), sourceWords.hasAny(n.words()):
+		return true
+	case isContainerImage(n):
+		return false
+	case mentionsDestination.MatchString(summary), mentionsImageRepository.MatchString(summary), givesURLAsExample.MatchString(n.description()):
+		return true
+	}
+	return !object.has("owner") && (sourceWords.has(n.owner().lastWord()) || object.has("branch") || object.has("revision"))
+}
+
+// isFetchedImage reports whether the operator itself reads the image at n. Most images are those of its pods.
+func isFetchedImage(n *node) bool {
+	return !isContainerImage(n) && (mentionsImageRepository.MatchString(n.summary()) || givesURLAsExample.MatchString(n.description()))
+}
+
+// isOCIReference reports whether n names an artifact in a registry, and not an object in the cluster.
+func isOCIReference(n *node) bool {
+	last := n.lastWord()
+	return (last == "ref" || last == "reference") && mentionsOCIReference.MatchString(n.summary())
+}
+
+// isContainerImage reports whether n is part of the image of a pod that the operator creates.
+func isContainerImage(n *node) bool {
+	return strings.Contains(n.summary(), "container") || hasPullSettingBeside(n) || n.field().parent.has("tag") && n.owner().lastWord() == "image"
+}
+
+// isKubeletRegistry reports whether n is the address of the registry that pods' images come from.
+func isKubeletRegistry(n *node) bool {
+	words := n.words()
+	i := slices.Index(words, "registry")
+	if i < 0 {
+		return false
+	}
+	isOfImages := i == 0 || imageWords.has(words[i-1])
+	return isOfImages && hasPullSettingBeside(n) || mentionsPullingImages.MatchString(n.summary())
+}
+
+func hasPullSettingBeside(n *node) bool {
+	return slices.ContainsFunc([]string{"pullPolicy", "imagePullPolicy", "imagePullSecrets"}, func(name string) bool { return n.field().parent.has(name) })
+}
+
+var (
+	// notDialedObjects hold addresses that Kubernetes or the operator serves, or only compares.
+	notDialedObjects = newWordSet(`acl affinity externaldoc banner branding hostname httproute lifecycle listener match
+		owner podtemplate requestredirect route securitycontext subject toleration urlrewrite`)
+	// servedWords begin or end the name of an object that says where a workload is reached.
+	servedWords = newWordSet(`expose exposed exposure ingress`)
+	// notDialedTypes identify types by their fields. Most are those of Kubernetes that CRDs embed.
+	notDialedTypes = [][]string{
+		{"containers", "ephemeralContainers"},   // PodSpec
+		{"image", "terminationMessagePath"},     // Container
+		{"httpGet", "tcpSocket"},                // Probe
+		{"nfs", "name"},                         // Volume
+		{"nfs", "csi"},                          // VolumeSource
+		{"server", "path", "readOnly"},          // NFSVolumeSource
+		{"clusterIP", "externalIPs"},            // ServiceSpec
+		{"nameservers", "searches"},             // PodDNSConfig
+		{"hostnames", "ip"},                     // HostAlias
+		{"matchLabels"},                         // LabelSelector
+		{"limits", "requests"},                  // ResourceRequirements
+		{"accessModes", "volumeName"},           // PersistentVolumeClaimSpec
+		{"fieldRef", "secretKeyRef"},            // EnvVarSource
+		{"configMapRef", "secretRef", "prefix"}, // EnvFromSource
+		{"locality", "postalCode"},              // the subject of a certificate
+		{"grants", "hosts"},                     // a database account, with the hosts that may log in
+		{"scopes", "uris"},                      // a resource that an OAuth server protects
+	}
+)
+
+// isNotDialed reports whether nothing below n is dialed by the operator. The
+// probes and volumes of a pod are the kubelet's, which a pod's own admission governs.
+func isNotDialed(n *node) bool {
+	switch {
+	case n.parent == nil:
+		return false
+	case n.isString():
+		return false
+	case n.lastWord() == "status":
+		return true
+	case n.parent.parent == nil:
+		return n.step == "metadata"
+	}
+	words := n.words()
+	return notDialedObjects.has(strings.Join(words, "")) || servedWords.has(words[0]) || servedWords.has(n.lastWord()) ||
+		slices.ContainsFunc(notDialedTypes, func(fields []string) bool { return n.has(fields...) })
+}
+
+var (
+	mentionsURL      = regexp.MustCompile(`\b(urls?|uris?)\b|://`)
+	mentionsHostPort = regexp.MustCompile(`(host(name)?|ip|address)[>_]*:[<_]*port`)
+	mentionsList     = regexp.MustCompile(`comma|separated by`)
+	schemeIsOptional = regexp.MustCompile(`without (a |the )?(scheme|protocol)|\b(image|registry)\b`)
+)
+
+// formOf returns how the destination at n is written, and for a bare host the
+// path of its port. When the CRD leaves a doubt, it gives the most lenient form,
+// which checks the host just as strictly.
+func formOf(n *node) (form, portField string) {
+	last, description := n.lastWord(), n.description()
+	isURL := mentionsURL.MatchString(description)
+	switch {
+	case looksLikeURL(n):
+		return "url", ""
+	case mentionsList.MatchString(description) && isURL:
+		return "url-or-host", ""
+	case (strings.HasPrefix(last, "url") || strings.HasPrefix(last, "uri")) && !schemeIsOptional.MatchString(description):
+		return "url", ""
+	case isURL:
+		return "url-or-host", ""
+	case mentionsHostPort.MatchString(description) && n.step != fieldpath.EachItem && (mentionsList.MatchString(description) || strings.HasSuffix(last, "s") && last != "address"):
+		return "brokers", ""
+	case mentionsHostPort.MatchString(description) && !strings.Contains(description, "optional"):
+		return "hostport", ""
+	}
+	if port := portBeside(n); port != nil && last != "proxy" && last != "endpoint" {
+		return "host", port.path().String()
+	}
+	return "url-or-host", ""
+}
+
+// portBeside returns the port that goes with a host: port for host, smtpPort for smtpHost.
+func portBeside(n *node) *node {
+	words := n.words()
+	want := strings.Join(words[:len(words)-1], "") + "port"
+	for _, sibling := range n.parent.children() {
+		if strings.Join(sibling.words(), "") == want {
+			return sibling
+		}
+	}
+	return nil
+}

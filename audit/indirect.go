@@ -21,6 +21,12 @@ var (
 	mentionsAddress = regexp.MustCompile(`\b(urls?|uris?|address|endpoint|kubeconfig|connection (string|details))\b`)
 )
 
+// The text around the path in the one note that has a path.
+const (
+	overridesStart = "The Secret may hold a destination that overrides "
+	overridesEnd   = ", and admission does not read it."
+)
+
 // indirection says how n can lead to a destination that admission does not
 // see, or returns "" if it probably cannot.
 func indirection(n *node) string {
@@ -50,7 +56,7 @@ func indirection(n *node) string {
 		return ""
 	}
 	if overridden := destinationBeside(n); overridden != nil {
-		return "The Secret may hold a destination that overrides " + overridden.path().String() + ", and admission does not read it."
+		return overridesStart + overridden.path().String() + overridesEnd
 	}
 	return ""
 }
