@@ -8,11 +8,12 @@ const maxEagerSet = 64
 
 // Set adds the entries of text, so that a *List is a flag.Value whose repeats
 // accumulate. Copies of the List are not changed, and neither is l on an error.
+// A comment in text of one line is an error.
 //
 // A long List is indexed when it is next used, so a run of calls takes time in
 // proportion to the entries that it adds.
 func (l *List) Set(text string) error {
-	added, err := listSyntax.parseText(text)
+	added, err := listSyntax.parseFlag(text)
 	if err != nil || len(added) == 0 {
 		return err
 	}

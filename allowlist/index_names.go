@@ -95,6 +95,21 @@ func (x *nameIndex) lookupOtherSpelling(name, domain string, port uint16) *entry
 	return x.lookupLower(other, port, false)
 }
 
+// lookupShortService is lookup for name.svc and name.svc.<domain>, among the
+// entries that spell out the last label of name.
+func (x *nameIndex) lookupShortService(name, domain string, port uint16) *entry {
+	var buf [host.MaxName]byte
+	service := appendLower(buf[:0], strings.TrimSuffix(name, "."))
+	nameLen := len(service)
+	for _, suffix := range [...]string{"svc", strings.TrimSuffix(domain, ".")} {
+		service = appendLower(append(service, '.'), suffix)
+		if e := x.lookupLower(service, port, false); e != nil && len(e.name) > len(service)-nameLen {
+			return e
+		}
+	}
+	return nil
+}
+
 // appendLower appends an ASCII name in lower case. With a buffer on the
 // caller's stack it does not allocate, as strings.ToLower would.
 func appendLower(b []byte, name string) []byte {

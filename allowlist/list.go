@@ -19,9 +19,10 @@ type List struct {
 }
 
 type set struct {
-	entries []entry // distinct, in canonical order
-	names   nameIndex
-	addrs   addrIndex
+	entries  []entry // distinct, in canonical order
+	names    nameIndex
+	addrs    addrIndex
+	keywords []keywordEntry
 
 	// If unindexed is not nil, the fields above are filled in from it on first use. See List.Set.
 	unindexed *batch[entry]
@@ -45,6 +46,7 @@ func (s *set) build(entries []entry) {
 		names = len(s.entries)
 	}
 	s.names, s.addrs = newNameIndex(s.entries[:names]), newAddrIndex(s.entries[names:])
+	s.keywords = findKeywords(s.entries[:names])
 }
 
 // indexed returns s with its entries and indexes filled in.
@@ -57,16 +59,22 @@ func (s *set) indexed() *set {
 
 func (s *set) buildOnce() { s.once.Do(func() { s.build(s.unindexed.all()) }) }
 
-// canonicalize sorts entries and merges duplicates. If one of them has a trailing dot, so does the result.
+// canonicalize sorts entries and merges duplicates. If one of them has a trailing dot,
+// so does the result. A keyword stays beside its dotted twin, which means something else.
 func canonicalize(entries []entry) []entry {
 	order := make([]*entry, len(entries)) // pointers sort faster than the entries would
 	for i := range entries {
 		order[i] = &entries[i]
 	}
-	slices.SortFunc(order, compareEntries)
+	slices.SortFunc(order, func(a, b *entry) int {
+		if c := compareEntries(a, b); c != 0 {
+			return c
+		}
+		return compareBools(a.rooted, b.rooted)
+	})
 	distinct := make([]entry, 0, len(entries))
 	for _, e := range order {
-		if n := len(distinct); n > 0 && compareEntries(&distinct[n-1], e) == 0 {
+		if n := len(distinct); n > 0 && compareEntries(&distinct[n-1], e) == 0 && (distinct[n-1].rooted == e.rooted || e.keyword() == "") {
 			distinct[n-1].rooted = distinct[n-1].rooted || e.rooted
 			continue
 		}
@@ -168,6 +176,17 @@ func (l List) LookupClusterHost(name, domain string, port uint16) (Entry, bool) 
 	}
 	found := l.set.indexed().names.lookupOtherSpelling(name, domain, port)
 	return Entry{found}, found != nil
+}
+
+// LookupShortService finds the entry for "x.ns.svc", in either spelling, given
+// the ASCII name "x.ns", which a pod's DNS search list completes to that. It
+// ignores a wildcard for all namespaces, such as "*.svc", which every name would match.
+func (l List) LookupShortService(name, domain string, port uint16) (Entry, bool) {
+	if l.set == nil || !host.IsName(name) {
+		return Entry{}, false
+	}
+	e := l.set.indexed().names.lookupShortService(name, domain, port)
+	return Entry{e}, e != nil
 }
 
 // LookupAddr is like [List.MatchAddr], and also returns the entry. Of nested

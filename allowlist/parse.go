@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/dialfence/dialfence/internal/errlist"
 	"github.com/dialfence/dialfence/internal/text"
@@ -21,6 +22,7 @@ var (
 	errTooLong = errors.New("allowlist: the text is longer than the limit of 64 MiB")
 	errShape   = errors.New("allowlist: a list is a string or an array of strings; in YAML, quote an entry that starts with * or [ or that has a colon and a space")
 	errQuote   = errors.New("the quote is never closed; close it or remove it")
+	errComment = errors.New("allowlist: on a single line, # would turn every entry after it into a comment; remove the comment, or put each entry on a line of its own")
 	errArray   = errors.New("this looks like a JSON or YAML array, but the list is plain text here; remove the square brackets around the entries")
 )
 
@@ -56,6 +58,17 @@ var listSyntax = syntax[entry]{parse: parseEntry, explain: explainJoined}
 // parseText reads one text.
 func (x syntax[T]) parseText(text string) ([]T, error) {
 	return x.parseTexts([]string{text}, func(_, line int) string { return fmt.Sprintf("line %d", line) })
+}
+
+// parseFlag reads the value of a flag. YAML joins the lines of a container's
+// argument, and nothing then shows where a comment was meant to end.
+func (x syntax[T]) parseFlag(text string) ([]T, error) {
+	entries, err := x.parseText(text)
+	line := strings.TrimSpace(text)
+	if _, comment, _ := strings.Cut(line, "#"); err == nil && comment != "" && !strings.ContainsFunc(line, endsLine) {
+		return nil, errComment
+	}
+	return entries, err
 }
 
 // parseJSON reads a JSON string or array of strings.

@@ -55,7 +55,8 @@ func NewDialer(p Policy, opts *Options) (*Dialer, error) {
 		}
 		s.router, s.proxyMode = router, proxy.Mode
 	}
-	s.policy.set(p.Clone())
+	s.policy.pod = detectPod()
+	s.policy.set(p)
 	return &Dialer{shared: s, hooks: &hooks{s.opts.Restrict, s.opts.Observe}}, nil
 }
 

@@ -10,15 +10,20 @@ import (
 // livePolicy is the policy in force. It holds the scopes apart from the rest,
 // so that changing one scope does not copy the others.
 type livePolicy struct {
-	mu     sync.RWMutex
-	base   *Policy // without Scopes; replaced, never changed
-	grants map[string]allowlist.List
+	pod pod // never changes
+
+	mu      sync.RWMutex
+	base    *Policy // completed by pod, and without Scopes; replaced, never changed
+	cluster Cluster // as it was given
+	grants  map[string]allowlist.List
 }
 
-// set puts p in force, and takes ownership of it.
-func (l *livePolicy) set(p Policy) {
+// set puts a copy of given in force.
+func (l *livePolicy) set(given Policy) {
+	p := l.pod.complete(given)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.cluster = given.Cluster
 	l.grants, p.Scopes = p.Scopes, nil
 	l.base = &p
 }
@@ -55,6 +60,6 @@ func (l *livePolicy) clone() Policy {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	p := l.base.Clone()
-	p.Scopes = maps.Clone(l.grants)
+	p.Scopes, p.Cluster = maps.Clone(l.grants), l.cluster
 	return p
 }

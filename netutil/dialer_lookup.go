@@ -18,7 +18,7 @@ func (p *dialPlan) lookup(ctx context.Context) ([]netip.AddrPort, error) {
 		return []netip.AddrPort{netip.AddrPortFrom(netip.Addr{}, p.target.Port)}, nil
 	}
 	policy := p.dialer.currentPolicy()
-	addrs, err := p.dialer.callResolver(ctx, p.network, policy.lookupName(p.target), p.target.Port)
+	addrs, err := p.dialer.callResolver(ctx, p.network, policy.lookupName(p.target, p.dialer.shared.policy.pod.search), p.target.Port)
 	if err != nil {
 		return nil, p.dialer.markLookupFailure(ctx, p.target, err)
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/localname"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/netutiltest"
 )
@@ -83,7 +85,8 @@ func randomPolicy(r *rand.Rand) netutil.Policy {
 	return p
 }
 
-func TestDecideAgreesWithTheReference(t *testing.T) {
+func TestPropertyDecideAgreesWithTheReference(t *testing.T) {
+	testenv.SkipUnderRace(t)
 	reasons := map[netutil.Reason]bool{}
 	for seed := range uint64(2000) {
 		r := rand.New(rand.NewPCG(seed, 3))
@@ -124,6 +127,8 @@ func checkGuarantee(t *testing.T, p netutil.Policy, scope, address string, answe
 		require.ErrorIs(t, checkErr, netutil.ErrInvalidTarget)
 	} else if target.Name == "" {
 		answers = []netip.Addr{target.Addr}
+	} else if known := localname.Addrs(target.Name); known != nil && checkErr != nil {
+		answers = known // it is refused for these, whatever a resolver would say
 	}
 	permitted := func(p *netutil.Policy) (addrs []string) {
 		for _, answer := range answers {

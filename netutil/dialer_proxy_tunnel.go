@@ -41,7 +41,7 @@ func (d *Dialer) adminProxyAttempts(ctx context.Context, proxy host.Target) ([]h
 		cluster := Policy{Cluster: d.currentPolicy().policy.Cluster}
 		scoped := cluster.Scope("")
 		var err error
-		if addrs, err = d.callResolver(ctx, "tcp", scoped.lookupName(proxy), proxy.Port); err != nil {
+		if addrs, err = d.callResolver(ctx, "tcp", scoped.lookupName(proxy, nil), proxy.Port); err != nil {
 			return nil, err
 		}
 	}

@@ -36,7 +36,7 @@ func (d *Dialer) SetPolicy(p Policy) error {
 		if err := p.Validate(); err != nil {
 			return nil, err
 		}
-		d.shared.policy.set(p.Clone())
+		d.shared.policy.set(p)
 		return d.shared.conns.All(), nil
 	})
 }
@@ -65,7 +65,7 @@ func (d *Dialer) SetCandidate(p *Policy) error {
 		if err := p.Validate(); err != nil {
 			return err
 		}
-		p = new(p.Clone())
+		p = new(d.shared.policy.pod.complete(*p))
 	}
 	d.shared.candidate.Store(p)
 	return nil

@@ -17,6 +17,9 @@ type Policy struct {
 	Posture Posture
 
 	// Allow permits destinations beyond the posture. Deny refuses, and always wins.
+	//
+	// In Deny, a word such as "private", "loopback" or "external" also refuses that
+	// class of addresses, and an entry for "x.ns.svc" also refuses "x.ns".
 	Allow, Deny allowlist.List
 
 	// NamesWithin, if not nil, replaces Posture.Named: a listed name may resolve

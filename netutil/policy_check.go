@@ -3,15 +3,18 @@ package netutil
 import (
 	"iter"
 	"net/netip"
+	"slices"
 
 	"go4.org/netipx"
 
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/localname"
 )
 
 // Check checks "host:port" without I/O. The error is [ErrInvalidTarget] or
 // [ErrDenied]. For an IP address the result is final. For a name, nil means only
 // that it could resolve to a permitted address; a dial checks the real ones.
+// An unlisted name whose addresses are well known, such as localhost, is checked by those.
 func (p *Policy) Check(address string) error { return p.Scope("").Check(address) }
 
 // CheckURL is [Policy.Check] for an http, https, ws or wss URL, with the
@@ -55,10 +58,20 @@ func (s *ScopedPolicy) decideName(name string, port uint16, byAddress bool) Deci
 	if !ok {
 		return d
 	}
-	switch {
+	switch known := localname.Addrs(name); {
 	case !nameEntry.IsZero() && p.nameReachesAny(name, port):
 		d.Allowed, d.Listed, d.Reason, d.Entry = true, true, ReasonUnresolved, nameEntry
-	case p.unlistedPort(port) && p.anyUndenied(p.classRanges(p.Posture.Unlisted), port),
+	case known != nil:
+		permitted := func(addr netip.Addr) bool {
+			at := s.Decide(name, netip.AddrPortFrom(addr, port))
+			return at.Allowed && (byAddress || !at.Listed)
+		}
+		if slices.ContainsFunc(known, permitted) {
+			d.Allowed, d.Reason = true, ReasonUnresolved
+		} else {
+			d.Reason = ReasonNoAddress
+		}
+	case p.unlistedPort(port) && p.anyUndenied(p.classRanges(p.Posture.Unlisted, port), port),
 		byAddress && (p.anyUndenied(p.Allow.Ranges(port), port) || p.anyUndenied(s.grant.Ranges(port), port)):
 		d.Allowed, d.Reason = true, ReasonUnresolved
 	case !nameEntry.IsZero():
@@ -76,17 +89,20 @@ func (s *ScopedPolicy) decideName(name string, port uint16, byAddress bool) Deci
 // nameReachesAny reports whether name, if it is listed, may lead to any address.
 func (p *Policy) nameReachesAny(name string, port uint16) bool {
 	switch {
-	case isLocalhost(name) && p.anyUndenied(p.classRanges(Loopback), port):
+	case isLocalhost(name) && p.anyUndenied(p.classRanges(Loopback, port), port):
 		return true
 	case p.NamesWithin != nil:
 		return p.anyUndenied(p.NamesWithin.Ranges(port), port)
 	}
-	return p.anyUndenied(p.classRanges(p.Posture.Named), port)
+	return p.anyUndenied(p.classRanges(p.Posture.Named, port), port)
 }
 
 // classRanges yields address ranges for a set of classes. If Deny covers all the
-// ranges, it refuses every address of those classes.
-func (p *Policy) classRanges(set Class) iter.Seq2[netip.Addr, netip.Addr] {
+// ranges on port, it refuses every address of those classes.
+func (p *Policy) classRanges(set Class, port uint16) iter.Seq2[netip.Addr, netip.Addr] {
+	for keyword, e := range p.Deny.Keywords() {
+		set &^= keywordClasses(keyword, e, port)
+	}
 	return func(yield func(first, last netip.Addr) bool) {
 		if set == 0 {
 			return

@@ -19,6 +19,10 @@ func TestCheck(t *testing.T) {
 		`posture: {}, allow: "10.0.0.0/8:80"`:      {"a.example:80 ok", "a.example:81 name_not_listed"},
 		`posture: PublicOnly, deny: a.example`:     {"A.example.:80 deny_listed", "b.example:80 ok", "10.0.0.1:80 class"},
 		`posture: PublicOnly, unlistedPorts: 443`:  {"a.example:443 ok", "a.example:80 port"},
+		`posture: PublicOnly`:                      {"localhost:9000 no_address", "a.LOCALHOST.:1 no_address", "ip6-localhost:1 no_address", "metadata.google.internal:80 no_address"},
+		`posture: PublicOnly, allow: "[::1]:80"`:   {"localhost:80 ok", "localhost:81 no_address"},
+		`posture: PublicOnly, deny: external`:      {"a.example:80 no_address"},
+		`posture: Unrestricted, deny: loopback`:    {"localhost:80 no_address", "metadata.google.internal:80 ok"},
 		`posture: AllowlistOnly, allow: 0.0.0.0/0`: {"a.example:80 name_not_listed", "10.0.0.1:80 ok"},
 
 		`posture: AllowlistOnly, allow: a.example, namesWithin: "10.0.0.0/8:80"`:         {"a.example:80 ok", "a.example:81 no_address"},

@@ -16,7 +16,7 @@ type Class uint32
 // The classes. Every address has exactly one.
 const (
 	Public    Class = 1 << iota // global unicast; for IPv6, inside 2000::/3
-	Private                     // RFC 1918, 100.64.0.0/10, fc00::/7, fec0::/10, and GKE's Service range 34.118.224.0/20
+	Private                     // RFC 1918, 100.64.0.0/10, fc00::/7, fec0::/10, and the service ranges of GKE and IBM Cloud
 	Loopback                    // 127.0.0.0/8, ::1
 	LinkLocal                   // 169.254.0.0/16, fe80::/10
 	Metadata                    // cloud metadata and platform addresses; whatever block they are in

@@ -20,7 +20,7 @@ var blocks = []struct {
 	{Metadata, "169.254.169.254/32"}, // most clouds
 	{Metadata, "169.254.170.2/32 169.254.170.23/32 fd00:ec2::254/128 fd00:ec2::23/128"}, // AWS
 	{Metadata, "168.63.129.16/32"},                         // Azure
-	{Metadata, "fd20:ce::254/128"},                         // Google Cloud
+	{Metadata, "169.254.169.252/32 fd20:ce::254/128"},      // Google Cloud
 	{Metadata, "100.100.100.200/32 fd00:100::100:200/128"}, // Alibaba Cloud
 	{Metadata, "192.0.0.192/32 fd00:c1::a9fe:a9fe/128"},    // Oracle Cloud
 	{Metadata, "fe80::a9fe:a9fe/128"},                      // OpenStack, Hetzner
@@ -33,7 +33,9 @@ var blocks = []struct {
 	{Loopback, "127.0.0.0/8 ::1/128"},
 	{LinkLocal, "169.254.0.0/16 fe80::/10"},
 	{Private, "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7 fec0::/10"},
-	{Private, "34.118.224.0/20"}, // GKE's default Service range, which is not routed on the internet
+	// The clouds use these inside their own networks, and do not route them on the internet.
+	{Private, "34.118.224.0/20 2600:2d00:0:4::/64"}, // GKE's Services
+	{Private, "161.26.0.0/16 166.8.0.0/14"},         // IBM Cloud's services
 
 	// Globally reachable, inside the protocol assignments below.
 	{Public, "192.0.0.9/32 192.0.0.10/32 2001:1::1/128 2001:1::2/128 2001:1::3/128"},
@@ -49,10 +51,20 @@ var blocks = []struct {
 	{Reserved, "::/0"},
 }
 
-// classes is blocks as a lookup table, with the translated addresses of 64:ff9b::/96.
-var classes = func() addrmap.Map {
+// classes is blocks as a lookup table, and surroundings is that without the Metadata rows.
+var classes, surroundings = newClassTable(everyClass), newClassTable(everyClass &^ Metadata)
+
+// blockClass returns the class of the block that a Metadata address is in.
+func blockClass(addr netip.Addr) Class { return Class(surroundings.Lookup(addr)) }
+
+// newClassTable builds a table from the blocks of these classes, with the
+// translated addresses of 64:ff9b::/96.
+func newClassTable(set Class) addrmap.Map {
 	var spans []addrmap.Span
 	for _, block := range blocks {
+		if block.class&set == 0 {
+			continue
+		}
 		for prefix := range strings.FieldsSeq(block.prefixes) {
 			r := netipx.RangeOfPrefix(netip.MustParsePrefix(prefix))
 			spans = append(spans, addrmap.Span{From: r.From(), To: r.To(), Value: int32(block.class)})
@@ -67,7 +79,7 @@ var classes = func() addrmap.Map {
 		}
 	}
 	return addrmap.New(append(translated, spans...))
-}()
+}
 
 // These tables give the class of most addresses from one byte. 2001::/16 has its own,
 // because it holds both special-purpose blocks and much of the internet.

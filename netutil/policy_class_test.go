@@ -20,7 +20,7 @@ import (
 func TestClassify(t *testing.T) {
 	for want, addrs := range map[netutil.Class]string{
 		netutil.Public:    "8.8.8.8 34.118.223.255 34.118.240.0 1.0.0.0 100.63.255.255 100.128.0.0 172.32.0.0 223.255.255.255 192.0.0.9 2606:4700::1 2001:200::1 ::ffff:8.8.8.8 64:ff9b::808:808",
-		netutil.Private:   "10.0.0.1 172.31.255.255 192.168.0.0 100.64.0.1 fd00::1 fc00:: fec0::1 ::ffff:10.0.0.1 34.118.224.1 34.118.239.255",
+		netutil.Private:   "10.0.0.1 172.31.255.255 192.168.0.0 100.64.0.1 fd00::1 fc00:: fec0::1 ::ffff:10.0.0.1 34.118.224.1 34.118.239.255 2600:2d00:0:4::1 161.26.0.10 166.11.255.255",
 		netutil.Loopback:  "127.0.0.1 127.255.255.255 ::1 ::1%lo ::ffff:127.0.0.1",
 		netutil.LinkLocal: "169.254.0.1 169.254.20.10 fe80::1%eth0",
 		netutil.Metadata:  metadataAddrs + " ::ffff:169.254.169.254 fe80::a9fe:a9fe%eth0 64:ff9b::a9fe:a9fe 64:ff9b::a83f:8110",

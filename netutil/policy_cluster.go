@@ -15,13 +15,15 @@ import (
 	"github.com/dialfence/dialfence/internal/text"
 )
 
-// A Cluster describes the Kubernetes cluster that a [Policy] is used in. The
-// zero Cluster changes nothing.
+// A Cluster describes the Kubernetes cluster that a [Policy] is used in.
 type Cluster struct {
 	// Ranges are the pod, Service, node and service mesh ranges: addresses without
 	// ports. A unicast address in them that would be Public or Reserved is Private.
 	// So PublicOnly does not reach pods that have global IPv6 addresses, and a listed
 	// name does reach a mesh's 240.240.0.1. Other classes never change.
+	//
+	// If it is empty, a [Dialer] in a pod uses the pod's own networks (for IPv6,
+	// the /56) and the API server's ClusterIP.
 	Ranges allowlist.List
 
 	// Domain is the cluster's DNS domain, such as "cluster.local". With it,
@@ -29,9 +31,12 @@ type Cluster struct {
 	// either spelling matches both. The name is looked up in full with a trailing
 	// dot, which skips the search list.
 	//
-	// "x.ns" remains a different name, since "ns" may be a top-level domain.
+	// If it is empty, Deny assumes "cluster.local", and Allow takes each name as it is written.
 	Domain string
 }
+
+// defaultDomain is the DNS domain of most clusters.
+const defaultDomain = "cluster.local"
 
 // reclassify returns the class of addr in the cluster, given its class by Classify.
 func (c *Cluster) reclassify(addr netip.Addr, plain Class) Class {

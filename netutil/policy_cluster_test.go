@@ -52,11 +52,11 @@ func TestClassPrefixesAgreeWithClassify(t *testing.T) {
 }
 
 func TestClusterAgreesWithTheSlowVersion(t *testing.T) {
-	entries := strings.Fields("a.ns.svc a.ns.svc.k.local *.ns.svc:80 *.svc.k.local:81 *.local *.svc a.ns svc.k.local 34.1.0.0/16")
+	entries := strings.Fields("a.ns.svc a.ns.svc.k.local *.ns.svc:80 *.svc.k.local:81 *.local *.svc a.ns a.ns. svc.k.local 34.1.0.0/16 private private. external:80 link-local everything:81")
 	names := append(strings.Fields("a.ns.svc a.ns.svc.k.local b.x.svc b.x.svc.k.local a.ns svc svc.k.local a.ns.svc.other"), "")
-	addrs := strings.Fields("34.1.1.1 34.2.1.1 240.240.0.1 8.8.8.8 10.0.0.1 64:ff9b::34.2.1.1 64:ff9b::240.240.0.1 168.63.129.16")
+	addrs := strings.Fields("34.1.1.1 34.2.1.1 240.240.0.1 8.8.8.8 10.0.0.1 64:ff9b::34.2.1.1 64:ff9b::240.240.0.1 168.63.129.16 169.254.169.254 64:ff9b::10.0.0.1")
 	r := rand.New(rand.NewPCG(2, 2))
-	for range 300 {
+	for range 1000 {
 		p := netutil.Policy{
 			Posture: netutil.Posture{Unlisted: netutil.Class(r.IntN(64)), Named: netutil.Class(r.IntN(64)), ListedNamesOnly: r.IntN(2) == 0},
 			Allow:   list(pick(r, entries) + " " + pick(r, entries)),

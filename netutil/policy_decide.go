@@ -14,8 +14,8 @@ import (
 // first step that applies decides:
 //
 //  1. The zero address, 0.0.0.0, ::, port 0 and a malformed host are refused.
-//  2. Deny matches the name or the address: refused. Under ListedNamesOnly, a
-//     name that Allow does not list on this port is refused too.
+//  2. Deny matches the name, the address or its class: refused. Under
+//     ListedNamesOnly, a name that Allow does not list on this port is refused too.
 //  3. An address entry of Allow matches: permitted. A Metadata address needs
 //     an entry for that single address.
 //  4. A name entry of Allow matches, and the address is in Posture.Named, or
@@ -65,7 +65,7 @@ func (p *Policy) decide(d *Decision, grant allowlist.List, name string, addrPort
 	}
 
 	// 2. Deny, and ListedNamesOnly.
-	if !p.Deny.IsZero() && (d.deniedBy(p.Deny.LookupAddr(d.Addr)) || d.deniedBy(p.Deny.LookupAddr(netip.AddrPortFrom(inner, port)))) {
+	if !p.Deny.IsZero() && d.deniedBy(p.deniedAddr(d.Addr, d.Class, inner)) {
 		return
 	}
 	var nameEntry allowlist.Entry
@@ -111,7 +111,7 @@ func (p *Policy) decide(d *Decision, grant allowlist.List, name string, addrPort
 // checkName takes step 2 for d.Host. It returns the entry that lists the name,
 // if there is one. ok is false if it has made d a refusal.
 func (p *Policy) checkName(d *Decision, grant allowlist.List) (entry allowlist.Entry, ok bool) {
-	if d.deniedBy(p.Deny.LookupClusterHost(d.Host, p.Cluster.Domain, d.Addr.Port())) {
+	if !p.Deny.IsZero() && d.deniedBy(p.deniedName(d.Host, d.Addr.Port())) {
 		return allowlist.Entry{}, false
 	}
 	entry, listed := p.nameEntry(grant, d.Host, d.Addr.Port())

@@ -43,11 +43,14 @@ func (w *denyWalk) found(e allowlist.Entry, ok bool) bool {
 func (w *denyWalk) coversAddrs(first, last netip.Addr, port uint16) bool {
 	// A lookup of an IPv4-mapped address would find an IPv4 entry, which says nothing about the range.
 	for at := first; !at.Is4In6(); {
-		e, ok := w.policy.Deny.LookupAddr(netip.AddrPortFrom(at, port))
+		e, ok := w.policy.deniedAddr(netip.AddrPortFrom(at, port), w.policy.Classify(at), netip.Addr{})
 		if !w.found(e, ok) {
 			return false
 		}
 		_, end := e.Range()
+		if e.Name() != "" {
+			end = w.policy.classEnd(at)
+		}
 		if !end.Less(last) {
 			return true
 		}
@@ -56,13 +59,26 @@ func (w *denyWalk) coversAddrs(first, last netip.Addr, port uint16) bool {
 	return false
 }
 
+// classEnd returns an address up to which all have the class of addr.
+func (p *Policy) classEnd(addr netip.Addr) netip.Addr {
+	if !p.Cluster.Ranges.IsZero() && Classify(addr)&(Public|Reserved) != 0 || len(p.NAT64) > 0 && addr.Is6() {
+		return addr // the policy may reclassify the next one
+	}
+	for span := range classes.All() {
+		if !span.To.Less(addr) {
+			return span.To
+		}
+	}
+	return addr
+}
+
 // coversHosts reports whether Deny matches every name or address of e on port.
 func (w *denyWalk) coversHosts(e allowlist.Entry, port uint16) bool {
 	if e.Name() == "" {
 		first, last := e.Range()
 		return w.coversAddrs(first, last, port)
 	}
-	denied, ok := w.policy.Deny.LookupClusterHost(sampleName(e), w.policy.Cluster.Domain, port)
+	denied, ok := w.policy.deniedName(sampleName(e), port)
 	return w.found(denied, ok && (denied.Wildcard() || !e.Wildcard()))
 }
 

@@ -57,7 +57,7 @@ func (s *ScopedPolicy) refusal(d Decision, rooted bool, cause error) error {
 	switch d.Reason {
 	case ReasonInvalid, ReasonRestricted:
 	case ReasonDenyListed:
-		e.advice = "Deny always wins, so only removing or narrowing that entry can permit it"
+		e.advice = s.rules().denyAdvice(&d)
 	default:
 		e.Suggestion, e.advice = s.suggest(&d, rooted)
 		if advice := s.clusterAdvice(&d); advice != "" {

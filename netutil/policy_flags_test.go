@@ -41,6 +41,8 @@ func TestBadFlags(t *testing.T) {
 		"-names-within=a":      "addresses only",
 		"-unlisted-ports=80,0": "1 to 65535",
 		"-nat64=64:ff9b::":     "IPv6 prefix",
+		"-deny=a # ours, b\n":  "into a comment",
+		"-scope=a=b #c":        "into a comment",
 		"-scope=gnb.svc":       "name=list",
 	} {
 		var p netutil.Policy

@@ -4,6 +4,7 @@ package netutil_test
 // code with the fast ones, and scan the entries of a list.
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -14,12 +15,12 @@ import (
 
 const metadataAddrs = `169.254.169.254 fd00:ec2::254 169.254.170.2 169.254.170.23 fd00:ec2::23 168.63.129.16 100.100.100.200
 	fd00:c1::a9fe:a9fe fe80::a9fe:a9fe 169.254.42.42 fd00:42::42 fd00:a9fe:a9fe::1 fd20:ce::254 192.0.0.192 169.254.0.23
-	100.96.0.96 100.80.80.80 fd00:100::100:200`
+	100.96.0.96 100.80.80.80 fd00:100::100:200 169.254.169.252`
 
 var (
 	wellKnown    = netip.MustParsePrefix("64:ff9b::/96")
 	slowMetadata = strings.Fields(metadataAddrs)
-	slowPrivate  = prefixes("100.64.0.0/10", "fec0::/10", "34.118.224.0/20")
+	slowPrivate  = prefixes("100.64.0.0/10", "fec0::/10", "34.118.224.0/20", "2600:2d00:0:4::/64", "161.26.0.0/16", "166.8.0.0/14")
 	slowAnycast  = prefixes("192.0.0.9/32", "192.0.0.10/32", "2001:1::1/128", "2001:1::2/127", "2001:3::/32", "2001:4:112::/48", "2001:20::/27")
 	slowSpecial  = prefixes("0.0.0.0/8", "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15", "198.51.100.0/24",
 		"203.0.113.0/24", "240.0.0.0/4", "::/3", "2001::/23", "2001:db8::/32", "2002::/16", "3fff::/20", "4000::/2", "8000::/1")
@@ -128,6 +129,32 @@ func hasAddr(addr netip.Addr, alone bool) func(allowlist.Entry) bool {
 	}
 }
 
+var slowKeywords = map[string]netutil.Class{"private": netutil.Private, "external": netutil.Public, "link-local": netutil.LinkLocal, "everything": 63}
+
+func slowDeniedClass(p *netutil.Policy, port uint16, classes netutil.Class, forms []netip.Addr) bool {
+	inner := forms[len(forms)-1]
+	if len(forms) > 1 {
+		classes |= slowClusterClass(p, inner)
+	}
+	for _, addr := range forms {
+		if classes&netutil.Metadata != 0 {
+			classes |= slowClassify(addr.Prev()) // no metadata address starts its block
+		}
+	}
+	return scan(port, func(e allowlist.Entry) bool {
+		return !strings.Contains(e.String(), ".") && slowKeywords[e.Name()]&classes != 0
+	}, p.Deny)
+}
+
+func slowDeniedName(p *netutil.Policy, port uint16, name string) bool {
+	domain := cmp.Or(p.Cluster.Domain, "cluster.local")
+	namespace := name[strings.LastIndex(name, ".")+1:]
+	short := func(e allowlist.Entry) bool {
+		return name != "" && strings.Contains("."+e.Name()+".", "."+namespace+".svc.") && hasName(name+".svc", domain)(e)
+	}
+	return scan(port, hasName(name, domain), p.Deny) || scan(port, short, p.Deny) && !p.Allow.Rooted(name, port)
+}
+
 // slowDecide checks an address of a canonical name, or for "".
 func slowDecide(p *netutil.Policy, scope, name string, ap netip.AddrPort) (allowed, listed bool) {
 	addr, port := ap.Addr().Unmap().WithZone(""), ap.Port()
@@ -137,7 +164,7 @@ func slowDecide(p *netutil.Policy, scope, name string, ap netip.AddrPort) (allow
 	effective, forms, class := slowTranslate(p, addr)
 	named := scan(port, hasName(name, p.Cluster.Domain), p.Allow, p.Scopes[scope])
 	denied := slices.ContainsFunc(forms, func(a netip.Addr) bool { return scan(port, hasAddr(a, false), p.Deny) })
-	if denied || scan(port, hasName(name, p.Cluster.Domain), p.Deny) || name != "" && !named && p.Posture.ListedNamesOnly {
+	if denied || slowDeniedClass(p, port, class, forms) || slowDeniedName(p, port, name) || name != "" && !named && p.Posture.ListedNamesOnly {
 		return false, false
 	}
 	if scan(port, hasAddr(effective, class == netutil.Metadata), p.Allow, p.Scopes[scope]) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/localname"
 	"github.com/dialfence/dialfence/internal/nat64"
 )
 
@@ -38,9 +39,11 @@ func (s *ScopedPolicy) suggest(d *Decision, rooted bool) (entries, advice string
 // suggestForName is suggest for a name that was refused before its lookup.
 func (s *ScopedPolicy) suggestForName(d *Decision, nameEntry string) (entries, advice string) {
 	p, port := s.rules(), d.Addr.Port()
-	switch {
+	switch known := localname.Addrs(d.Host); {
 	case p.NamesWithin == nil && p.Posture.Named == 0 && s.listsName(d.Host, port):
 		return "", "listing a name opens nothing while Posture.Named is empty, so choose a posture or allow the addresses that it resolves to"
+	case known != nil && (nameEntry == "" || !isLocalhost(d.Host)) && d.Reason == ReasonNoAddress:
+		return adviseAllow(netip.AddrPortFrom(known[0], port).String())
 	case nameEntry != "" && p.nameReachesAny(d.Host, port):
 		return adviseAllow(nameEntry)
 	case nameEntry != "" && p.Posture.ListedNamesOnly:
@@ -65,7 +68,11 @@ func (s *ScopedPolicy) suggestForAddress(d *Decision, nameEntry string) (entries
 	case nameEntry != "" && p.Posture.ListedNamesOnly:
 		return adviseAllow(nameEntry, addr.String())
 	}
-	return adviseAllow(addr.String())
+	entries, advice = adviseAllow(addr.String())
+	if fakeAddrs.Contains(addr.Addr()) {
+		advice += fmt.Sprintf(", or %q if a DNS proxy answers with fake addresses from that range", fakeAddrs)
+	}
+	return entries, advice
 }
 
 func adviseAllow(entries ...string) (list, advice string) {
@@ -85,13 +92,31 @@ func (s *ScopedPolicy) clusterAdvice(d *Decision) string {
 	return cmp.Or(s.domainAdvice(d), s.rangesAdvice(d))
 }
 
+// fakeAddrs is where DNS proxies, such as those of VPN clients, take their answers from.
+var fakeAddrs = netip.MustParsePrefix("198.18.0.0/15")
+
+// denyAdvice says what would lift a refusal by Deny.
+func (p *Policy) denyAdvice(d *Decision) string {
+	const advice = "Deny always wins, so only removing or narrowing that entry can permit it"
+	switch e := d.Entry; {
+	case e.Name() == "" || strings.EqualFold(e.Name(), d.Host):
+		return advice
+	case !e.Wildcard() && !strings.Contains(e.Name(), "."):
+		return "that word refuses a class of addresses, unless it ends with a dot; " + advice
+	}
+	if _, direct := p.Deny.LookupClusterHost(d.Host, cmp.Or(p.Cluster.Domain, defaultDomain), d.Addr.Port()); !direct {
+		return fmt.Sprintf("in a pod, the DNS search list completes the name to that Service; if you mean a name outside the cluster, allow %q, with the dot", d.Host+".")
+	}
+	return advice
+}
+
 // domainAdvice notices a Service that is listed under the other spelling of its name.
 func (s *ScopedPolicy) domainAdvice(d *Decision) string {
 	if d.Host == "" || s.rules().Cluster.Domain != "" || s.listsName(d.Host, d.Addr.Port()) {
 		return ""
 	}
 	_, domain, _ := strings.Cut(d.Host, ".svc.")
-	domain = cmp.Or(domain, "cluster.local")
+	domain = cmp.Or(domain, defaultDomain)
 	short, full, ok := host.ServiceNames(d.Host, domain)
 	if !ok || !s.listsName(short, d.Addr.Port()) && !s.listsName(full, d.Addr.Port()) {
 		return ""
@@ -104,7 +129,7 @@ func (s *ScopedPolicy) domainAdvice(d *Decision) string {
 func (s *ScopedPolicy) rangesAdvice(d *Decision) string {
 	p, addr, port := s.rules(), d.Addr.Addr(), d.Addr.Port()
 	if d.Class == Private && Classify(addr) != Private && p.Cluster.Ranges.MatchAddr(d.Addr) {
-		return "the address is Private because it is in cluster.ranges"
+		return "the address is Private because it is in cluster.ranges, or in this pod's own network if that is not set"
 	}
 	_, underNAT64 := nat64.Match(p.NAT64, addr)
 	if d.Class != Reserved || !addr.IsGlobalUnicast() || underNAT64 || checkNoAliasBlock(netipx.IPRangeFrom(addr, addr)) != nil {

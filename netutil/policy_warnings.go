@@ -18,7 +18,7 @@ const maxWarnings = 100
 // Warnings lists what is valid but cannot do what its author meant, each with
 // its fix. It finds:
 //
-//   - a keyword of another tool, such as "private", which here is a host name
+//   - a keyword of another tool, such as "private", which in Allow is a host name
 //   - a scope whose name looks like a pattern, such as "team-*"
 //   - listed names that the posture lets reach no address
 //   - names below "localhost", which do not reach loopback
@@ -39,9 +39,6 @@ func (p *Policy) Warnings() []string {
 	}
 	w.checkGrant("allow", p.Scope(""), p.Allow, mergePorts(all), nil)
 
-	for e := range p.Deny.All() {
-		w.add("deny", e, keywordWarning(e, true))
-	}
 	if p.NamesWithin != nil {
 		for e := range p.NamesWithin.All() {
 			w.add("namesWithin", e, p.namesWithinWarning(e))
@@ -113,6 +110,12 @@ func (w *warner) result() []string {
 // on which a listed name can reach some address: shared for the whole policy, and own for
 // this scope alone.
 func (w *warner) checkGrant(list string, s ScopedPolicy, entries allowlist.List, shared, own portSpans) {
+	for keyword, e := range entries.Keywords() {
+		// A port marks the word as the name of a host, as in "metadata:8080".
+		if first, _ := e.Ports(); first == 0 || e.Name() == "all" || e.Name() == "any" {
+			w.add(list, e, "is read as a host name, not as a keyword; "+keywords[keyword].fix+"; if it is a host's name, write its full name")
+		}
+	}
 	var unreachable []allowlist.Entry
 	for e := range entries.All() {
 		w.add(list, e, s.grantWarning(e))
@@ -162,9 +165,6 @@ func (p *Policy) portsOpenToListedNames() portSpans {
 
 // grantWarning says what is wrong with an entry of Allow or of the scope, or returns "".
 func (s *ScopedPolicy) grantWarning(e allowlist.Entry) string {
-	if warning := keywordWarning(e, false); warning != "" {
-		return warning
-	}
 	if s.missesLoopback(e) {
 		return `does not reach loopback, as only the name "localhost" does; allow 127.0.0.1 and ::1 as well, on the same ports`
 	}

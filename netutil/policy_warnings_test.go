@@ -13,14 +13,13 @@ import (
 
 func TestWarnings(t *testing.T) {
 	for doc, want := range map[string]string{
-		`posture: Unrestricted, deny: private`:             `deny: "private" is read as a host name, not as a keyword, so it refuses no address; list the ranges`,
-		`posture: Unrestricted, deny: "Link-Local:80"`:     `write 169.254.0.0/16`,
-		`posture: Unrestricted, deny: metadata`:            `end it with a dot`,
-		`posture: PublicOnly, allow: private_ranges`:       `allow: "private_ranges" is read as a host name`,
-		`posture: PublicOnly, allow: "any:443"`:            `0.0.0.0/0`,
-		`posture: PublicOnly, scopes: {a: default}`:        `scope "a": "default" is read as a host name`,
-		`posture: PublicOnly, scopes: {team-*: a.example}`: `scope "team-*": a scope is matched by its exact name`,
-		`posture: PublicOnly, scopes: {"a, b": a.example}`: `exact name`,
+		`posture: PublicOnly, allow: "Link-Local"`:              `write 169.254.0.0/16`,
+		`posture: PublicOnly, allow: 10.0.0.0/8, deny: private`: `permits nothing, because deny always wins and covers all of it, starting with "private"`,
+		`posture: PublicOnly, allow: private_ranges`:            `allow: "private_ranges" is read as a host name`,
+		`posture: PublicOnly, allow: "any:443"`:                 `0.0.0.0/0`,
+		`posture: PublicOnly, scopes: {a: default}`:             `scope "a": "default" is read as a host name`,
+		`posture: PublicOnly, scopes: {team-*: a.example}`:      `scope "team-*": a scope is matched by its exact name`,
+		`posture: PublicOnly, scopes: {"a, b": a.example}`:      `exact name`,
 
 		`allow: a.example b.example localhost`:                                  `listing "a.example" and 1 more names opens nothing`,
 		`allow: a.example 10.0.0.1`:                                             `set posture to AllowlistOnly`,
@@ -52,6 +51,7 @@ func TestWarnings(t *testing.T) {
 func TestSoundPoliciesHaveNoWarnings(t *testing.T) {
 	for _, doc := range []string{
 		`posture: {}`,
+		`posture: Unrestricted, allow: 10.0.0.0/7, deny: private loopback`,
 		`allow: localhost 10.0.0.0/8`,
 		`posture: PublicOnly, allow: "metadata:8080 private.example *.internal redis", deny: "default. 0.0.0.0 localhost *.localhost"`,
 		`posture: PublicOnly, scopes: {default: a, ns/name: a, tests: a, cluster: a}`,

@@ -16,7 +16,7 @@ func TestCheckOfACleanFile(t *testing.T) {
 
 func TestCheckReportsFindingsOfEveryFile(t *testing.T) {
 	failing := writeFile(t, "failing.yaml", testedPolicy+"- allow: other.ran.svc:8001\n")
-	warned := writeFile(t, "warned.yaml", "posture: PublicOnly\ndeny: private\n")
+	warned := writeFile(t, "warned.yaml", "posture: PublicOnly\nallow: private\n")
 	for _, path := range []string{failing, warned} {
 		require.Equal(t, exitFinding, runCommand(t, "", "check", path).status, path)
 	}

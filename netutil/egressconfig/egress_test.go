@@ -138,14 +138,14 @@ func TestReload(t *testing.T) {
 
 func TestWarningsAreLoggedOnceForEachPolicy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := start(t, egressconfig.Config{Policy: netutil.Policy{Posture: netutil.PublicOnly(), Deny: allowlist.MustParse("private")}})
+		f := start(t, egressconfig.Config{Policy: netutil.Policy{Posture: netutil.PublicOnly(), Allow: allowlist.MustParse("private")}})
 		require.Equal(t, 1, strings.Count(f.logged(), "warning="), "a policy from flags")
 
-		path := writeFile(t, "posture: PublicOnly\ndeny: private")
+		path := writeFile(t, "posture: PublicOnly\nallow: private")
 		f = start(t, egressconfig.Config{PolicyFile: path})
-		rewrite(t, path, "posture: PublicOnly\ndeny: private # no change")
+		rewrite(t, path, "posture: PublicOnly\nallow: private # no change")
 		require.Equal(t, 1, strings.Count(f.logged(), "warning="))
-		rewrite(t, path, "posture: PublicOnly\ndeny: [private, a.test]")
+		rewrite(t, path, "posture: PublicOnly\nallow: [private, a.test]")
 		require.Equal(t, 2, strings.Count(f.logged(), "warning="))
 	})
 }

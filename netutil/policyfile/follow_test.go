@@ -91,7 +91,7 @@ func TestLoadersLogWarnings(t *testing.T) {
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
 	path := filepath.Join(t.TempDir(), "policy.yaml")
-	require.NoError(t, os.WriteFile(path, []byte("{posture: Unrestricted, deny: private}"), 0o600))
+	require.NoError(t, os.WriteFile(path, []byte("{posture: Unrestricted, allow: private}"), 0o600))
 
 	_, err := policyfile.Load(path)
 	require.NoError(t, err)

@@ -88,7 +88,7 @@ func TestMalformedTests(t *testing.T) {
 func ExampleInspect() {
 	report, err := policyfile.Inspect([]byte(`
 posture: Unrestricted
-deny: loopback
+allow: loopback
 tests:
   - deny: 127.0.0.1:80
 `))
@@ -99,5 +99,5 @@ tests:
 	fmt.Println(report.Warnings[0])
 	// Output:
 	// policy test failed: test 1 expects deny, but the policy permitted 127.0.0.1:80: the posture reaches Loopback addresses
-	// deny: "loopback" is read as a host name, not as a keyword, so it refuses no address; write 127.0.0.0/8 and ::1; if it is a host's name, end it with a dot
+	// allow: "loopback" is read as a host name, not as a keyword; write 127.0.0.0/8 and ::1; if it is a host's name, write its full name
 }
