@@ -1,6 +1,6 @@
 package netutil
 
-// This file has what Deny refuses besides the names and addresses that it lists.
+// This file has what Deny refuses, and finds out whether it covers a whole range.
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ func (p *Policy) deniedAddr(addr netip.AddrPort, class Class, inner netip.Addr) 
 
 // keywordClasses returns the classes that a keyword entry stands for on port.
 func keywordClasses(keyword string, e allowlist.Entry, port uint16) Class {
-	if first, last := e.Ports(); port < first || port > last {
+	if !portsOf(e).Contains(port) {
 		return 0
 	}
 	return keywords[keyword].classes

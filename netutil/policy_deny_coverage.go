@@ -1,7 +1,5 @@
 package netutil
 
-// This file finds out whether Deny covers a whole range of addresses or ports.
-
 import (
 	"iter"
 	"net/netip"
@@ -35,7 +33,7 @@ func (w *denyWalk) found(e allowlist.Entry, ok bool) bool {
 	if w.first.IsZero() {
 		w.first = e
 	}
-	w.lastPort = min(w.lastPort, portsOf(e).last)
+	w.lastPort = min(w.lastPort, portsOf(e).Last)
 	return true
 }
 
@@ -96,12 +94,12 @@ func (p *Policy) anyUndenied(ranges iter.Seq2[netip.Addr, netip.Addr], port uint
 // cancelledBy returns an entry of Deny if Deny covers all of e, and the zero Entry otherwise.
 func (p *Policy) cancelledBy(e allowlist.Entry) allowlist.Entry {
 	w, ports := denyWalk{policy: p}, portsOf(e)
-	for port := max(ports.first, 1); ; port = w.lastPort + 1 {
-		w.lastPort = ports.last
+	for port := ports.First; ; port = w.lastPort + 1 {
+		w.lastPort = ports.Last
 		if !w.coversHosts(e, port) {
 			return allowlist.Entry{}
 		}
-		if w.lastPort == ports.last {
+		if w.lastPort == ports.Last {
 			return w.first
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,10 +40,13 @@ func (s *ScopedPolicy) suggest(d *Decision, rooted bool) (entries, advice string
 // suggestForName is suggest for a name that was refused before its lookup.
 func (s *ScopedPolicy) suggestForName(d *Decision, nameEntry string) (entries, advice string) {
 	p, port := s.rules(), d.Addr.Port()
-	switch known := localname.Addrs(d.Host); {
+	known := slices.DeleteFunc(slices.Clone(localname.Addrs(d.Host)), func(addr netip.Addr) bool {
+		return s.Decide("", netip.AddrPortFrom(addr, port)).Reason == ReasonDenyListed
+	})
+	switch {
 	case p.NamesWithin == nil && p.Posture.Named == 0 && s.listsName(d.Host, port):
 		return "", "listing a name opens nothing while Posture.Named is empty, so choose a posture or allow the addresses that it resolves to"
-	case known != nil && (nameEntry == "" || !isLocalhost(d.Host)) && d.Reason == ReasonNoAddress:
+	case len(known) > 0 && (nameEntry == "" || !isLocalhost(d.Host)) && d.Reason == ReasonNoAddress:
 		return adviseAllow(netip.AddrPortFrom(known[0], port).String())
 	case nameEntry != "" && p.nameReachesAny(d.Host, port):
 		return adviseAllow(nameEntry)

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/portset"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -37,7 +38,7 @@ func (p *Policy) Warnings() []string {
 	for _, scope := range scopes {
 		all = append(all, addressPorts(p.Scopes[scope])...)
 	}
-	w.checkGrant("allow", p.Scope(""), p.Allow, mergePorts(all), nil)
+	w.checkGrant("allow", p.Scope(""), p.Allow, portset.New(all...), nil)
 
 	if p.NamesWithin != nil {
 		for e := range p.NamesWithin.All() {
@@ -51,7 +52,7 @@ func (p *Policy) Warnings() []string {
 	}
 	for _, scope := range scopes {
 		grant := p.Scopes[scope]
-		w.checkGrant("scope "+text.Quote(scope), p.Scope(scope), grant, shared, mergePorts(addressPorts(grant)))
+		w.checkGrant("scope "+text.Quote(scope), p.Scope(scope), grant, shared, portset.New(addressPorts(grant)...))
 	}
 	if domain, ok := strings.CutPrefix(strings.ToLower(p.Cluster.Domain), "svc."); ok {
 		w.addf("cluster.domain: %q makes a Service's full name x.ns.svc.svc.%s; you probably mean %[2]q", p.Cluster.Domain, domain)
@@ -109,7 +110,7 @@ func (w *warner) result() []string {
 // checkGrant warns of the entries of Allow or of one scope. shared and own are the ports
 // on which a listed name can reach some address: shared for the whole policy, and own for
 // this scope alone.
-func (w *warner) checkGrant(list string, s ScopedPolicy, entries allowlist.List, shared, own portSpans) {
+func (w *warner) checkGrant(list string, s ScopedPolicy, entries allowlist.List, shared, own portset.Set) {
 	for keyword, e := range entries.Keywords() {
 		// A port marks the word as the name of a host, as in "metadata:8080".
 		if first, _ := e.Ports(); first == 0 || e.Name() == "all" || e.Name() == "any" {
@@ -138,18 +139,18 @@ func (w *warner) checkGrant(list string, s ScopedPolicy, entries allowlist.List,
 }
 
 // listingOpens reports whether a name entry lets its names reach some address.
-func (p *Policy) listingOpens(e allowlist.Entry, shared, own portSpans) bool {
+func (p *Policy) listingOpens(e allowlist.Entry, shared, own portset.Set) bool {
 	if p.Posture == (Posture{}) && p.NamesWithin == nil {
 		return false // any name reaches the address entries, whether it is listed or not
 	}
-	return shared.overlaps(portsOf(e)) || own.overlaps(portsOf(e))
+	return shared.Overlaps(portsOf(e)) || own.Overlaps(portsOf(e))
 }
 
 // portsOpenToListedNames returns the ports on which a listed name reaches some
 // address, leaving aside Deny and the scopes.
-func (p *Policy) portsOpenToListedNames() portSpans {
+func (p *Policy) portsOpenToListedNames() portset.Set {
 	if p.NamesWithin == nil && p.Posture.Named != 0 || p.Posture.Unlisted != 0 && len(p.UnlistedPorts) == 0 {
-		return portSpans{{0, 65535}}
+		return portset.Set{portset.All}
 	}
 	spans := addressPorts(p.Allow)
 	if p.NamesWithin != nil {
@@ -157,10 +158,10 @@ func (p *Policy) portsOpenToListedNames() portSpans {
 	}
 	if p.Posture.Unlisted != 0 {
 		for _, port := range p.UnlistedPorts {
-			spans = append(spans, portSpan{port, port})
+			spans = append(spans, portset.One(port))
 		}
 	}
-	return mergePorts(spans)
+	return portset.New(spans...)
 }
 
 // grantWarning says what is wrong with an entry of Allow or of the scope, or returns "".
@@ -177,7 +178,7 @@ func (s *ScopedPolicy) missesLoopback(e allowlist.Entry) bool {
 	if !strings.HasSuffix(name, ".localhost") {
 		return false
 	}
-	port := max(portsOf(e).first, 1)
+	port := portsOf(e).First
 	for _, addr := range []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()} {
 		if s.Decide(name, netip.AddrPortFrom(addr, port)).Allowed {
 			return false
@@ -217,4 +218,16 @@ func sampleName(e allowlist.Entry) string {
 		return "_." + e.Name()
 	}
 	return e.Name()
+}
+
+func portsOf(e allowlist.Entry) portset.Range { return portset.Between(e.Ports()) }
+
+// addressPorts returns the ports of each address entry of a list.
+func addressPorts(list allowlist.List) (ports []portset.Range) {
+	for e := range list.All() {
+		if e.Name() == "" {
+			ports = append(ports, portsOf(e))
+		}
+	}
+	return ports
 }
