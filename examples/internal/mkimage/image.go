@@ -3,18 +3,23 @@ package main
 import (
 	"archive/tar"
 	"bytes"
-	"compress/gzip"
-	_ "crypto/sha256" // for package digest
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/opencontainers/go-digest"
-	"github.com/opencontainers/image-spec/specs-go"
-	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
 // user is not root, and is a number so that the kubelet can check runAsNonRoot.
@@ -30,109 +35,95 @@ type image struct {
 
 // archive returns the image as a tar file. The same input gives the same bytes.
 func (img image) archive() ([]byte, error) {
-	colon := strings.LastIndex(img.name, ":")
-	if colon <= strings.LastIndex(img.name, "/") || colon == 0 || colon == len(img.name)-1 {
+	tag, err := name.NewTag(img.name, name.WithDefaultTag(""))
+	if err != nil || tag.TagStr() == "" {
 		return nil, fmt.Errorf("the name %q needs a tag, as in ntn-controller:dev", img.name)
 	}
-	layer, compressed, err := img.layer()
+	built, err := img.build()
 	if err != nil {
 		return nil, err
 	}
-
-	out := newTarball()
-	out.add("blobs/", 0o755, nil)
-	out.add("blobs/sha256/", 0o755, nil)
-	platform := oci.Platform{OS: "linux", Architecture: img.architecture}
-	version := specs.Versioned{SchemaVersion: 2}
-	layerBlob := out.addBlob(oci.MediaTypeImageLayerGzip, compressed)
-	configBlob := out.addBlob(oci.MediaTypeImageConfig, out.encode(oci.Image{
-		Platform: platform,
-		Config:   oci.ImageConfig{User: user, Entrypoint: []string{"/" + img.program}},
-		RootFS:   oci.RootFS{Type: "layers", DiffIDs: []digest.Digest{digest.FromBytes(layer)}},
-	}))
-	manifest := out.addBlob(oci.MediaTypeImageManifest, out.encode(oci.Manifest{
-		Versioned: version, MediaType: oci.MediaTypeImageManifest, Config: configBlob, Layers: []oci.Descriptor{layerBlob},
-	}))
-	manifest.Platform = &platform
-	manifest.Annotations = map[string]string{oci.AnnotationRefName: img.name[colon+1:], "io.containerd.image.name": qualified(img.name)}
-	out.add(oci.ImageIndexFile, 0o644, out.encode(oci.Index{Versioned: version, MediaType: oci.MediaTypeImageIndex, Manifests: []oci.Descriptor{manifest}}))
-	out.add(oci.ImageLayoutFile, 0o644, out.encode(oci.ImageLayout{Version: oci.ImageLayoutVersion}))
-	out.add("manifest.json", 0o644, out.encode([]dockerManifest{{blobPath(configBlob), []string{img.name}, []string{blobPath(layerBlob)}}}))
-	return out.close()
-}
-
-// A dockerManifest is what docker load reads instead of the OCI index.
-type dockerManifest struct {
-	Config           string
-	RepoTags, Layers []string
-}
-
-// qualified adds the registry that a name implies, since containerd looks images up by their full names.
-func qualified(name string) string {
-	first, _, hasSlash := strings.Cut(name, "/")
-	switch {
-	case !hasSlash:
-		return "docker.io/library/" + name
-	case first != "localhost" && !strings.ContainsAny(first, ".:"):
-		return "docker.io/" + name
+	files, err := ociLayout(built, tag)
+	if err != nil {
+		return nil, err
 	}
-	return name
-}
-
-func (img image) layer() (plain, compressed []byte, err error) {
-	files := newTarball()
-	for _, dir := range []string{"etc/", "etc/ssl/", "etc/ssl/certs/"} {
-		files.add(dir, 0o755, nil)
+	manifest, err := built.Manifest()
+	if err != nil {
+		return nil, err
 	}
-	files.add("etc/ssl/certs/ca-certificates.crt", 0o644, img.roots)
-	files.add(img.program, 0o755, img.binary)
-	if plain, err = files.close(); err != nil {
-		return nil, nil, err
+	// docker load reads this instead of the OCI index.
+	files["manifest.json"], err = json.Marshal(tarball.Manifest{{
+		RepoTags: []string{img.name},
+		Config:   "blobs/sha256/" + manifest.Config.Digest.Hex,
+		Layers:   []string{"blobs/sha256/" + manifest.Layers[0].Digest.Hex},
+	}})
+	if err != nil {
+		return nil, err
 	}
-	var buffer bytes.Buffer
-	w := gzip.NewWriter(&buffer)
-	_, err = w.Write(plain)
-	err = errors.Join(err, w.Close())
-	return plain, buffer.Bytes(), err
+	return tarOf(files)
 }
 
-// A tarball is a tar file in memory. Its methods keep their errors for close.
-type tarball struct {
-	buffer bytes.Buffer
-	writer *tar.Writer
-	err    error
+func (img image) build() (v1.Image, error) {
+	files, err := tarOf(map[string][]byte{
+		"etc/": nil, "etc/ssl/": nil, "etc/ssl/certs/": nil, "etc/ssl/certs/ca-certificates.crt": img.roots,
+		img.program: img.binary,
+	})
+	if err != nil {
+		return nil, err
+	}
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil }
+	layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
+	if err != nil {
+		return nil, err
+	}
+	base, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
+		OS: "linux", Architecture: img.architecture,
+		Config: v1.Config{User: user, Entrypoint: []string{"/" + img.program}},
+		RootFS: v1.RootFS{Type: "layers"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendLayers(base, layer)
 }
 
-func newTarball() *tarball {
-	t := &tarball{}
-	t.writer = tar.NewWriter(&t.buffer)
-	return t
+// ociLayout returns the files of an OCI image layout, by their paths.
+func ociLayout(img v1.Image, tag name.Tag) (map[string][]byte, error) {
+	dir, err := os.MkdirTemp("", "mkimage")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	index := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{
+		Annotations: map[string]string{"org.opencontainers.image.ref.name": tag.TagStr(), "io.containerd.image.name": qualified(tag)},
+	}})
+	if _, err := layout.Write(dir, index); err != nil {
+		return nil, err
+	}
+	files, root := map[string][]byte{}, os.DirFS(dir)
+	return files, fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[path], err = fs.ReadFile(root, path)
+		}
+		return err
+	})
 }
 
-// add adds a file, or a directory if the name ends in a slash.
-func (t *tarball) add(name string, mode int64, content []byte) {
-	headerErr := t.writer.WriteHeader(&tar.Header{Name: name, Mode: mode, Size: int64(len(content)), ModTime: time.Unix(0, 0)})
-	_, err := t.writer.Write(content)
-	t.err = errors.Join(t.err, headerErr, err)
+// qualified returns the full name, by which containerd looks an image up.
+func qualified(tag name.Tag) string {
+	return strings.Replace(tag.Name(), name.DefaultRegistry+"/", "docker.io/", 1)
 }
 
-func (t *tarball) addBlob(mediaType string, content []byte) oci.Descriptor {
-	blob := oci.Descriptor{MediaType: mediaType, Digest: digest.FromBytes(content), Size: int64(len(content))}
-	t.add(blobPath(blob), 0o644, content)
-	return blob
-}
-
-func (t *tarball) encode(value any) []byte {
-	data, err := json.Marshal(value)
-	t.err = errors.Join(t.err, err)
-	return data
-}
-
-func (t *tarball) close() ([]byte, error) {
-	err := errors.Join(t.err, t.writer.Close())
-	return t.buffer.Bytes(), err
-}
-
-func blobPath(blob oci.Descriptor) string {
-	return path.Join(oci.ImageBlobsDir, blob.Digest.Algorithm().String(), blob.Digest.Encoded())
+// tarOf packs files in the order of their paths, and without times. A path that ends in a slash is a directory.
+func tarOf(files map[string][]byte) ([]byte, error) {
+	var out bytes.Buffer
+	w := tar.NewWriter(&out)
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		headerErr := w.WriteHeader(&tar.Header{Name: path, Mode: 0o755, Size: int64(len(files[path]))})
+		if _, err := w.Write(files[path]); err != nil || headerErr != nil {
+			return nil, errors.Join(headerErr, err)
+		}
+	}
+	err := w.Close()
+	return out.Bytes(), err
 }

@@ -1,23 +1,33 @@
 package main
 
 import (
+	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/stretchr/testify/require"
 )
 
 // The tests of ntn-controller unpack and run a real image.
 
 func TestArchiveIsReproducible(t *testing.T) {
-	img := image{name: "a:b", program: "a", architecture: "arm64", binary: []byte("binary"), roots: []byte("roots")}
+	img := image{name: "app:b", program: "a", architecture: "arm64", binary: []byte("binary"), roots: []byte("roots")}
 	first, err := img.archive()
 	require.NoError(t, err)
 	second, err := img.archive()
 	require.NoError(t, err)
 	require.Equal(t, first, second)
-	require.Contains(t, string(first), `"architecture":"arm64"`)
+
+	// The library's reader for docker archives.
+	loaded, err := tarball.Image(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(first)), nil }, nil)
+	require.NoError(t, err)
+	config, err := loaded.ConfigFile()
+	require.NoError(t, err)
+	require.Equal(t, "arm64", config.Architecture)
 }
 
 func TestBadInput(t *testing.T) {
@@ -33,12 +43,14 @@ func TestBadInput(t *testing.T) {
 }
 
 func TestQualified(t *testing.T) {
-	for name, want := range map[string]string{
-		"a:dev":               "docker.io/library/a:dev",
-		"team/a:dev":          "docker.io/team/a:dev",
-		"localhost/a:dev":     "localhost/a:dev",
-		"registry.test/a:dev": "registry.test/a:dev",
+	for text, want := range map[string]string{
+		"app:dev":               "docker.io/library/app:dev",
+		"team/app:dev":          "docker.io/team/app:dev",
+		"localhost/app:dev":     "localhost/app:dev",
+		"registry.test/app:dev": "registry.test/app:dev",
 	} {
-		require.Equal(t, want, qualified(name))
+		tag, err := name.NewTag(text)
+		require.NoError(t, err)
+		require.Equal(t, want, qualified(tag))
 	}
 }
