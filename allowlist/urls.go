@@ -107,16 +107,19 @@ func (l URLs) texts() []string {
 // Match reports whether u is under one of the prefixes. The scheme, the host and
 // the port must be those of the prefix, and the path must start with its whole
 // segments, in the same case: /org matches /org and /org/x, but not /org-evil.
-// User info, the query and the fragment are ignored.
 //
 // Under a prefix that has a path, u does not match if a server could read its
 // path as leaving the prefix: if it has a "." or ".." segment (also encoded once
 // or twice, or followed by ";"), an encoded slash, or a backslash.
 //
-// An opaque or malformed URL never matches.
-func (l URLs) Match(u *url.URL) bool { return l.MatchRequest(u, "") }
+// An opaque or malformed URL never matches. Nor does one from whose user info,
+// path or query some client could take another host, as in postgres://a/db?host=b.
+func (l URLs) Match(u *url.URL) bool {
+	return l.MatchRequest(u, "") && host.CheckURL(u.String()) == nil
+}
 
-// MatchRequest is [URLs.Match] for an HTTP request with this URL and Host field.
+// MatchRequest is [URLs.Match] for a request that net/http sends, with this URL and
+// Host field. That client takes no host from the rest of a URL, so any query matches.
 // A Host that is not empty must name the same host and port as the URL, since
 // the server chooses the site by it.
 func (l URLs) MatchRequest(u *url.URL, hostHeader string) bool {

@@ -22,7 +22,7 @@ var urlSyntax = syntax[URLPrefix]{parse: parseURLPrefix, hasFragments: true}
 // are those of [Parse], except that a comment's # must follow a separator.
 func ParseURLs(text string) (URLs, error) {
 	var l URLs
-	err := l.Set(text)
+	err := l.UnmarshalText([]byte(text))
 	return l, err
 }
 
@@ -63,7 +63,7 @@ func parseURLPrefix(s string) (URLPrefix, error) {
 // Set adds the prefixes of text, so that a *URLs is a flag.Value whose repeats
 // accumulate. Copies of l are not changed, and neither is l on an error.
 func (l *URLs) Set(text string) error {
-	prefixes, err := urlSyntax.parseText(text)
+	prefixes, err := urlSyntax.parseFlag(text)
 	if err != nil {
 		return err
 	}

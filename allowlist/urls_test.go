@@ -12,6 +12,7 @@ import (
 	yamlv3 "go.yaml.in/yaml/v3"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/host"
 )
 
 func parseURLs(t *testing.T, text string) allowlist.URLs {
@@ -65,6 +66,7 @@ func TestURLsInFlagsAndDocuments(t *testing.T) {
 	before := l
 	require.NoError(t, l.Set("https://[::1]/bücher; other://c.example:9/, other://c.example:9"))
 	require.Error(t, l.Set("https://d.example d.example"))
+	require.Error(t, l.Set("https://d.example # ours, https://e.example"), "a comment would swallow an entry")
 	require.Equal(t, want, l.String())
 	require.Equal(t, 1, before.Len(), "a copy must not change")
 	require.Equal(t, allowlist.URLPrefix{Scheme: "https", Host: "a.example", Wildcard: true, Port: 443, Path: "/x,y"}, slices.Collect(l.All())[0])
@@ -123,7 +125,7 @@ func FuzzParseURLs(f *testing.F) {
 		}
 		require.True(t, l.Equal(parseURLs(t, l.String())), l)
 		for p := range l.All() {
-			if !p.Wildcard {
+			if !p.Wildcard && host.CheckURL(p.String()+"/x") == nil {
 				require.True(t, l.Match(parseURL(t, p.String()+"/x")), p)
 			}
 		}

@@ -71,14 +71,21 @@ type URLOptions struct {
 //
 // The error matches [ErrInvalidTarget], and never quotes the URL.
 //
-// Only the host and port are read. Some clients also take a destination from
-// the query, as in postgres://a/db?host=b, so give the client a Dialer as well.
+// A URL is an error if some client could take another host or port from the rest
+// of it, as in postgres://a/db?host=b. So is a scheme such as unix or dns, in which
+// the host is not what is dialed, unless opts.DefaultPorts has it.
 func ParseURLTarget(url string, opts *URLOptions) (Target, error) {
 	if opts == nil {
 		opts = &URLOptions{}
 	}
-	_, t, err := host.ParseAnyURL(url, host.URLOptions(*opts))
+	u, t, err := host.ParseAnyURL(url, host.URLOptions(*opts))
 	if err != nil {
+		return Target{}, invalidTarget(err)
+	}
+	if host.IsLocalScheme(u.Scheme) && opts.DefaultPorts[u.Scheme] == 0 {
+		return Target{}, invalidTarget(host.ErrLocalScheme)
+	}
+	if err := host.CheckURL(url); err != nil {
 		return Target{}, invalidTarget(err)
 	}
 	return Target{Host(t.Host), t.Port}, nil

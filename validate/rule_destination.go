@@ -1,25 +1,25 @@
 package validate
 
 import (
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/dialfence/dialfence/internal/fieldpath"
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/destination"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
 )
 
 // A Form says how a field writes a network destination. Set at least one of URL,
-// HostPort and Host; a value may be in any of those that are set.
+// HostPort, Host and SCP; a value may be in any of those that are set.
 //
 // In every Form, a value is refused if clients could disagree on its host: see [Destination].
 type Form struct {
 	URL      bool // scheme://host[:port][/path]; without a port, it has its scheme's default
 	HostPort bool // host:port
 	Host     bool // a host without a port
+	SCP      bool // user@host:path, which git reads as ssh on port 22
 
 	// Schemes, if not empty, are the only schemes of a URL, in lower case.
 	Schemes []string
@@ -27,16 +27,17 @@ type Form struct {
 	// UserInfo lets a URL have user@ or user:password@ before its host.
 	UserInfo bool
 
-	// Template lets the path and the query of a URL have placeholders in braces,
-	// such as {{ .name }} or ${NAME}. The host and the user info never can.
+	// Template lets the path and the query of an http, https, ws, wss or oci URL have
+	// placeholders, such as {{ .name }} or ${NAME}. The host and the user info never can.
 	Template bool
 
 	// Path lets a path follow a Host or a HostPort, as in ghcr.io/org/app:1.0.
+	// git reads host:5000/path as ssh, so with URL or SCP that also names host:22.
 	Path bool
 
 	// List accepts up to 32 destinations, with a comma and an optional space
-	// between each two. Admission cannot see a comma that a template produces, so
-	// do not combine the two for an operator that really does both.
+	// between each two. With Template, a value is either one URL, or a list that
+	// has no placeholder.
 	List bool
 
 	// Empty accepts "", for an optional field that a client may send even when it is not set.
@@ -50,9 +51,6 @@ type Form struct {
 	// DefaultPort is the port of a Host; 0 stands for 443. If it is not 0, it is also
 	// the port of a URL whose scheme has no default. Otherwise such a URL needs a port.
 	DefaultPort uint16
-
-	// neverSplit accepts ",https://" in a path or a query, as the rule [URL] does.
-	neverSplit bool
 }
 
 // maxDestinations is the number of items in a [Form] with List.
@@ -62,114 +60,100 @@ const maxDestinations = 32
 // policy as well, use [DestinationPermittedBy] in its place. The default limit is
 // 2048 characters, or 260 for one Host or HostPort.
 //
-// The host is as for [HostPort]. A value whose host cannot be read with certainty is refused:
-//
-//   - user info with a backslash, a comma, a semicolon, a second "@" or a placeholder;
-//   - white space, except inside a placeholder, and control characters;
-//   - a second URL after a comma, unless the Form has List;
-//   - a scheme such as unix, file or dns, in which the host is not what is dialed,
-//     unless Schemes has it;
-//   - for any scheme but http, https, ws, wss, oci, ssh and git, something after
-//     the host that a client may read as another one: a parameter such as host= or
-//     port=, an "@" in the query, a comma or a placeholder.
+// The host is as for [HostPort], and what surrounds it in a URL is as for [URL]. A
+// scheme in which the host is not what is dialed, such as unix, file or dns, is
+// refused unless Schemes has it.
 func Destination(form Form) Rule {
-	if err := form.validate(); err != nil {
+	if err := form.parser().Validate(); err != nil {
 		return badRule("Destination: %w", err)
 	}
-	return newRule(defaultLength(form.maxLength()), form.check(destinationTest{
-		permits: func(destination, string) bool { return true },
+	return newRule(form.defaultLength(), form.check(destinationTest{
+		refusal: func(destination.Destination, string) string { return "" },
 		cel:     func(*celEnv) string { return "true" },
-		cost:    fixedCost(hostCost),
+		cost:    fixedCost(0),
 	}))
 }
 
-func (f Form) validate() error {
-	switch {
-	case !f.URL && !f.HostPort && !f.Host:
-		return errors.New("the Form accepts nothing; set URL, HostPort or Host")
-	case !f.URL && (len(f.Schemes) > 0 || f.UserInfo || f.Template):
-		return errors.New("only a URL has Schemes, UserInfo or a Template")
-	case f.Path && !f.HostPort && !f.Host:
-		return errors.New("the option Path is for a Host or a HostPort; a URL can always have one")
-	case f.PortField != "" && !f.Host:
-		return errors.New("the option PortField is for a Host")
-	case f.PortField != "":
-		return errors.Join(fieldpath.CheckName(f.PortField), checkSchemes(f.Schemes))
-	}
-	return checkSchemes(f.Schemes)
+// URLUnder asks for one URL that is under one of prefixes, so that a field can
+// name https://github.com/my-org/x but not the rest of GitHub. The URL is read as by
+// [Destination], and may have user info. No message shows the prefixes, but the
+// admission policy holds a copy. The default limit is 2048 characters.
+//
+// It accepts what [allowlist.URLs.Match] does, with two exceptions under a prefix
+// that has a path. The prefix's part of the path must not have needless escapes,
+// such as %6F for o. And the rest must have no placeholder, which could expand to "..".
+func URLUnder(prefixes allowlist.URLs) Rule {
+	const refusal = "is not under a permitted URL prefix; use a URL that is, or ask an administrator to list it"
+	table := destination.NewPrefixTable(prefixes)
+	form := Form{URL: true, UserInfo: true, Template: true}
+	c := form.check(destinationTest{
+		refusal: func(d destination.Destination, _ string) string {
+			if table.Permits(d) {
+				return ""
+			}
+			return "the value " + refusal
+		},
+		cel:  func(env *celEnv) string { return table.CEL(env.constant) },
+		cost: table.Cost,
+	})
+	c.text.summary, c.text.message, c.text.opaqueArguments = "a URL under a permitted prefix", refusal, true
+	return newRule(form.defaultLength(), c)
 }
 
-func (f Form) maxLength() int {
-	if f.URL || f.Path || f.List {
-		return maxURL
+func (f Form) parser() destination.Form {
+	return destination.Form{
+		URL: f.URL, HostPort: f.HostPort, Host: f.Host, SCP: f.SCP,
+		Schemes: slices.Clone(f.Schemes), UserInfo: f.UserInfo, Template: f.Template, Path: f.Path, List: f.List, Empty: f.Empty,
+		PortField: f.PortField, DefaultPort: f.DefaultPort, MaxItems: maxDestinations,
 	}
-	return maxHostPort
 }
 
-// describe returns text such as "a URL or host:port".
-func (f Form) describe() string {
-	var forms []string
-	if f.URL {
-		url := "a URL"
-		if len(f.Schemes) > 0 {
-			url += " with the scheme " + strings.Join(f.Schemes, " or ")
-		}
-		if !f.UserInfo {
-			url += " (no user info)"
-		}
-		forms = append(forms, url)
+func (f Form) defaultLength() check {
+	if f.URL || f.SCP || f.Path || f.List {
+		return defaultLength(maxURL)
 	}
-	if f.HostPort {
-		forms = append(forms, "host:port")
-	}
-	if f.Host {
-		forms = append(forms, "a host without a port")
-	}
-	if len(forms) == 3 {
-		forms = []string{forms[0] + ", " + forms[1], forms[2]}
-	}
-	text := strings.Join(forms, " or ")
-	if f.List {
-		text += fmt.Sprintf(" (up to %d, separated by commas)", maxDestinations)
-	}
-	return text
+	return defaultLength(maxHostPort)
 }
 
 // A destinationTest is what each destination in a value must pass, once it is parsed.
 type destinationTest struct {
-	permits func(d destination, namespace string) bool
-	refusal string
+	// refusal says why d does not pass, or is "".
+	refusal func(d destination.Destination, namespace string) string
 
-	// cel returns permits in CEL. It can use the variables scheme, host, port and tail.
+	// cel is the condition that a destination passes, on the variables of [destination.Form.CEL].
 	cel  func(env *celEnv) string
 	cost func(size int) int // for one destination of that many characters
+
+	// ignoresSyntax passes a value that is not in the form, since another check reports it.
+	ignoresSyntax bool
 }
 
 // check returns the check that a value is in the form, and that each destination in it passes test.
 func (f Form) check(test destinationTest) check {
-	f.Schemes = slices.Clone(f.Schemes)
-	text := checkText{summary: f.describe(), message: "must be " + f.describe(), arguments: jsonvalue.Key(f)}
+	form := f.parser()
 	return redacted(check{
 		types: jsonvalue.String,
-		text:  text,
+		text:  checkText{summary: form.Describe(), message: "must be " + form.Describe(), arguments: jsonvalue.Key(form)},
 		validate: func(v any, at location) field.ErrorList {
-			destinations, err := f.parse(v.(string), at.sibling)
-			if err != nil {
+			destinations, err := form.Parse(v.(string), at.sibling)
+			if err != nil && !test.ignoresSyntax {
 				return at.invalid(v, err.Error())
 			}
 			for _, d := range destinations {
-				if !test.permits(d, at.namespace) {
-					return field.ErrorList{field.Forbidden(at.path, "the value "+test.refusal)}
+				if refusal := test.refusal(d, at.namespace); refusal != "" {
+					return field.ErrorList{field.Forbidden(at.path, refusal)}
 				}
 			}
 			return nil
 		},
 		cel: celCondition{
-			write: func(env *celEnv, v string) string { return f.cel(env, v, test.cel(env)) },
-			cost:  func(size int) int { return f.cost(size, test.cost(size)) },
+			write: func(env *celEnv, v string) string {
+				return form.CEL(env.constant, v, env.sibling, test.cel(env), strconv.FormatBool(test.ignoresSyntax)) + ".all(ok, ok)"
+			},
+			cost: func(size int) int { return form.Cost(size, test.cost(size)) },
 		},
 		crd:     crdConstraint{excluded: true},
-		inputs:  checkInputs{sibling: f.PortField},
-		address: &addressSyntax{url: f.URL, hostPort: f.HostPort, host: f.Host, schemes: f.Schemes},
+		inputs:  checkInputs{sibling: form.PortField},
+		address: &addressSyntax{url: f.URL, hostPort: f.HostPort, host: f.Host, scp: f.SCP, schemes: form.Schemes},
 	})
 }

@@ -1,13 +1,14 @@
 package validate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/dialfence/dialfence/internal/destination"
 	"github.com/dialfence/dialfence/internal/host"
 )
 
@@ -22,8 +23,8 @@ var webSchemes = []string{"https", "http", "wss", "ws"}
 
 // An addressSyntax lists the ways of writing a destination that a check accepts.
 type addressSyntax struct {
-	url, hostPort, host bool
-	schemes             []string // of a URL; none stands for any
+	url, hostPort, host, scp bool
+	schemes                  []string // of a URL; none stands for any
 
 	// withSchemes, if set, returns the checks that replace this one when another
 	// rule on the field names other schemes.
@@ -34,17 +35,7 @@ type addressSyntax struct {
 func (a *addressSyntax) overlaps(b *addressSyntax) bool {
 	sharesScheme := len(a.schemes) == 0 || len(b.schemes) == 0 ||
 		slices.ContainsFunc(a.schemes, func(scheme string) bool { return slices.Contains(b.schemes, scheme) })
-	return a.url && b.url && sharesScheme || a.hostPort && b.hostPort || a.host && b.host
-}
-
-var errUnicodeHost = errors.New("the host must be ASCII; write an international name in its xn-- form")
-
-// requireASCIIHost refuses an international name, which the parser converts but CEL cannot.
-func requireASCIIHost(written string, parsed host.Host) error {
-	if !strings.ContainsFunc(written, func(r rune) bool { return r >= utf8.RuneSelf || r == '%' }) {
-		return nil
-	}
-	return fmt.Errorf("%w, %s", errUnicodeHost, clip(parsed.String()))
+	return a.url && b.url && sharesScheme || a.hostPort && b.hostPort || a.host && b.host || a.scp && b.scp
 }
 
 // Host asks for a DNS name, an IPv4 address, or an IPv6 address without
@@ -57,10 +48,9 @@ func Host() Rule {
 		if err != nil {
 			return err
 		}
-		return requireASCIIHost(s, h)
+		return destination.RequireASCII(s, h)
 	}
-	c := syntaxCheck("a DNS name or an IP address", ", in ASCII, without a port or brackets", parse,
-		func(v string) string { return celName(v, `^`, `$`) + " || " + celIsIP(v) })
+	c := syntaxCheck("a DNS name or an IP address", ", in ASCII, without a port or brackets", parse, celHost)
 	c.address = &addressSyntax{host: true}
 	return newRule(defaultLength(maxHost), redacted(c))
 }
@@ -80,36 +70,33 @@ func parseHostPort(s string) error {
 	if err != nil {
 		return err
 	}
-	return requireASCIIHost(s, target.Host)
+	return destination.RequireASCII(s, target.Host)
 }
 
-var schemeName = lazyRegexp(`^[a-z][a-z0-9+.-]*$`)
-
 // URL asks for an absolute URL with one of schemes, a host as for [HostPort],
-// an optional port, and no user info. Spaces and control characters must be
-// escaped. The default limit is 2048 characters. For other ways of writing a URL, see [Destination].
+// an optional port, and no user info. The default limit is 2048 characters. For
+// other ways of writing a URL, see [Destination].
+//
+// Some clients take a host from the rest of a URL, so that must be plain:
+//
+//   - with http, https, ws, wss and oci, visible characters but a backslash, and an
+//     "@" or (in http and https) a comma only before a plain word;
+//   - with ssh and git, no brackets, and no escape of an ASCII character but %20;
+//   - with any other scheme, letters, digits, escapes and ".~+:-_", and only common
+//     query parameters that name no host, such as sslmode.
 func URL(schemes ...string) Rule {
 	if len(schemes) == 0 {
 		return badRule(`URL: name the schemes, such as "https"`)
 	}
-	if err := checkSchemes(schemes); err != nil {
+	if err := (destination.Form{URL: true, Schemes: schemes}).Validate(); err != nil {
 		return badRule("URL: %w", err)
 	}
 	return newRule(defaultLength(maxURL), urlCheck(slices.Clone(schemes)))
 }
 
-func checkSchemes(schemes []string) error {
-	for _, scheme := range schemes {
-		if !schemeName().MatchString(scheme) {
-			return fmt.Errorf(`%q is not a scheme; write it in lower case, without "://"`, clip(scheme))
-		}
-	}
-	return nil
-}
-
 func urlCheck(schemes []string) check {
 	c := syntaxCheck("a URL with the scheme "+strings.Join(schemes, " or ")+" and no user info",
-		", such as "+schemes[0]+"://example.com/path, with an ASCII host and no spaces",
+		", such as "+schemes[0]+"://example.com/path, with an ASCII host, and with spaces, commas and other special characters percent-encoded",
 		func(s string) error { return parseURL(s, schemes) },
 		func(v string) string { return celURL(v, schemes) })
 	c.address = &addressSyntax{url: true, schemes: schemes}
@@ -132,7 +119,7 @@ func parseURL(s string, schemes []string) error {
 	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
 		rest = rest[:end]
 	}
-	return requireASCIIHost(rest, target.Host)
+	return cmp.Or(destination.RequireASCII(rest, target.Host), host.CheckURL(s))
 }
 
 // IP asks for an IPv4 address in dotted decimal or an IPv6 address, without a zone.

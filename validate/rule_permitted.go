@@ -1,13 +1,10 @@
 package validate
 
 import (
-	"fmt"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"github.com/dialfence/dialfence/internal/celexpr"
-	"github.com/dialfence/dialfence/internal/jsonvalue"
+	"github.com/dialfence/dialfence/internal/destination"
+	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/policytable"
 	"github.com/dialfence/dialfence/netutil"
 )
@@ -32,13 +29,7 @@ func PermittedBy(policy netutil.Policy) Rule {
 	if err != nil {
 		return badRule("PermittedBy: %w", err)
 	}
-	return All(HostPort(), newRule(p.check(targetSyntax{
-		parse:     parseHostPort,
-		permits:   netutil.ScopedPolicy.Check,
-		celValid:  celHostPort,
-		authority: func(v string) string { return v + ".lowerAscii()" },
-		port:      func(string) string { return celPort },
-	})))
+	return All(HostPort(), newRule(p.check(Form{HostPort: true})))
 }
 
 // URLPermittedBy is [PermittedBy] for a [URL], with the default port of its
@@ -53,32 +44,25 @@ func URLPermittedBy(policy netutil.Policy) Rule {
 	syntax := urlCheck(webSchemes)
 	syntax.address.withSchemes = func([]string) []check { return nil }
 
-	permitted := p.check(targetSyntax{
-		parse:     func(s string) error { return parseURL(s, webSchemes) },
-		permits:   netutil.ScopedPolicy.CheckURL,
-		celValid:  func(v string) string { return celURL(v, webSchemes) },
-		authority: func(v string) string { return v + ".find('//[^/?#]*').substring(2).lowerAscii()" },
-		port: func(v string) string {
-			return fmt.Sprintf("%s ? %s : %s.lowerAscii().matches('^(https|wss):') ? 443 : 80", celHasPort, celPort, v)
-		},
-	})
-	permitted.address = &addressSyntax{url: true, schemes: webSchemes, withSchemes: func(schemes []string) []check {
-		return []check{p.formCheck(Form{URL: true, Schemes: schemes, Template: true, neverSplit: true})}
-	}}
+	permitted := p.check(Form{URL: true, Schemes: webSchemes, Template: true})
+	permitted.address.withSchemes = func(schemes []string) []check {
+		return []check{p.formCheck(Form{URL: true, Schemes: schemes, Template: true})}
+	}
 	return newRule(defaultLength(maxURL), syntax, permitted)
 }
 
 // DestinationPermittedBy is [PermittedBy] for a [Destination] in any [Form]. Of
-// a list, every item must be permitted.
+// a list, every item must be permitted. A value that is not in the form is an Invalid
+// error. A refusal by the policy is Forbidden, and names the host and port.
 func DestinationPermittedBy(policy netutil.Policy, form Form) Rule {
 	p, err := newPolicyLookup(policy)
 	if err == nil {
-		err = form.validate()
+		err = form.parser().Validate()
 	}
 	if err != nil {
 		return badRule("DestinationPermittedBy: %w", err)
 	}
-	return newRule(defaultLength(form.maxLength()), p.formCheck(form))
+	return newRule(form.defaultLength(), p.formCheck(form))
 }
 
 // A policyLookup evaluates a policy in Go and in CEL.
@@ -119,50 +103,36 @@ func (p *policyLookup) looserReason() string {
 	return reason
 }
 
-// A targetSyntax is how [PermittedBy] or [URLPermittedBy] finds the host and port in a value.
-type targetSyntax struct {
-	parse   func(string) error
-	permits func(netutil.ScopedPolicy, string) error
-
-	celValid, authority, port func(v string) string
+// test returns the test of a destination. name gives the subject of a refusal.
+func (p *policyLookup) test(name func(host.Target) string) destinationTest {
+	return destinationTest{
+		refusal: func(d destination.Destination, namespace string) string {
+			if p.policy.Scope(namespace).Check(d.Target.String()) == nil {
+				return ""
+			}
+			return name(d.Target) + " " + notPermittedMessage
+		},
+		cel:  p.cel,
+		cost: func(int) int { return p.cost() },
+	}
 }
 
-// check returns the check that the policy permits a value. It passes a malformed
-// value, which is for the check on its syntax to report.
-func (p *policyLookup) check(syntax targetSyntax) check {
-	return check{
-		types: jsonvalue.String,
-		text:  checkText{summary: permittedSummary, message: notPermittedMessage, opaqueArguments: true, redactValue: true},
-		validate: func(v any, at location) field.ErrorList {
-			if text := v.(string); syntax.parse(text) != nil || syntax.permits(p.policy.Scope(at.namespace), text) == nil {
-				return nil
-			}
-			return field.ErrorList{field.Forbidden(at.path, "the value "+notPermittedMessage)}
-		},
-		cel: celCondition{
-			write: func(env *celEnv, v string) string {
-				permitted := celexpr.Let("authority", syntax.authority(v), celexpr.Let("port", syntax.port(v), celWithHost(p.cel(env))))
-				return "!(" + syntax.celValid(v) + ") || " + permitted
-			},
-			cost:         func(size int) int { return patternCost(syntax.celValid("x"), size) + p.cost() },
-			looserReason: p.looserReason(),
-		},
-		crd: crdConstraint{excluded: true},
-	}
+// check returns the check that the policy permits a value. It passes one that is
+// not in form, so it must stand beside a check of the syntax that refuses all those.
+func (p *policyLookup) check(form Form) check {
+	test := p.test(func(host.Target) string { return "the value" })
+	test.ignoresSyntax = true
+	c := form.check(test)
+	c.text = checkText{summary: permittedSummary, message: notPermittedMessage, opaqueArguments: true, redactValue: true}
+	c.cel.looserReason = p.looserReason()
+	return c
 }
 
 // formCheck returns the check that a value is in form, and that the policy permits all that it names.
 func (p *policyLookup) formCheck(form Form) check {
-	c := form.check(destinationTest{
-		permits: func(d destination, namespace string) bool {
-			return p.policy.Scope(namespace).Check(d.target.String()) == nil
-		},
-		refusal: notPermittedMessage,
-		cel:     p.cel,
-		cost:    func(int) int { return p.cost() },
-	})
+	c := form.check(p.test(host.Target.String))
+	c.text.message = "is not a permitted destination, or is not written as " + c.text.summary + "; correct it, or ask an administrator to list it"
 	c.text.summary += ", " + permittedSummary
-	c.text.message = "is not a permitted destination, or is not written as " + form.describe() + "; correct it, or ask an administrator to list it"
 	c.text.opaqueArguments = true
 	c.cel.looserReason = p.looserReason()
 	return c

@@ -26,8 +26,8 @@ func TestURLPermittedByTakesTheSchemesOfAURLRule(t *testing.T) {
 
 func TestAnotherSchemeDoesNotChangeWhichWebURLsPass(t *testing.T) {
 	requireVerdicts(t, v.All(v.URL("https", "oci", "nats"), v.URLPermittedBy(allowing("a.example"))),
-		list{"https://a.example/?next=x,https://b.example", "https://a.example/{id}", "oci://a.example/app", "nats://a.example"},
-		list{"https://b.example/", "https://user@a.example/", "nats://a.example/,nats://b.example"})
+		list{"https://a.example/?next=x,y", "https://a.example/{id}", "oci://a.example/app", "nats://a.example"},
+		list{"https://b.example/", "https://a.example/?next=x,https://b.example", "https://user@a.example/", "nats://a.example/,nats://b.example"})
 }
 
 func TestPermittedByFollowsTheCluster(t *testing.T) {

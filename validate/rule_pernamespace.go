@@ -14,9 +14,8 @@ import (
 )
 
 // PerNamespace asks for one of the strings that an administrator has bound to
-// the object's namespace. With no bindings at all it permits everything; with
-// any, a namespace that has none is refused everything. No message shows the
-// bindings.
+// the object's namespace. A namespace that has no binding is refused everything,
+// also if bindings is empty. No message shows the bindings.
 func PerNamespace(bindings map[string][]string) Rule {
 	bound := map[string][]string{}
 	most := 0
@@ -32,9 +31,9 @@ func PerNamespace(bindings map[string][]string) Rule {
 	const message = "is not bound to this namespace; use a value that is, or ask an administrator to bind it"
 	return newRule(check{
 		types: jsonvalue.String,
-		text:  checkText{summary: "bound to the object's namespace, if any binding is configured", message: message, opaqueArguments: true},
+		text:  checkText{summary: "bound to the object's namespace", message: message, opaqueArguments: true},
 		validate: func(v any, at location) field.ErrorList {
-			if _, found := slices.BinarySearch(bound[at.namespace], v.(string)); found || len(bound) == 0 {
+			if _, found := slices.BinarySearch(bound[at.namespace], v.(string)); found {
 				return nil
 			}
 			return field.ErrorList{field.Forbidden(at.path, fmt.Sprintf("%q %s", clip(v.(string)), message))}
@@ -48,9 +47,6 @@ func PerNamespace(bindings map[string][]string) Rule {
 }
 
 func celIsBound(env *celEnv, v string, bound map[string][]string) string {
-	if len(bound) == 0 {
-		return "true"
-	}
 	var rows []string
 	for _, namespace := range slices.Sorted(maps.Keys(bound)) {
 		if len(bound[namespace]) > 0 {

@@ -6,13 +6,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/crdschema"
+	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
 )
 
@@ -175,18 +175,7 @@ func NotReserved(prefixes ...string) Rule {
 	})
 }
 
-// lowerASCII is CEL's lowerAscii. strings.ToLower would also turn the Kelvin sign into k.
-func lowerASCII(s string) string {
-	b := []byte(s)
-	for i, c := range b {
-		if 'A' <= c && c <= 'Z' {
-			b[i] = c + 'a' - 'A'
-		}
-	}
-	return string(b)
-}
-
-// lazyRegexp compiles a pattern at its first use, so that importing the package costs nothing.
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
+var (
+	lowerASCII = host.LowerASCII
+	lazyRegexp = host.LazyRegexp
+)

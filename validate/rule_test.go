@@ -84,7 +84,7 @@ func TestRules(t *testing.T) {
 				[]corev1.Taint{{Key: "a", Effect: "NoExecute"}, {Key: "a", Value: "b", Effect: "NoExecute"}}}},
 		"APIGroups":   {v.APIGroups("k0smotron.io"), list{"k0smotron.io/v1beta1"}, list{"v1", "k0smotron.io", "k0smotron.io/", "k0smotron.io/x/v1", "x.k0smotron.io/v1"}},
 		"core group":  {v.APIGroups(""), list{"v1"}, list{"/v1", "apps/v1", ""}},
-		"no bindings": {v.PerNamespace(nil), list{"any"}, list{1}},
+		"no bindings": {v.PerNamespace(nil), list{nil}, list{"any", 1}},
 
 		"Host":     {v.Host(), list{"a_b.Example.com.", "::ffff:10.0.0.1", "xn--bcher-kva.example"}, list{"", "127.1", "0x7f.1", "[::1]", "fe80::1%eth0", "bücher.example", "a:80"}},
 		"HostPort": {v.HostPort(), list{"a:1", "[::1]:65535"}, list{"a", "a:0", "a:080", "a:65536", "::1:80", "[10.0.0.1]:80", "ws://a:80", "a:80\n"}},

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	everyForm = v.Form{URL: true, HostPort: true, Host: true, UserInfo: true, Template: true, Path: true, List: true, Empty: true}
+	everyForm = v.Form{URL: true, HostPort: true, Host: true, SCP: true, UserInfo: true, Template: true, Path: true, List: true, Empty: true}
 
 	// byPort permits gnb.ran.svc on some default ports, and a few addresses.
 	byPort = netutil.Policy{
@@ -48,6 +48,7 @@ func destinationCases() []ruleCase {
 		{name: "template", rule: permitted(v.Form{URL: true, UserInfo: true, Template: true}), schema: text, values: edited(anyURL)},
 		{name: "bareHost", rule: permitted(v.Form{Host: true}), schema: text, values: edited(bareDestination)},
 		{name: "urlOrHost", rule: v.Destination(v.Form{URL: true, Host: true, Path: true}), schema: text, values: edited(anyDestination)},
+		{name: "scp", rule: permitted(v.Form{SCP: true}), schema: text, values: edited(scpDestination)},
 		{name: "brokers", rule: permitted(v.Form{HostPort: true, List: true}), schema: text, values: edited(commaList(bareDestination))},
 		{name: "everyForm", rule: permitted(everyForm), schema: text, values: edited(commaList(anyDestination))},
 		{name: "everyFormInCluster", rule: v.DestinationPermittedBy(inCluster, everyForm), schema: text, values: edited(webAddress(serviceName))},
@@ -94,8 +95,8 @@ func anyURL(r *rand.Rand) string {
 	return pick(r, "https", "http", "OCI", "oci", "ssh", "ssh", "postgres", "postgres", "amqp", "grpc", "grpc", "unix", "http+unix", "dns") + "://" +
 		usually(r, "", "", "", "git@", "git@", "u:p%40$@", "a@b@", `a\@`, "a,b@", "$(A)@", "@") + knownHost(r) +
 		pick(r, "", "", "", ":"+portText(r), ":"+portText(r), pick(r, ":", "{{ .x }}")) +
-		usually(r, "", "/", "/a/b.git", "/é%zz", "/{{ .a | b }}", "/${A}", "/$(A)", "/a,b", "/,ws://b", "/a b", "/a@b") +
-		usually(r, "", "?a=b", "?a=b&HOST=c", "?%68=c", "?a=%20", "?@b", "#a", "?{{ .q }}")
+		usually(r, "", "/", "/a/b.git", "/é%zz", "/{{ .a | b }}", "/${A}", "/$(A)", "/a,b", "/,ws://b", "/a b", "/a@b", "/a@b(c)", "/a,b.c", "/it's", "/%20", "/\u00a0") +
+		usually(r, "", "?a=b", "?a=b&HOST=c", "?%68=c", "?a=%20", "?@b", "#a", "?{{ .q }}", "?SSLmode=a&dial_timeout=1", "?a=1,2&b", "?a=''b")
 }
 
 func bareDestination(r *rand.Rand) string {
@@ -103,7 +104,11 @@ func bareDestination(r *rand.Rand) string {
 		usually(r, "", "", "", "", "/", "/a/b:1.0", "/a@sha256:"+strings.Repeat("f", 64), "/a@b", "?a")
 }
 
-func anyDestination(r *rand.Rand) string { return pick(r, anyURL, bareDestination)(r) }
+func scpDestination(r *rand.Rand) string {
+	return usually(r, "git@", "", "a.b@", "a:b@", "-a@") + knownHost(r) + ":" + usually(r, "org/repo.git", "/a", "a%20b/", "//a", "a@b", "18F/a", portText(r), portText(r)+"/a")
+}
+
+func anyDestination(r *rand.Rand) string { return pick(r, anyURL, bareDestination, scpDestination)(r) }
 
 // commaList returns a few items, or about as many as a list may have.
 func commaList(item func(*rand.Rand) string) func(*rand.Rand) string {

@@ -1,4 +1,4 @@
-package validate
+package destination
 
 import (
 	"fmt"
@@ -14,43 +14,31 @@ import (
 	"github.com/dialfence/dialfence/internal/policytable"
 )
 
-// URLUnder asks for one URL that is under one of prefixes, so that a field can
-// name https://github.com/my-org/x but not the rest of GitHub. The URL is read as by
-// [Destination], and may have user info. No message shows the prefixes, but the
-// admission policy holds a copy. The default limit is 2048 characters.
-//
-// It accepts what [allowlist.URLs.Match] does, with two exceptions under a prefix
-// that has a path. The prefix's part of the path must not have needless escapes,
-// such as %6F for o. And the rest must have no placeholder, which could expand to "..".
-func URLUnder(prefixes allowlist.URLs) Rule {
-	const refusal = "is not under a permitted URL prefix; use a URL that is, or ask an administrator to list it"
-	t := newPrefixTable(prefixes)
-	c := Form{URL: true, UserInfo: true, Template: true}.check(destinationTest{permits: t.permits, refusal: refusal, cel: t.cel, cost: t.cost})
-	c.text.summary, c.text.message, c.text.opaqueArguments = "a URL under a permitted prefix", refusal, true
-	return newRule(defaultLength(maxURL), c)
-}
+// webSchemes are those whose clients send the query apart from the path.
+var webSchemes = []string{"https", "http", "wss", "ws"}
 
 // leavesPrefixPattern matches a path that a server could read as leaving a
 // prefix: what allowlist refuses, a placeholder, or a malformed escape.
 var leavesPrefixPattern = host.UnsafePathPattern + `|\{|\$\(|%[0-9a-f]?([^0-9a-f]|$)`
 
-var leavesPrefix = lazyRegexp(leavesPrefixPattern)
+var leavesPrefix = host.LazyRegexp(leavesPrefixPattern)
 
-// A prefixTable has URL prefixes in a form that both Go and CEL can look up.
-type prefixTable struct {
+// A PrefixTable has URL prefixes in a form that both Go and CEL can look up.
+type PrefixTable struct {
 	// dirs has, for each origin, the paths of its prefixes with a slash at the end.
 	// "" stands for the whole origin.
 	dirs           map[string][]string
 	wildcardDepths map[int]bool
 }
 
-// originKey returns a key of prefixTable.dirs. name may be a wildcard, or an address without brackets.
+// originKey returns a key of PrefixTable.dirs. name may be a wildcard, or an address without brackets.
 func originKey(scheme string, port uint16, name string) string {
 	return fmt.Sprint(scheme, " ", port, " ", name)
 }
 
-func newPrefixTable(prefixes allowlist.URLs) *prefixTable {
-	t := &prefixTable{dirs: map[string][]string{}, wildcardDepths: map[int]bool{}}
+// NewPrefixTable returns the table of prefixes.
+func NewPrefixTable(prefixes allowlist.URLs) *PrefixTable {
+	t := &PrefixTable{dirs: map[string][]string{}, wildcardDepths: map[int]bool{}}
 	for p := range prefixes.All() {
 		name := p.Host
 		if p.Wildcard {
@@ -75,21 +63,22 @@ func pathSpellings(path string) []string {
 	return spellings
 }
 
-func (t *prefixTable) permits(d destination, _ string) bool {
-	path := d.tail
+// Permits reports whether d is a URL under one of the prefixes.
+func (t *PrefixTable) Permits(d Destination) bool {
+	path := d.Tail
 	if i := strings.IndexAny(path, "?#"); i >= 0 {
 		path = path[:i]
 	}
 	// Other clients, such as git over ssh, take a query for a part of the path.
-	sentAsPath := d.tail
-	if slices.Contains(webSchemes, d.scheme) {
+	sentAsPath := d.Tail
+	if slices.Contains(webSchemes, d.Scheme) {
 		sentAsPath = path
 	}
 	covers := func(dir string) bool {
 		return dir == "" || strings.HasPrefix(path+"/", dir) && !leavesPrefix().MatchString(sentAsPath)
 	}
-	for _, name := range matchingNames(d.target.Host.String()) {
-		if slices.ContainsFunc(t.dirs[originKey(d.scheme, d.target.Port, name)], covers) {
+	for _, name := range matchingNames(d.Target.Host.String()) {
+		if slices.ContainsFunc(t.dirs[originKey(d.Scheme, d.Target.Port, name)], covers) {
 			return true
 		}
 	}
@@ -110,8 +99,8 @@ func matchingNames(name string) []string {
 	return names
 }
 
-// cel is permits in CEL.
-func (t *prefixTable) cel(env *celEnv) string {
+// CEL is Permits as a condition on the variables of [Form.CEL].
+func (t *PrefixTable) CEL(constant func(name, expr string) string) string {
 	if len(t.dirs) == 0 {
 		return "false"
 	}
@@ -119,7 +108,7 @@ func (t *prefixTable) cel(env *celEnv) string {
 	for _, key := range slices.Sorted(maps.Keys(t.dirs)) {
 		rows = append(rows, celexpr.Quote(key)+": "+celexpr.List(t.dirs[key], celexpr.Quote))
 	}
-	table := env.constant("url_prefixes", "{"+strings.Join(rows, ", ")+"}")
+	table := constant("url_prefixes", "{"+strings.Join(rows, ", ")+"}")
 
 	names := "isIP(host) ? [string(ip(host))] : [" + strings.Join(append(policytable.WildcardKeys("host", t.wildcardDepths), "host"), ", ") + "]"
 	sentAsPath := "(scheme in " + celexpr.List(webSchemes, celexpr.Quote) + " ? path : tail)"
@@ -129,11 +118,12 @@ func (t *prefixTable) cel(env *celEnv) string {
 			celexpr.Let("stays", "!"+celexpr.Matches(sentAsPath, leavesPrefixPattern), covered)))
 }
 
-func (t *prefixTable) cost(size int) int {
-	const perName, perDir = 350, 20
+// Cost returns an upper bound on the cost of CEL, for a URL of size characters.
+func (t *PrefixTable) Cost(size int) int {
+	const fixed, perName, perDir = 1000, 350, 20
 	mostDirs := 0
 	for _, dirs := range t.dirs {
 		mostDirs = max(mostDirs, len(dirs))
 	}
-	return hostCost + patternCost(leavesPrefixPattern, size) + (len(t.wildcardDepths)+1)*(perName+mostDirs*(perDir+size/10))
+	return fixed + (size/10+1)*(len(leavesPrefixPattern)/4+10) + (len(t.wildcardDepths)+1)*(perName+mostDirs*(perDir+size/10))
 }
