@@ -14,35 +14,39 @@ import (
 // A Policy says where a program may connect. The zero Policy refuses everything.
 // Its methods may be called from any goroutine while nobody changes its fields.
 type Policy struct {
-	Posture Posture
+	inlineKeys `yaml:",inline"`
 
-	// Allow permits destinations beyond the posture. Deny refuses, and always wins.
-	//
-	// In Deny, a word such as "private", "loopback" or "external" also refuses that
-	// class of addresses, and an entry for "x.ns.svc" also refuses "x.ns".
-	Allow, Deny allowlist.List
+	Posture Posture `json:"posture"`
+
+	// Allow permits destinations beyond the posture.
+	Allow allowlist.List `json:"allow,omitzero"`
+
+	// Deny refuses, and always wins. A word such as "private", "loopback" or
+	// "external" also refuses that class of addresses, and an entry for "x.ns.svc"
+	// also refuses "x.ns".
+	Deny allowlist.List `json:"deny,omitzero"`
 
 	// NamesWithin, if not nil, replaces Posture.Named: a listed name may resolve
 	// to these addresses, but never to a Metadata address. Set it when a tenant
 	// may control what a listed name resolves to. Like any other name, a listed
 	// one also reaches the address entries of Allow, and Posture.Unlisted.
-	NamesWithin *allowlist.List
+	NamesWithin *allowlist.List `json:"namesWithin,omitempty"`
 
 	// UnlistedPorts, if not empty, are the only ports of an unlisted destination.
-	UnlistedPorts []uint16
+	UnlistedPorts []uint16 `json:"unlistedPorts,omitempty"`
 
 	// NAT64 are the network's own translation prefixes (RFC 6052). An address
 	// under one is treated as the Public, Private or Metadata IPv4 address inside
 	// it, and is Reserved otherwise. 64:ff9b::/96 needs declaring only to
 	// translate Private addresses.
-	NAT64 []netip.Prefix
+	NAT64 []netip.Prefix `json:"nat64,omitempty"`
 
 	// Scopes grants each named scope, usually a namespace, entries on top of
 	// Allow. They apply only through [Policy.Scope] and [Dialer.Scope].
-	Scopes map[string]allowlist.List
+	Scopes map[string]allowlist.List `json:"scopes,omitempty"`
 
 	// Cluster gives the cluster's own address ranges and its DNS domain.
-	Cluster Cluster
+	Cluster Cluster `json:"cluster,omitzero"`
 }
 
 // Validate reports everything in p that cannot work, such as a name in

@@ -24,7 +24,7 @@ type Cluster struct {
 	//
 	// If it is empty, a [Dialer] in a pod uses the pod's own networks (for IPv6,
 	// the /56) and the API server's ClusterIP.
-	Ranges allowlist.List
+	Ranges allowlist.List `json:"ranges,omitzero"`
 
 	// Domain is the cluster's DNS domain, such as "cluster.local". With it,
 	// "x.ns.svc" and "x.ns.svc.cluster.local" are one name: an entry that matches
@@ -32,7 +32,7 @@ type Cluster struct {
 	// dot, which skips the search list.
 	//
 	// If it is empty, Deny assumes "cluster.local", and Allow takes each name as it is written.
-	Domain string
+	Domain string `json:"domain,omitempty"`
 }
 
 // defaultDomain is the DNS domain of most clusters.

@@ -3,11 +3,11 @@ package netutil
 // A Posture says which classes of address are reachable. The zero Posture
 // reaches none: only the address entries of Allow and a listed "localhost" are permitted.
 type Posture struct {
-	Unlisted Class // the classes that any destination may reach, listed or not
-	Named    Class // the further classes that a name in Allow may resolve to
+	Unlisted Class `json:"unlisted"` // the classes that any destination may reach, listed or not
+	Named    Class `json:"named"`    // the further classes that a name in Allow may resolve to
 
 	// ListedNamesOnly refuses a name that Allow does not list, whatever it would resolve to.
-	ListedNamesOnly bool
+	ListedNamesOnly bool `json:"listedNamesOnly"`
 }
 
 // PublicOnly is the posture for fetching: any public host is reachable, and a

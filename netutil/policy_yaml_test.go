@@ -2,7 +2,6 @@ package netutil_test
 
 import (
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -96,11 +95,12 @@ func TestYAMLv3InlinePolicy(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, yaml.Unmarshal(written, &config))
 
-	for _, doc := range []string{"namesWithin: 10.0.0.0/8", "namesWithin: []", "unlistedPorts: [443]"} {
-		dec := yaml.NewDecoder(strings.NewReader(doc))
-		dec.KnownFields(true)
-		require.ErrorContains(t, dec.Decode(&config), "not found")
+	for _, doc := range []string{"namesWithin: 10.0.0.0/8", "namesWithin: []", "unlistedPorts: [443], deny: a", "unlistedPorts: 443"} {
+		config.Egress = netutil.Policy{}
+		require.NoError(t, yaml.Unmarshal([]byte("{"+doc+"}"), &config))
+		require.Equal(t, policy(t, doc), config.Egress, doc)
 	}
+	require.ErrorContains(t, yaml.Unmarshal([]byte("unlistedPorts: []"), &config), "remove the key")
 }
 
 func TestYAMLv3EmbeddedPolicyDoesNotDropOtherKeysSilently(t *testing.T) {

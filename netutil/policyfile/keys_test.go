@@ -10,10 +10,13 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-func TestTopKeysAreThoseOfAPolicy(t *testing.T) {
-	var fields []string
+func TestEveryFieldOfAPolicyIsInTheTable(t *testing.T) {
+	var written []string
 	for field := range reflect.TypeFor[netutil.Policy]().Fields() {
-		fields = append(fields, field.Name)
+		if field.IsExported() {
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			written = append(written, key)
+		}
 	}
-	require.Equal(t, strings.ToLower(strings.Join(fields, " ")), strings.ToLower(strings.Join(topKeys, " ")))
+	require.ElementsMatch(t, written, policyKeys)
 }

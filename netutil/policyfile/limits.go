@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	maxBytes = allowlist.MaxBytes
-
 	// maxItems limits the memory that a file can take. The YAML package builds a
 	// node for every item before any can be counted, so they are counted in the text.
 	maxItems = 2 * allowlist.MaxEntries
@@ -19,7 +17,6 @@ const (
 )
 
 var (
-	errTooLarge        = errors.New("the file is larger than the limit of 64 MiB")
 	errTooMany         = errors.New("the file has more than the limit of 2,000,000 lines and commas")
 	errTooManyBrackets = errors.New("the file has more than the limit of 2,000,000 opening brackets")
 	errExpansion       = errors.New("with its aliases expanded, the file is larger than the limit of 2,000,000 entries or 128 MiB; " +

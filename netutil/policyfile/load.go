@@ -1,23 +1,23 @@
 package policyfile
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/dialfence/dialfence/internal/configfile"
+	"github.com/dialfence/dialfence/internal/document"
 	"github.com/dialfence/dialfence/internal/errlist"
-	"github.com/dialfence/dialfence/internal/strictjson"
 	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/netutil"
 )
 
 var errEmpty = errors.New("the file has no policy; to refuse everything, write \"posture: AllowlistOnly\"")
 
-// topKeys are the keys of a Policy. A file also has the key "tests".
-var topKeys = []string{"posture", "allow", "deny", "namesWithin", "unlistedPorts", "nat64", "scopes", "cluster"}
+// policyKeys are the keys of a Policy. A file also has the key "tests".
+var policyKeys = document.PolicyFields(new(netutil.Policy)).Keys()
 
 // Load is [Parse] for a file. It also logs each of [netutil.Policy.Warnings] with log/slog.
 func Load(path string) (netutil.Policy, error) {
@@ -90,44 +90,48 @@ type file struct {
 	tests  []test
 }
 
+func (f *file) fields() document.Fields {
+	return append(document.PolicyFields(&f.policy), document.Field{
+		Key: "tests", Doc: "What the policy must permit and refuse. A file whose tests fail does not load.",
+		Schema: document.Schema{Type: []string{"array", "null"}, Items: new(new(test).fields().Schema())}, Decode: f.decodeTests,
+	})
+}
+
+// Schema returns the JSON Schema of a policy file, with which an editor can
+// complete and check one. It checks keys and types; [Parse] checks the entries.
+func Schema() []byte {
+	schema := new(file).fields().Schema()
+	schema.Dialect, schema.Description = "http://json-schema.org/draft-07/schema#", "A dialfence egress policy."
+	data, _ := json.MarshalIndent(schema, "", "  ") // every Schema encodes
+	return append(data, '\n')
+}
+
 func decode(data []byte) (*file, error) {
-	if len(data) > maxBytes {
-		return nil, errTooLarge
+	if len(data) > configfile.MaxBytes {
+		return nil, configfile.ErrTooLarge
 	}
 	content := text.Decode(string(data))
 	if err := checkItemCount(content); err != nil {
 		return nil, err
 	}
-	if doc := []byte(content); json.Valid(doc) {
-		return decodeJSON(doc)
+	if root, err := document.FromJSON([]byte(content)); err == nil {
+		return decodeRoot(root)
 	}
-	f, err := decodeYAML(content)
+	root, err := parseYAML(content)
 	if err != nil {
 		return nil, explain(content, err)
 	}
-	return f, nil
+	f, err := decodeRoot(root)
+	return f, explain(content, err)
 }
 
-// decodeJSON takes the tests out of a JSON object, and reads the rest as a Policy.
-func decodeJSON(doc []byte) (*file, error) {
+func decodeRoot(root *document.Node) (*file, error) {
 	var f file
-	var members [][]byte
-	var fields []strictjson.Field
-	for _, key := range topKeys {
-		fields = append(fields, strictjson.Field{Key: key, Decode: func(value []byte) error {
-			members = append(members, fmt.Appendf(nil, "%q:%s", key, value))
-			return nil
-		}})
-	}
-	fields = append(fields, strictjson.Field{Key: "tests", Decode: f.decodeTests})
-
-	fileErr := strictjson.Fields(doc, fields)
-	if fileErr == nil && len(members) == 0 {
-		return nil, errEmpty
-	}
-	policyErr := f.policy.UnmarshalJSON(fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))))
-	if err := errors.Join(fileErr, policyErr); err != nil {
+	if err := f.fields().Decode(root); err != nil {
 		return nil, err
 	}
-	return &f, nil
+	if !slices.ContainsFunc(root.Keys, func(key string) bool { return key != "tests" }) {
+		return nil, errEmpty
+	}
+	return &f, f.policy.Validate()
 }

@@ -2,14 +2,14 @@ package policyfile
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
+	"github.com/dialfence/dialfence/internal/document"
 	"github.com/dialfence/dialfence/internal/errlist"
-	"github.com/dialfence/dialfence/internal/strictjson"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -26,13 +26,12 @@ type test struct {
 	scope     string
 }
 
-func (f *file) decodeTests(data []byte) error {
-	var items []json.RawMessage
-	if json.Unmarshal(data, &items) != nil {
+func (f *file) decodeTests(n *document.Node) error {
+	if n.Kind != document.Sequence && n.Kind != document.Null {
 		return errors.New("write a list, with items such as \"- allow: gnb.ran.svc:8001\"")
 	}
 	var errs errlist.List
-	for i, item := range items {
+	for i, item := range n.Items {
 		t := test{number: i + 1}
 		if err := t.decode(item); err != nil {
 			errs.Add(fmt.Errorf("test %d: %w", t.number, err))
@@ -43,29 +42,30 @@ func (f *file) decodeTests(data []byte) error {
 	return errs.Err()
 }
 
-func (t *test) decode(data []byte) error {
-	targets := 0
+func (t *test) fields() document.Fields {
 	setTarget := func(wantAllow bool) func(string) error {
 		return func(s string) (err error) {
-			targets++
 			t.wantAllow = wantAllow
 			t.target, err = parseTarget(s)
 			return err
 		}
 	}
-	err := strictjson.Fields(data, []strictjson.Field{
-		stringField("allow", setTarget(true)),
-		stringField("deny", setTarget(false)),
-		stringField("address", t.setAddress),
-		stringField("scope", func(s string) error {
+	return document.Fields{
+		textField("allow", "A target to be permitted, as host:port or a URL.", setTarget(true)),
+		textField("deny", "A target to be refused, as host:port or a URL.", setTarget(false)),
+		textField("address", "Check the target's name as if it resolved to this address.", t.setAddress),
+		textField("scope", "Check for this scope.", func(s string) error {
 			t.scope = s
 			return nil
 		}),
-	})
-	switch {
+	}
+}
+
+func (t *test) decode(n *document.Node) error {
+	switch err := t.fields().Decode(n); {
 	case err != nil:
 		return err
-	case targets != 1:
+	case slices.Contains(n.Keys, "allow") == slices.Contains(n.Keys, "deny"):
 		return errors.New("a test has exactly one of the keys allow and deny; start each test with a dash")
 	case t.address.IsValid() && t.target.Name == "":
 		return errors.New("the target is an address already; the key address is for what a name resolves to")
@@ -73,14 +73,13 @@ func (t *test) decode(data []byte) error {
 	return nil
 }
 
-// stringField is a key whose value is one string.
-func stringField(key string, set func(string) error) strictjson.Field {
-	return strictjson.Field{Key: key, Decode: func(data []byte) error {
-		var s *string
-		if json.Unmarshal(data, &s) != nil || s == nil {
+// textField is a key whose value is one string.
+func textField(key, doc string, set func(string) error) document.Field {
+	return document.Field{Key: key, Doc: doc, Schema: document.Of("string", "number", "boolean"), Decode: func(n *document.Node) error {
+		if n.Kind != document.Text {
 			return errors.New("write one value, and quote it if it starts with [")
 		}
-		return set(strings.TrimSpace(*s))
+		return set(strings.TrimSpace(n.Text))
 	}}
 }
 

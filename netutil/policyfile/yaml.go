@@ -1,8 +1,6 @@
 package policyfile
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,11 +11,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/document"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
-// decodeYAML converts the one document of content to JSON, and reads that.
-func decodeYAML(content string) (*file, error) {
+// parseYAML returns the one document of content.
+func parseYAML(content string) (*document.Node, error) {
 	if err := checkLines(content); err != nil {
 		return nil, err
 	}
@@ -25,18 +25,8 @@ func decodeYAML(content string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := converter{firstWithGrant: map[string]string{}, sharesWith: map[string]string{}}
-	if err := c.write(root, position{}); err != nil {
-		return nil, err
-	}
-	f, err := decodeJSON(c.out.Bytes())
-	if err != nil {
-		return nil, err
-	}
-	for scope, first := range c.sharesWith {
-		f.policy.Scopes[scope] = f.policy.Scopes[first]
-	}
-	return f, nil
+	c := converter{grants: map[string]*document.Node{}}
+	return c.convert(root, position{})
 }
 
 // parseDocument returns the root of the only document that is not empty.
@@ -60,16 +50,12 @@ func parseDocument(content string) (root *yaml.Node, err error) {
 	}
 }
 
-// A converter writes YAML nodes as JSON. It keeps each scalar as it was typed,
-// so that YAML cannot turn the namespace "no" or "007", or the port "0443", into
-// something else.
+// A converter checks YAML nodes and turns them into those of package document. It
+// keeps each scalar as it was typed, so that YAML cannot turn the namespace "no"
+// or "007", or the port "0443", into something else.
 type converter struct {
-	out           bytes.Buffer
-	copiedEntries int // the entries that aliases have added to out
-
-	// Scopes with the same grant share one List. Only the first is written out.
-	firstWithGrant map[string]string // by grantKey
-	sharesWith     map[string]string // for each later scope, the first
+	copiedEntries, copiedBytes int                       // what aliases have added
+	grants                     map[string]*document.Node // by grantKey; scopes with the same grant share one
 }
 
 // A position says where in the document a node is.
@@ -79,47 +65,49 @@ type position struct {
 	inAlias bool
 }
 
-func (c *converter) write(n *yaml.Node, at position) error {
+func (c *converter) convert(n *yaml.Node, at position) (*document.Node, error) {
 	switch {
 	case at.depth > maxDepth:
-		return fmt.Errorf("line %d: nested too deeply", n.Line)
-	case c.out.Len() > 2*maxBytes || c.copiedEntries > maxItems:
-		return errExpansion
+		return nil, fmt.Errorf("line %d: nested too deeply", n.Line)
+	case c.copiedBytes > 2*allowlist.MaxBytes || c.copiedEntries > maxItems:
+		return nil, errExpansion
 	case n.Kind == yaml.AliasNode:
 		at.inAlias = true
-		return c.write(n.Alias, at)
+		return c.convert(n.Alias, at)
 	case !strings.HasPrefix(n.ShortTag(), "!!"):
 		// "!10.0.0.1" is a tag on an empty value, which would vanish from its list.
-		return fmt.Errorf("line %d: %s is a YAML tag; %s", n.Line, text.Quote(n.Tag), noNegation)
+		return nil, fmt.Errorf("line %d: %s is a YAML tag; %s", n.Line, text.Quote(n.Tag), noNegation)
 	case n.Anchor != "" && n.ShortTag() == "!!null":
-		return fmt.Errorf("line %d: the anchor %s has no value", n.Line, text.Quote(n.Anchor))
-	case n.Kind == yaml.MappingNode:
-		return c.writeMapping(n, at)
-	case n.Kind == yaml.SequenceNode:
-		return c.writeSequence(n, at)
+		return nil, fmt.Errorf("line %d: the anchor %s has no value", n.Line, text.Quote(n.Anchor))
 	}
-	return c.writeScalar(n, at)
-}
-
-func (c *converter) writeScalar(n *yaml.Node, at position) error {
 	if at.inAlias {
 		c.copiedEntries += max(countWords(n.Value), 1)
+		c.copiedBytes += len(n.Value)
 	}
+	switch n.Kind {
+	case yaml.MappingNode:
+		return c.convertMapping(n, at)
+	case yaml.SequenceNode:
+		return c.convertSequence(n, at)
+	}
+	return convertScalar(n, at)
+}
+
+func convertScalar(n *yaml.Node, at position) (*document.Node, error) {
 	switch {
 	case n.ShortTag() == "!!null":
-		c.out.WriteString("null")
-	case n.ShortTag() == "!!bool" && at.topKey != "tests":
+		return &document.Node{}, nil
+	case at.topKey == "tests":
+	case n.ShortTag() == "!!bool":
 		var b bool
 		if err := n.Decode(&b); err != nil {
-			return fmt.Errorf("line %d: write true or false", n.Line)
+			return nil, fmt.Errorf("line %d: write true or false", n.Line)
 		}
-		c.out.WriteString(strconv.FormatBool(b))
-	case n.Style&yaml.LiteralStyle == 0 && strings.Contains(n.Value, "#") && at.topKey != "tests":
-		return fmt.Errorf("line %d: a # inside text whose lines YAML joins would swallow the entries after it; start the text with | or write a list", n.Line)
-	default:
-		c.writeString(n.Value)
+		return &document.Node{Kind: document.Bool, Text: strconv.FormatBool(b)}, nil
+	case n.Style&yaml.LiteralStyle == 0 && strings.Contains(n.Value, "#"):
+		return nil, fmt.Errorf("line %d: a # inside text whose lines YAML joins would swallow the entries after it; start the text with | or write a list", n.Line)
 	}
-	return nil
+	return &document.Node{Kind: document.Text, Text: n.Value}, nil
 }
 
 func countWords(s string) (count int) {
@@ -129,32 +117,29 @@ func countWords(s string) (count int) {
 	return count
 }
 
-func (c *converter) writeMapping(n *yaml.Node, at position) error {
-	c.out.WriteByte('{')
+func (c *converter) convertMapping(n *yaml.Node, at position) (*document.Node, error) {
+	mapping := &document.Node{Kind: document.Mapping}
+	convert := c.convert
+	if at.depth == 1 && at.topKey == "scopes" {
+		convert = c.convertGrant
+	}
 	for i := 0; i+1 < len(n.Content); i += 2 {
 		key, value := n.Content[i], n.Content[i+1]
 		if err := checkKey(key, value, at); err != nil {
-			return err
+			return nil, err
 		}
-		if i > 0 {
-			c.out.WriteByte(',')
-		}
-		c.writeString(key.Value)
-		c.out.WriteByte(':')
-
 		inner := at
 		inner.depth++
 		if at.depth == 0 {
 			inner.topKey = key.Value
 		}
-		if at.depth == 1 && at.topKey == "scopes" && c.share(key.Value, value) {
-			c.out.WriteString("null")
-		} else if err := c.write(value, inner); err != nil {
-			return err
+		item, err := convert(value, inner)
+		if err != nil {
+			return nil, err
 		}
+		mapping.Keys, mapping.Items = append(mapping.Keys, key.Value), append(mapping.Items, item)
 	}
-	c.out.WriteByte('}')
-	return nil
+	return mapping, nil
 }
 
 func checkKey(key, value *yaml.Node, at position) error {
@@ -164,7 +149,7 @@ func checkKey(key, value *yaml.Node, at position) error {
 	if at.depth == 0 || at.topKey == "tests" || key.Style != 0 {
 		return nil
 	}
-	misplaced := slices.Contains(topKeys, key.Value)
+	misplaced := slices.Contains(policyKeys, key.Value)
 	if key.Value == "cluster" || key.Value == "tests" {
 		// These keys of the file are also common names for a namespace. The value shows
 		// which is meant: a scope has a list of entries.
@@ -176,16 +161,13 @@ func checkKey(key, value *yaml.Node, at position) error {
 	return nil
 }
 
-// share reports whether an earlier scope has the same grant, and if so records that scope shares it.
-func (c *converter) share(scope string, grant *yaml.Node) bool {
+// convertGrant returns the node of an earlier scope, if that has the same grant.
+func (c *converter) convertGrant(grant *yaml.Node, at position) (_ *document.Node, err error) {
 	key := grantKey(grant)
-	first, found := c.firstWithGrant[key]
-	if found {
-		c.sharesWith[scope] = first
-	} else {
-		c.firstWithGrant[key] = scope
+	if c.grants[key] == nil {
+		c.grants[key], err = c.convert(grant, at)
 	}
-	return found
+	return c.grants[key], err
 }
 
 // grantKey returns text that is equal only for nodes with the same content. It
@@ -208,26 +190,17 @@ func grantKey(n *yaml.Node) string {
 	return key.String() + ")"
 }
 
-func (c *converter) writeSequence(n *yaml.Node, at position) error {
+func (c *converter) convertSequence(n *yaml.Node, at position) (_ *document.Node, err error) {
 	holdsTests := at.depth == 1 && at.topKey == "tests"
 	at.depth++
-	c.out.WriteByte('[')
+	sequence := &document.Node{Kind: document.Sequence, Items: make([]*document.Node, len(n.Content))}
 	for i, item := range n.Content {
 		if item.Kind == yaml.MappingNode && !holdsTests || item.Kind == yaml.SequenceNode {
-			return fmt.Errorf("line %d: YAML does not read this item as text; write host:port without a space, and %s", item.Line, quoteHint)
+			return nil, fmt.Errorf("line %d: YAML does not read this item as text; write host:port without a space, and %s", item.Line, quoteHint)
 		}
-		if i > 0 {
-			c.out.WriteByte(',')
-		}
-		if err := c.write(item, at); err != nil {
-			return err
+		if sequence.Items[i], err = c.convert(item, at); err != nil {
+			return nil, err
 		}
 	}
-	c.out.WriteByte(']')
-	return nil
-}
-
-func (c *converter) writeString(s string) {
-	quoted, _ := json.Marshal(s) // a string always encodes
-	c.out.Write(quoted)
+	return sequence, nil
 }

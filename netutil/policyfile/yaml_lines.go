@@ -75,7 +75,7 @@ var likelyCauses = []struct {
 	{regexp.MustCompile("^\\s*(```|~~~)"), "this is a Markdown code fence; remove it and the one that pairs with it"},
 	{regexp.MustCompile(`^ *(-|[^\s#]+:)? *` + oddSpace), "there is a no-break space or a similar character, which YAML does not read as a space; retype the spaces on this line"},
 	{regexp.MustCompile(`^\s*/[/*]`), "a comment starts with #, not with a slash"},
-	{regexp.MustCompile(`^(` + strings.Join(topKeys, "|") + `|tests):\S`), "a space must follow the colon of a key"},
+	{regexp.MustCompile(`^(` + strings.Join(policyKeys, "|") + `|tests):\S`), "a space must follow the colon of a key"},
 }
 
 var (
@@ -88,8 +88,8 @@ var (
 
 // explain adds the likely cause to the error for a YAML file, if it finds one.
 func explain(content string, err error) error {
-	if errors.Is(err, errExpansion) {
-		return err // it names its cause, and such a file has many lines to search
+	if err == nil || errors.Is(err, errExpansion) {
+		return err // that error names its cause, and such a file has many lines to search
 	}
 	_, isSyntax := errors.AsType[syntaxError](err)
 	mayBeTab := isSyntax && tabError.MatchString(err.Error())
