@@ -2,6 +2,7 @@ package netutil
 
 import (
 	"context"
+	"net"
 	"net/netip"
 
 	"github.com/dialfence/dialfence/internal/conntrack"
@@ -108,4 +109,32 @@ func (d *Dialer) destination(name string, addr netip.AddrPort) conntrack.Destina
 		}
 	}
 	return dest
+}
+
+// A Destination is a host and the address that was checked for it. Its fields
+// are the arguments of [Dialer.Decide] and [Dialer.CheckAddr].
+type Destination struct {
+	// Host is the name, in lower-case ASCII without a trailing dot, or "" for an address given literally.
+	Host string
+	// Addr has only the port if a proxy resolved the name.
+	Addr netip.AddrPort
+}
+
+// Destinations returns what a Dialer checked when it opened conn. Unlike
+// conn.RemoteAddr, that is the target even if the connection goes through a
+// proxy. There is one Destination, except under [InsecureProxySendName], where
+// the proxy may have picked any address of the name.
+//
+// conn may be inside a *tls.Conn, or any other wrapper with a NetConn method.
+// For a connection that is not from a Dialer, the result is nil.
+func Destinations(conn net.Conn) []Destination {
+	entry := conntrack.Find(conn)
+	if entry == nil {
+		return nil
+	}
+	destinations := make([]Destination, len(entry.Destinations))
+	for i, dest := range entry.Destinations {
+		destinations[i] = Destination{Host: dest.Name, Addr: dest.Addr}
+	}
+	return destinations
 }

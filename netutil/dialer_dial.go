@@ -1,10 +1,8 @@
 package netutil
 
-// This file shows a dial from top to bottom. dialer_connect.go has the details
-// of the last step.
-
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
@@ -15,7 +13,11 @@ import (
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/proxydial"
 	"github.com/dialfence/dialfence/internal/text"
+	"github.com/dialfence/dialfence/internal/tlsclient"
 )
+
+// This file shows a dial from top to bottom. dialer_lookup.go and dialer_connect.go
+// have the details of steps 3 and 5.
 
 // DialContext connects to "host:port" on a TCP or UDP network, as
 // net.Dialer.DialContext does, if the policy permits it.
@@ -174,4 +176,126 @@ func (p *dialPlan) connect(ctx context.Context) (net.Conn, error) {
 	entry := conntrack.Find(result.Conn)
 	entry.Disclosable, entry.Redact = disclosable, p.dialer.shared.opts.RedactErrors
 	return result.Conn, nil
+}
+
+// DialAddrs is [Dialer.DialContext] for a caller that already has the addresses
+// of host. They are checked as if host had resolved to them, and there is no
+// lookup. host is "" for addresses given literally. With no address, the error
+// is [ErrDenied]. A proxy is always asked for the address, whatever its mode.
+func (d *Dialer) DialAddrs(ctx context.Context, network, host string, addrs []netip.AddrPort) (net.Conn, error) {
+	conn, err := d.dialAddrs(ctx, network, host, addrs)
+	return conn, d.Redact(err)
+}
+
+func (d *Dialer) dialAddrs(ctx context.Context, network, name string, addrs []netip.AddrPort) (net.Conn, error) {
+	if err := d.validateNetwork(network); err != nil {
+		return nil, err
+	}
+	h, err := parseOptionalHost(name)
+	if err != nil {
+		return nil, err
+	}
+	ctx, use := proxydial.TakeUse(ctx)
+	ctx, cancel := d.withTimeout(ctx)
+	defer cancel()
+
+	if addrs = usableAddrs(network, addrs); len(addrs) == 0 {
+		refusal := Decision{Host: h.Name, Scope: d.scope}
+		d.observe(ctx, refusal, func(*ScopedPolicy) Decision { return refusal })
+		return nil, &DeniedError{Decision: refusal, advice: "give one that network " + network + " can reach"}
+	}
+	plan := &dialPlan{dialer: d, network: network, use: use, target: host.Target{Host: h}, byAddress: true}
+	if err := plan.checkEach(ctx, addrs); err != nil {
+		return nil, err
+	}
+	if err := plan.chooseRoute(ctx); err != nil {
+		return nil, err
+	}
+	return d.countConn(func() (net.Conn, error) {
+		if err := plan.resolve(ctx); err != nil { // only a tenant's proxy is left to resolve
+			return nil, err
+		}
+		return plan.connect(ctx)
+	})
+}
+
+// parseOptionalHost reads a host, and returns the zero Host for "".
+func parseOptionalHost(s string) (host.Host, error) {
+	if s == "" {
+		return host.Host{}, nil
+	}
+	h, err := host.Parse(s)
+	if err != nil {
+		return host.Host{}, invalidText(s, err)
+	}
+	return h, nil
+}
+
+// Resolve takes the steps of [Dialer.DialContext] up to connecting, and returns
+// the permitted addresses in the resolver's order. With none, it is an error.
+// It looks a name up whatever the mode of [Options.Proxy], as suits [Dialer.DialAddrs].
+func (d *Dialer) Resolve(ctx context.Context, network, address string) ([]netip.AddrPort, error) {
+	plan, err := d.planOnly(ctx, network, address, true)
+	if err != nil {
+		return nil, d.Redact(err)
+	}
+	addrs := make([]netip.AddrPort, len(plan.permitted))
+	for i, permit := range plan.permitted {
+		addrs[i] = permit.Addr
+	}
+	return addrs, nil
+}
+
+// Explain takes the steps of [Dialer.DialContext] up to connecting, and returns
+// the decisions that the dial would report to [Options.Observe], which it does
+// not call. There is one for each address, or one for a name that is decided
+// without a lookup. The error is nil if the dial would go on to connect.
+//
+// The decisions are for admins, whatever [Options.RedactErrors] says.
+func (d *Dialer) Explain(ctx context.Context, network, address string) ([]Decision, error) {
+	if err := d.validate(); err != nil {
+		return nil, err
+	}
+	var decisions []Decision
+	collect := func(_ context.Context, decision Decision) { decisions = append(decisions, decision) }
+	_, err := d.replaceHooks(hooks{d.hooks.restrict, collect}).planOnly(ctx, network, address, false)
+	return decisions, d.Redact(err)
+}
+
+// planOnly takes steps 1 to 4 of a dial. With byAddress, no proxy is given the target's name.
+func (d *Dialer) planOnly(ctx context.Context, network, address string, byAddress bool) (*dialPlan, error) {
+	target, err := d.parse(network, address)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := d.withTimeout(ctx)
+	defer cancel()
+	plan := &dialPlan{dialer: d, network: network, target: target, byAddress: byAddress}
+	if err := plan.precheck(ctx); err != nil {
+		return nil, err
+	}
+	return plan, plan.resolve(ctx)
+}
+
+// TLSDialFunc returns a function that dials like [Dialer.DialContext] and then
+// completes a TLS handshake, for clients whose dial hook replaces their own TLS.
+// Its connections are *tls.Conn, and [Options.Timeout] covers the handshake.
+//
+// config is copied, and may be nil. Its ServerName defaults to the host dialed.
+func (d *Dialer) TLSDialFunc(config *tls.Config) func(ctx context.Context, network, address string) (net.Conn, error) {
+	config = config.Clone()
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		target, err := d.parse(network, address)
+		if err != nil {
+			return nil, d.Redact(err)
+		}
+		ctx, cancel := d.withTimeout(ctx)
+		defer cancel()
+		conn, err := d.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		tlsConn, err := tlsclient.Handshake(ctx, conn, tlsclient.Config(config, target.Host))
+		return tlsConn, MarkUnreachable(conn, err)
+	}
 }

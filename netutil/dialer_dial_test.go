@@ -2,7 +2,9 @@ package netutil_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"syscall"
@@ -87,4 +89,85 @@ func TestErrorsAreLikeThoseOfPackageNet(t *testing.T) {
 		o.Connect = func(context.Context, string, string) (net.Conn, error) { return nil, nil }
 	})
 	require.ErrorContains(t, dialErr(t, l.Dialer, "10.0.0.1:1"), "neither a connection nor an error")
+}
+
+func TestDialAddrs(t *testing.T) {
+	l := newLab(t, allowOnly("gnb.svc:8001 10.0.0.9"))
+	l.echo(t, "10.0.0.1:8001")
+	addrs := []netip.AddrPort{addrPort("169.254.169.254:8001"), addrPort("10.0.0.1:22"), {}, addrPort("[::ffff:10.0.0.1]:8001")}
+
+	conn, err := l.DialAddrs(t.Context(), "tcp", "GNB.svc.", addrs)
+	require.NoError(t, err)
+	require.NoError(t, conn.Close())
+	for host, want := range map[string]error{"": netutil.ErrDenied, "other.svc": netutil.ErrDenied, "10.0.0.9": netutil.ErrDenied, "gnb.svc:8001": netutil.ErrInvalidTarget} {
+		_, err = l.DialAddrs(t.Context(), "tcp", host, addrs)
+		require.ErrorIs(t, err, want, host)
+	}
+	before := len(l.observed())
+	_, err = l.DialAddrs(t.Context(), "tcp", "gnb.svc", nil)
+	require.ErrorIs(t, err, netutil.ErrDenied)
+	require.ErrorContains(t, err, `"gnb.svc": there is no address`)
+	require.Len(t, l.observed(), before+1)
+	_, err = l.DialAddrs(t.Context(), "unix", "gnb.svc", addrs)
+	require.ErrorIs(t, err, netutil.ErrInvalidTarget)
+
+	require.Equal(t, []string{"10.0.0.1:8001"}, l.net.Attempts())
+	require.Empty(t, l.dns.Lookups())
+}
+
+func TestExplainReportsWhatADialWould(t *testing.T) {
+	l := newLab(t, allowOnly("gnb.svc gone.svc"), refusePort(25))
+	l.dns.Set("gnb.svc", "169.254.169.254", "10.0.0.1")
+	l.echo(t, "10.0.0.1:1")
+	for target, want := range map[string][]string{
+		"gnb.svc:1":   {"metadata", "name_listed"},
+		"gnb.svc:25":  {"metadata", "restricted"},
+		"other.svc:1": {"name_not_listed"},
+		"gone.svc:1":  nil,
+		"127.1:1":     nil,
+	} {
+		observed, attempts := len(l.observed()), len(l.net.Attempts())
+		decisions, explainErr := l.Explain(t.Context(), "tcp", target)
+		require.Equal(t, want, reasonsOf(decisions), target)
+		require.Len(t, l.observed(), observed)
+		require.Len(t, l.net.Attempts(), attempts)
+
+		conn, err := l.DialContext(t.Context(), "tcp", target)
+		if err == nil {
+			conn.Close()
+		}
+		require.Equal(t, fmt.Sprint(err), fmt.Sprint(explainErr))
+		require.Equal(t, want, reasonsOf(l.observed()[observed:]))
+	}
+}
+
+func TestResolveIgnoresTheProxyMode(t *testing.T) {
+	l := newLab(t, allowOnly("gnb.svc"), withProxy(netutil.Proxy{URL: proxyAddr, Mode: netutil.InsecureProxyResolves}))
+	l.dns.Set("gnb.svc", "169.254.169.254", "10.0.0.1")
+	addrs, err := l.Resolve(t.Context(), "tcp", "gnb.svc:1")
+	require.NoError(t, err)
+	require.Equal(t, []netip.AddrPort{addrPort("10.0.0.1:1")}, addrs)
+
+	decisions, err := l.Explain(t.Context(), "tcp", "gnb.svc:1")
+	require.NoError(t, err)
+	require.Equal(t, []string{"unresolved"}, reasonsOf(decisions))
+}
+
+func TestTLSDialFunc(t *testing.T) {
+	s := newSite(t, allowOnly("a.test c.test"))
+	s.dns.Set("c.test", "10.0.0.1")
+	dial := s.TLSDialFunc(s.ca.ClientConfig())
+	conn, err := dial(t.Context(), "tcp", "A.test.:443")
+	require.NoError(t, err)
+	require.Equal(t, "a.test", conn.(*tls.Conn).ConnectionState().ServerName)
+	conn.Close()
+
+	_, err = dial(t.Context(), "tcp", "b.test:443")
+	require.ErrorIs(t, err, netutil.ErrDenied)
+	var badCertificate *tls.CertificateVerificationError
+	_, err = dial(t.Context(), "tcp", "c.test:443")
+	require.ErrorAs(t, err, &badCertificate)
+	_, err = s.TLSDialFunc(nil)(t.Context(), "tcp", "a.test:443")
+	require.ErrorAs(t, err, &badCertificate)
+	eventually(t, func() bool { return s.conns.Load() == 0 })
 }

@@ -1,10 +1,12 @@
 package netutil
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/http/httptrace"
 	"net/netip"
+	"slices"
 
 	"github.com/dialfence/dialfence/internal/failure"
 	"github.com/dialfence/dialfence/internal/happyeyeballs"
@@ -23,6 +25,31 @@ func (p *dialPlan) lookup(ctx context.Context) ([]netip.AddrPort, error) {
 		return nil, p.dialer.markLookupFailure(ctx, p.target, err)
 	}
 	return addrs, nil
+}
+
+// lookupName returns the text that the Resolver is given for a target's name.
+//
+// A Service's name is given in full. Another listed name has a trailing dot if
+// its entry has one, so that a tenant cannot choose whether the search list
+// applies. An unlisted name stays as it was written, unless the search list would
+// complete it to a name that Deny refuses.
+func (s *ScopedPolicy) lookupName(t host.Target, search []string) string {
+	p := s.rules()
+	if _, full, ok := host.ServiceNames(t.Name, p.Cluster.Domain); ok {
+		return full + "."
+	}
+	if s.listsName(t.Name, t.Port) {
+		t.Rooted = p.Allow.Rooted(t.Name, t.Port) || s.grant.Rooted(t.Name, t.Port)
+	} else if !t.Rooted && !p.Deny.IsZero() && !isLocalhost(t.Name) {
+		t.Rooted = slices.ContainsFunc(search, func(suffix string) bool {
+			_, denied := p.Deny.LookupClusterHost(t.Name+"."+suffix, cmp.Or(p.Cluster.Domain, defaultDomain), t.Port)
+			return denied
+		})
+	}
+	if t.Rooted {
+		return t.Name + "."
+	}
+	return t.Name
 }
 
 // markLookupFailure records what a tenant may learn of err. It reads the policy

@@ -1,12 +1,19 @@
 package netutil
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/netip"
 	"strings"
 
+	"github.com/dialfence/dialfence/internal/conntrack"
+	"github.com/dialfence/dialfence/internal/failure"
+	"github.com/dialfence/dialfence/internal/happyeyeballs"
+	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/proxydial"
 )
 
@@ -117,4 +124,202 @@ func (p *Proxy) router() (*proxydial.Router, error) {
 		return nil, fmt.Errorf("netutil: %w", err)
 	}
 	return nil, fmt.Errorf("netutil: Proxy.URL: %w", errors.Unwrap(err)) // without the variable's name
+}
+
+// A tenantProxy is a proxy that was given to Via.
+type tenantProxy struct {
+	server *proxydial.Server
+	behind *tenantProxy // an earlier one through which it is reached, or nil
+}
+
+var (
+	errUDPVia      = errors.New("UDP cannot go through a proxy")
+	errLocalTarget = errors.New("a loopback or link-local address cannot be reached through a tenant's proxy")
+)
+
+// Via returns a Dialer that goes through a proxy that a tenant chose. proxyURL
+// is written as [Proxy.URL] is. config is for an https proxy, and may be nil.
+// A malformed URL is [ErrInvalidTarget]. No error quotes the URL.
+//
+// Each dial checks the proxy as it does any destination, and reaches it the way
+// that d would: through [Options.Proxy], if there is one. It checks the target
+// too, and asks the proxy for a tunnel to a permitted address. A change of
+// policy closes the connection if it refuses either.
+//
+// The Dialer never connects to a target directly. NO_PROXY does not apply to
+// the target, UDP is [ErrInvalidTarget], and a loopback or link-local address is
+// [ErrDenied]. [Dialer.Scope] keeps the proxy.
+func (d *Dialer) Via(proxyURL string, config *tls.Config) (*Dialer, error) {
+	if err := d.validate(); err != nil {
+		return nil, err
+	}
+	server, err := proxydial.ParseServer(proxyURL, config)
+	if err != nil {
+		return nil, d.Redact(viaError(invalidTarget(err)))
+	}
+	derived := *d
+	derived.via = &tenantProxy{server, d.via}
+	return &derived, nil
+}
+
+// withoutVia returns the Dialer that reaches d's proxy.
+func (d *Dialer) withoutVia() *Dialer {
+	derived := *d
+	derived.via = d.via.behind
+	return &derived
+}
+
+// viaError says that err, which may be nil, is about the proxy and not the target.
+func viaError(err error) error {
+	if err == nil {
+		return nil
+	}
+	// The mark keeps the error a net.Error, as that of any other failed lookup is.
+	return failure.Mark(failure.KindOf(err), fmt.Errorf("the tenant's proxy: %w", err))
+}
+
+// adminProxy returns the server of Options.Proxy that target is reached through, or nil.
+func (d *Dialer) adminProxy(network string, use proxydial.Use, target host.Target) (*proxydial.Server, error) {
+	if d.shared.router == nil || d.via != nil || !strings.HasPrefix(network, "tcp") {
+		return nil, nil
+	}
+	return d.shared.router.ForTarget(use, target, d.currentPolicy().policy.Cluster.Domain)
+}
+
+// chooseRoute finds out whether the dial goes through a tenant's proxy, which
+// it then prechecks, or through a proxy that is given the target's name.
+func (p *dialPlan) chooseRoute(ctx context.Context) error {
+	if via := p.dialer.via; via != nil {
+		p.via = &dialPlan{dialer: p.dialer.withoutVia(), network: "tcp", target: via.server.Target}
+		return viaError(p.via.precheck(ctx))
+	}
+	server, err := p.dialer.adminProxy(p.network, p.use, p.target)
+	if p.dialer.shared.proxyMode != ProxyByAddress && !p.byAddress {
+		p.nameProxy = server
+	}
+	return err
+}
+
+// proxyResolves reports whether the target is a name that only the proxy resolves.
+func (p *dialPlan) proxyResolves() bool {
+	return p.nameProxy != nil && p.dialer.shared.proxyMode == InsecureProxyResolves && p.target.Name != ""
+}
+
+// checkNameProxy applies the stricter rule for a proxy that is given a name: it
+// may pick any of the name's addresses, so all must be safe.
+func (p *dialPlan) checkNameProxy() error {
+	if p.nameProxy == nil {
+		return nil
+	}
+	if p.refusal != nil {
+		return p.refusal
+	}
+	for _, permit := range p.permitted {
+		if addr := permit.Addr.Addr(); !p.nameProxy.Reaches(addr) {
+			err := fmt.Errorf("%s is at %s, which would be another machine at the proxy; add it to NO_PROXY", p.target, addr)
+			return failure.Mark(failure.Unreachable.If(p.disclosable(1)), err)
+		}
+	}
+	return nil
+}
+
+// proxyFor returns the proxy to ask for a permitted address, or nil to connect
+// directly. NO_PROXY may match the name or the address.
+func (p *dialPlan) proxyFor(dest conntrack.Destination) *proxydial.Server {
+	if via := p.dialer.via; via != nil {
+		return via.server
+	}
+	target := host.Target{Host: host.Host{Name: dest.Name}, Port: dest.Addr.Port()}
+	if dest.Name == "" {
+		target.Addr = dest.Addr.Addr()
+	}
+	server, _ := p.dialer.adminProxy(p.network, p.use, target) // chooseRoute has reported any error
+	if server == nil || !p.dialer.shared.router.Carries(server, dest.Addr) {
+		return nil
+	}
+	return server
+}
+
+// A proxyConnector opens the connections of one dial to its proxy.
+type proxyConnector struct {
+	plan    *dialPlan
+	server  *proxydial.Server
+	connect happyeyeballs.Attempt
+}
+
+func (p *dialPlan) newProxyConnector(server *proxydial.Server) *proxyConnector {
+	prepare := func(ctx context.Context) ([]happyeyeballs.Attempt, error) {
+		return p.dialer.adminProxyAttempts(ctx, server.Target)
+	}
+	if p.via != nil {
+		attempts := p.via.attempts()
+		prepare = func(context.Context) ([]happyeyeballs.Attempt, error) { return attempts, nil }
+	}
+	return &proxyConnector{p, server, happyeyeballs.RaceOnce(prepare, errorPriority)}
+}
+
+// adminProxyAttempts resolves a server of Options.Proxy. The admin chose it, so it is not checked.
+func (d *Dialer) adminProxyAttempts(ctx context.Context, proxy host.Target) ([]happyeyeballs.Attempt, error) {
+	addrs := []netip.AddrPort{netip.AddrPortFrom(proxy.Addr, proxy.Port)}
+	if proxy.Name != "" {
+		// The proxy's name is completed with the cluster's domain. A trailing dot in Allow
+		// does not apply to it, because the lists are about targets.
+		cluster := Policy{Cluster: d.currentPolicy().policy.Cluster}
+		scoped := cluster.Scope("")
+		var err error
+		if addrs, err = d.callResolver(ctx, "tcp", scoped.lookupName(proxy, nil), proxy.Port); err != nil {
+			return nil, err
+		}
+	}
+	var attempts []happyeyeballs.Attempt
+	for _, addr := range happyeyeballs.Interleave(addrs, func(a netip.AddrPort) bool { return a.Addr().Is4() }) {
+		attempts = append(attempts, d.direct("tcp", addr))
+	}
+	return attempts, nil
+}
+
+// open returns a connection to the proxy itself.
+func (c *proxyConnector) open(ctx context.Context) (net.Conn, error) {
+	return c.server.Open(ctx, c.connect)
+}
+
+// tunnelTo returns the attempt to reach address through the proxy.
+func (c *proxyConnector) tunnelTo(address string) happyeyeballs.Attempt {
+	return func(ctx context.Context) (net.Conn, error) {
+		header, err := c.plan.dialer.proxyConnectHeader(ctx, c.server, address)
+		if err != nil {
+			return nil, fmt.Errorf("GetProxyConnectHeader: %w", err)
+		}
+		conn, err := c.open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := c.server.Tunnel(ctx, conn, address, header); err != nil {
+			return nil, fmt.Errorf("tunnel to %s through proxy %s: %w", address, c.server.Target, c.explain(err, address))
+		}
+		return conn, nil
+	}
+}
+
+// explain turns a proxy's refusal into a ProxyError. Many proxies refuse CONNECT
+// to every port but 443, so for those ports it adds the remedy.
+func (c *proxyConnector) explain(err error, address string) error {
+	status, refused := errors.AsType[proxydial.StatusError](err)
+	if !refused {
+		return err
+	}
+	err = &ProxyError{StatusCode: int(status)}
+	port := address[strings.LastIndexByte(address, ':')+1:]
+	if c.server.SOCKS || port == "443" || status != http.StatusForbidden && status != http.StatusMethodNotAllowed {
+		return err
+	}
+
+	remedy := fmt.Sprintf(`permit CONNECT to port %s at the proxy (in Squid, "acl SSL_ports port %[1]s")`, port)
+	if c.plan.via == nil {
+		remedy += ", or add the host to NO_PROXY"
+		if port == "80" && c.plan.nameProxy == nil {
+			remedy += ", or set Proxy.Mode to InsecureProxySendName, which forwards plain HTTP without a tunnel"
+		}
+	}
+	return fmt.Errorf("%w; if it allows tunnels only to port 443, %s", err, remedy)
 }

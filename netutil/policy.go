@@ -5,10 +5,13 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/errlist"
 	"github.com/dialfence/dialfence/internal/nat64"
+	"github.com/dialfence/dialfence/internal/text"
 )
 
 // A Policy says where a program may connect. The zero Policy refuses everything.
@@ -116,4 +119,118 @@ func setOf[T comparable](items []T) map[T]bool {
 		set[item] = true
 	}
 	return set
+}
+
+// A Posture says which classes of address are reachable. The zero Posture
+// reaches none: only the address entries of Allow and a listed "localhost" are permitted.
+type Posture struct {
+	Unlisted Class `json:"unlisted"` // the classes that any destination may reach, listed or not
+	Named    Class `json:"named"`    // the further classes that a name in Allow may resolve to
+
+	// ListedNamesOnly refuses a name that Allow does not list, whatever it would resolve to.
+	ListedNamesOnly bool `json:"listedNamesOnly"`
+}
+
+// PublicOnly is the posture for fetching: any public host is reachable, and a
+// private address only if it or its name is listed.
+func PublicOnly() Posture { return Posture{Unlisted: Public, Named: Public | Private} }
+
+// AllowlistOnly is the posture for pushing: only listed destinations are
+// reachable, and a listed name only at public and private addresses.
+func AllowlistOnly() Posture { return Posture{Named: Public | Private, ListedNamesOnly: true} }
+
+// Unrestricted reaches every class, cloud metadata included. Only Deny refuses.
+func Unrestricted() Posture { return Posture{Unlisted: everyClass, Named: everyClass} }
+
+var namedPostures = []struct {
+	name    string
+	posture Posture
+}{
+	{"PublicOnly", PublicOnly()},
+	{"AllowlistOnly", AllowlistOnly()},
+	{"Unrestricted", Unrestricted()},
+}
+
+func (p Posture) name() (string, bool) {
+	for _, named := range namedPostures {
+		if named.posture == p {
+			return named.name, true
+		}
+	}
+	return "", false
+}
+
+// String returns the name of a posture that has one, and its fields otherwise.
+func (p Posture) String() string {
+	if name, ok := p.name(); ok {
+		return name
+	}
+	return fmt.Sprintf("{unlisted: %s, named: %s, listedNamesOnly: %t}", p.Unlisted, p.Named, p.ListedNamesOnly)
+}
+
+func (p *Posture) setName(name string) error {
+	for _, named := range namedPostures {
+		if sameName(name, named.name) {
+			*p = named.posture
+			return nil
+		}
+	}
+	return fmt.Errorf("%s is not a posture; write PublicOnly, AllowlistOnly or Unrestricted", text.Quote(name))
+}
+
+// addNames adds the classes that s names to c.
+func (c *Class) addNames(s string) error {
+	for _, name := range splitItems(strings.ReplaceAll(s, "|", ",")) {
+		i := slices.IndexFunc(classNames, func(known string) bool { return sameName(name, known) })
+		if i >= 0 {
+			*c |= 1 << i
+		} else if !sameName(name, Class(0).String()) {
+			return fmt.Errorf("%s is not a class; write %s", text.Quote(name), strings.Join(classNames, ", "))
+		}
+	}
+	return nil
+}
+
+var withoutSeparators = strings.NewReplacer("-", "", "_", "")
+
+// sameName reports whether typed spells known, as "link-local" does "LinkLocal".
+func sameName(typed, known string) bool {
+	return strings.EqualFold(withoutSeparators.Replace(strings.TrimSpace(typed)), known)
+}
+
+// splitItems splits at commas, semicolons and white space, as allowlist.Parse does.
+func splitItems(s string) []string {
+	return strings.FieldsFunc(s, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
+}
+
+// A ScopedPolicy is a [Policy] as one scope sees it, with that scope's grant
+// added to Allow. Make one with [Policy.Scope]. The zero ScopedPolicy refuses everything.
+type ScopedPolicy struct {
+	policy *Policy
+	name   string
+	grant  allowlist.List
+}
+
+// Scope returns p as the named scope sees it. A scope without a grant sees just p.
+func (p *Policy) Scope(name string) ScopedPolicy {
+	if name == "" {
+		return ScopedPolicy{policy: p}
+	}
+	return ScopedPolicy{p, name, p.Scopes[name]}
+}
+
+var zeroPolicy Policy
+
+// rules returns the policy, or the zero Policy for the zero ScopedPolicy.
+func (s *ScopedPolicy) rules() *Policy {
+	if s.policy == nil {
+		return &zeroPolicy
+	}
+	return s.policy
+}
+
+// listsName reports whether Allow or the scope's grant has an entry for name on port.
+func (s *ScopedPolicy) listsName(name string, port uint16) bool {
+	_, listed := s.rules().nameEntry(s.grant, name, port)
+	return listed
 }

@@ -1,13 +1,14 @@
 package netutil
 
-// This file has what Deny refuses, and finds out whether it covers a whole range.
-
 import (
 	"cmp"
+	"iter"
 	"net/netip"
 
 	"github.com/dialfence/dialfence/allowlist"
 )
+
+// This file has what Deny refuses, and finds out whether it covers a whole range.
 
 // deniedAddr returns the entry of Deny that refuses an address of this class.
 // inner is the IPv4 address inside a NAT64 address, or the zero Addr.
@@ -64,4 +65,102 @@ func (p *Policy) deniedName(name string, port uint16) (allowlist.Entry, bool) {
 		return e, true
 	}
 	return allowlist.Entry{}, false
+}
+
+// maxDenyLookups limits the work of one denyWalk, whatever the size of Deny.
+const maxDenyLookups = 256
+
+// A denyWalk steps through a range from one entry of Deny to the next. After
+// maxDenyLookups it reports that Deny does not cover the range. That answer is safe even
+// if it is wrong: a name is looked up that could have been refused without a lookup, or a
+// warning is left out.
+type denyWalk struct {
+	policy  *Policy
+	lookups int
+	first   allowlist.Entry // the first entry that it found
+	// lastPort is the lowest last port of the entries found since it was reset. Those
+	// entries match on every port from the current one up to lastPort, so the walk can
+	// skip to the port after it.
+	lastPort uint16
+}
+
+// found records the result of one lookup, and reports whether the walk can go on.
+func (w *denyWalk) found(e allowlist.Entry, ok bool) bool {
+	w.lookups++
+	if !ok || w.lookups > maxDenyLookups {
+		return false
+	}
+	if w.first.IsZero() {
+		w.first = e
+	}
+	w.lastPort = min(w.lastPort, portsOf(e).Last)
+	return true
+}
+
+// coversAddrs reports whether Deny matches every address from first to last on port.
+func (w *denyWalk) coversAddrs(first, last netip.Addr, port uint16) bool {
+	// A lookup of an IPv4-mapped address would find an IPv4 entry, which says nothing about the range.
+	for at := first; !at.Is4In6(); {
+		e, ok := w.policy.deniedAddr(netip.AddrPortFrom(at, port), w.policy.Classify(at), netip.Addr{})
+		if !w.found(e, ok) {
+			return false
+		}
+		_, end := e.Range()
+		if e.Name() != "" {
+			end = w.policy.classEnd(at)
+		}
+		if !end.Less(last) {
+			return true
+		}
+		at = end.Next()
+	}
+	return false
+}
+
+// classEnd returns an address up to which all have the class of addr.
+func (p *Policy) classEnd(addr netip.Addr) netip.Addr {
+	if !p.Cluster.Ranges.IsZero() && Classify(addr)&(Public|Reserved) != 0 || len(p.NAT64) > 0 && addr.Is6() {
+		return addr // the policy may reclassify the next one
+	}
+	for span := range classes.All() {
+		if !span.To.Less(addr) {
+			return span.To
+		}
+	}
+	return addr
+}
+
+// coversHosts reports whether Deny matches every name or address of e on port.
+func (w *denyWalk) coversHosts(e allowlist.Entry, port uint16) bool {
+	if e.Name() == "" {
+		first, last := e.Range()
+		return w.coversAddrs(first, last, port)
+	}
+	denied, ok := w.policy.deniedName(sampleName(e), port)
+	return w.found(denied, ok && (denied.Wildcard() || !e.Wildcard()))
+}
+
+// anyUndenied reports whether the ranges have an address that Deny leaves open on port.
+func (p *Policy) anyUndenied(ranges iter.Seq2[netip.Addr, netip.Addr], port uint16) bool {
+	w := denyWalk{policy: p}
+	for first, last := range ranges {
+		if !w.coversAddrs(first, last, port) {
+			return true
+		}
+	}
+	return false
+}
+
+// cancelledBy returns an entry of Deny if Deny covers all of e, and the zero Entry otherwise.
+func (p *Policy) cancelledBy(e allowlist.Entry) allowlist.Entry {
+	w, ports := denyWalk{policy: p}, portsOf(e)
+	for port := ports.First; ; port = w.lastPort + 1 {
+		w.lastPort = ports.Last
+		if !w.coversHosts(e, port) {
+			return allowlist.Entry{}
+		}
+		if w.lastPort == ports.Last {
+			return w.first
+		}
+	}
 }

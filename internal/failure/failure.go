@@ -89,3 +89,95 @@ func wrapsInvalidTarget(err error) bool {
 	}
 	return errors.Is(err, ErrInvalidTarget)
 }
+
+// marked is an error that knows its Kind.
+type marked interface {
+	error
+	marker
+}
+
+type marker interface{ kind() Kind }
+
+var _, _ marker = Rejection{}, Outage{}
+
+// Mark returns an error of the given kind with the text of err.
+func Mark(kind Kind, err error) error { return &markedError{kind, err} }
+
+// markedError is a net.Error, as the errors of net.Dialer are.
+type markedError struct {
+	mark Kind
+	err  error
+}
+
+func (e *markedError) kind() Kind      { return e.mark }
+func (e *markedError) Error() string   { return e.err.Error() }
+func (e *markedError) Unwrap() error   { return e.err }
+func (e *markedError) Timeout() bool   { return isTimeout(e.err) }
+func (e *markedError) Temporary() bool { return isTemporary(e.err) }
+
+func isTimeout(err error) bool {
+	var e interface{ Timeout() bool }
+	return errors.As(err, &e) && e.Timeout()
+}
+
+func isTemporary(err error) bool {
+	var e interface{ Temporary() bool }
+	return errors.As(err, &e) && e.Temporary()
+}
+
+// A Rejection marks the error type that embeds it. The zero Rejection, as in an
+// error that a user builds, is HandshakeRejected.
+type Rejection struct{ undisclosed bool }
+
+// NewRejection returns the mark for a real destination.
+func NewRejection(disclosable bool) Rejection { return Rejection{!disclosable} }
+
+func (r Rejection) kind() Kind { return HandshakeRejected.If(!r.undisclosed) }
+
+// An Outage is like a Rejection, for the kind Unreachable.
+type Outage struct{ undisclosed bool }
+
+// NewOutage returns the mark for a real destination.
+func NewOutage(disclosable bool) Outage { return Outage{!disclosable} }
+
+func (o Outage) kind() Kind { return Unreachable.If(!o.undisclosed) }
+
+// A CredentialsError is ErrCredentials with its cause.
+type CredentialsError struct{ Err error }
+
+func (e *CredentialsError) Error() string { return ErrCredentials.Error() + ": " + e.Err.Error() }
+func (e *CredentialsError) Unwrap() error { return e.Err }
+
+// Is reports whether target is ErrCredentials.
+func (e *CredentialsError) Is(target error) bool { return target == ErrCredentials }
+
+// Redact returns an error that wraps err, and whose text is only the message of its Kind.
+func Redact(err error) error {
+	if _, done := err.(*redactedError); done || err == nil { //nolint:errorlint // a wrapper adds text of its own
+		return err
+	}
+	return &redactedError{KindOf(err), err}
+}
+
+// Unredact returns the error that was first redacted, or err if none was.
+func Unredact(err error) error {
+	if r, ok := errors.AsType[*redactedError](err); ok {
+		return Unredact(r.err)
+	}
+	return err
+}
+
+// A redactedError of kind DestinationNotAllowed behaves like any other refusal,
+// even if it is a failed lookup, so that a client retries both alike.
+type redactedError struct {
+	mark Kind
+	err  error
+}
+
+func (e *redactedError) Error() string   { return e.mark.Message() }
+func (e *redactedError) Unwrap() error   { return e.err }
+func (e *redactedError) Timeout() bool   { return !e.refusal() && isTimeout(e.err) }
+func (e *redactedError) Temporary() bool { return !e.refusal() && isTemporary(e.err) }
+func (e *redactedError) refusal() bool   { return e.mark == DestinationNotAllowed }
+
+func (e *redactedError) Is(target error) bool { return target == ErrDenied && e.refusal() }

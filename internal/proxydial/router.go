@@ -1,11 +1,15 @@
 package proxydial
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/noproxy"
@@ -83,4 +87,57 @@ func (r *Router) Carries(server *Server, addr netip.AddrPort) bool {
 		return server.Reaches(addr.Addr())
 	}
 	return server.Reaches(addr.Addr()) && !r.noProxy.MatchAddr(addr)
+}
+
+// Settings are proxy settings as text.
+type Settings struct {
+	HTTPProxy  string // the URL of the proxy for http and ws URLs, or "" for none
+	HTTPSProxy string // the URL of the proxy for everything else, or "" for none
+	NoProxy    string
+
+	// RefusePlainHTTP says that HTTP_PROXY is set under CGI, where a request's
+	// "Proxy" header sets it. HTTPProxy is then empty, and a connection that
+	// would have used it must fail, as it does in net/http.
+	RefusePlainHTTP bool
+}
+
+// FromEnvironment reads HTTP_PROXY, HTTPS_PROXY and NO_PROXY, each also in lower case.
+func FromEnvironment() Settings {
+	env := httpproxy.FromEnvironment()
+	s := Settings{HTTPProxy: strings.TrimSpace(env.HTTPProxy), HTTPSProxy: strings.TrimSpace(env.HTTPSProxy), NoProxy: env.NoProxy}
+	if env.CGI && s.HTTPProxy != "" {
+		s.HTTPProxy, s.RefusePlainHTTP = "", true
+	}
+	return s
+}
+
+// A Use says what will be spoken on a connection. It selects the proxy and how
+// to talk to it, and never affects what a policy permits.
+type Use uint8
+
+const (
+	// Stream is TLS or an unknown protocol. It is tunneled through HTTPS_PROXY.
+	Stream Use = iota
+	// PlainHTTP is tunneled through HTTP_PROXY.
+	PlainHTTP
+	// Forwarded is plain HTTP sent to HTTP_PROXY itself, with the whole URL in the request line.
+	Forwarded
+)
+
+type useKey struct{}
+
+// WithUse returns a context for dialing a connection for use. The context is
+// the only way to pass it through the dial hook of net/http.
+func WithUse(ctx context.Context, use Use) context.Context {
+	return context.WithValue(ctx, useKey{}, use)
+}
+
+// TakeUse returns the use in ctx, which is Stream unless one was set. It also
+// returns a context without it, so that a dial made by a hook does not inherit it.
+func TakeUse(ctx context.Context) (context.Context, Use) {
+	use, _ := ctx.Value(useKey{}).(Use)
+	if use != Stream {
+		ctx = WithUse(ctx, Stream)
+	}
+	return ctx, use
 }

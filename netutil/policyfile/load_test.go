@@ -1,14 +1,24 @@
 package policyfile_test
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
@@ -155,4 +165,173 @@ scopes:
 	}
 	fmt.Println(policy.Scope("team-a").Check("gnb.team-a.svc:8001"))
 	// Output: <nil>
+}
+
+// repeat formats each number below n.
+func repeat(format string, n int) string {
+	var b strings.Builder
+	for i := range n {
+		fmt.Fprintf(&b, format, i)
+	}
+	return b.String()
+}
+
+// parseWithin parses doc, and requires that to allocate less than the given MiB in all.
+func parseWithin(t *testing.T, mib uint64, doc string) (netutil.Policy, error) {
+	t.Helper()
+	data := []byte(doc)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	p, err := policyfile.Parse(data)
+	runtime.ReadMemStats(&after)
+	require.Less(t, (after.TotalAlloc-before.TotalAlloc)>>20, mib)
+	return p, err
+}
+
+func TestScopesShareAnAliasedList(t *testing.T) {
+	entries := repeat("h%d.example,", 1000)
+	for _, doc := range []string{
+		"scopes:\n  first: &l [" + entries + "]\n" + repeat("  s%d: *l\n", 10_000),
+		"allow: &l " + entries + "\nscopes:\n" + repeat("  s%d: [*l]\n", 10_000),
+	} {
+		p, err := parseWithin(t, 200, doc+"  other: [a.example]\n")
+		require.NoError(t, err)
+		require.Equal(t, 1000, p.Scopes["s9999"].Len())
+		require.True(t, p.Scopes["s0"] == p.Scopes["s9999"], "the scopes must have the very same List")
+		require.Equal(t, "a.example", p.Scopes["other"].String())
+	}
+}
+
+func TestFilesPastALimitAreRefusedCheaply(t *testing.T) {
+	for _, c := range []struct{ doc, want string }{
+		{"allow: &l " + repeat("h%d,", 1000) + "\nscopes:\n" + repeat("  s%d: [*l, own%[1]d]\n", 10_000), "aliases expanded"},
+		{"allow:\n" + strings.Repeat(strings.Repeat("- ", 5000)+"a\n", 500), "line 2: nested too deeply"},
+		{"allow:\r" + strings.Repeat(strings.Repeat("? ", 5000)+"a\r", 500), "line 2: nested too deeply"},
+		{"allow:\n" + strings.Repeat("- "+strings.Repeat("[", 5000)+strings.Repeat("]", 5000)+"\n", 500), "opening brackets"},
+		{"allow:\n" + strings.Repeat("-\u2028", 2_000_000), "lines and commas"},
+	} {
+		_, err := parseWithin(t, 200, c.doc)
+		require.ErrorContains(t, err, c.want)
+	}
+}
+
+func TestErrorsStayShort(t *testing.T) {
+	long := strings.Repeat("x", 100_000)
+	for _, doc := range []string{
+		repeat("key%d: a\n", 10_000),
+		"scopes:\n" + repeat("  s%d: '*%[1]d*'\n", 10_000),
+		"cluster:\n  ranges: " + repeat("h%d,", 10_000),
+		"posture: {}\ntests:\n" + repeat("- deny: h%d\n", 10_000),
+		"posture: {}\ntests:\n" + repeat("- allow: h%d:1\n", 10_000),
+		"allow: *" + long,
+		"allow: !" + long,
+		"allow: &" + long,
+	} {
+		_, err := policyfile.Parse([]byte(doc))
+		require.Error(t, err)
+		require.Less(t, len(err.Error()), 5000, doc[:20])
+	}
+}
+
+// follow follows path, and returns a function that lets time pass and lists what happened in it.
+func follow(t *testing.T, path string) func(time.Duration) []string {
+	events := make(chan string, 100)
+	go policyfile.Follow(t.Context(), path, func(p netutil.Policy) error {
+		if p.Allow.MatchHost("unwanted", 1) {
+			return errors.New("the program declines")
+		}
+		events <- p.Allow.String()
+		return nil
+	}, &policyfile.Options{OnError: func(err error) { events <- "error: " + err.Error() }, OnWarning: func(string) {}})
+	return func(d time.Duration) (got []string) {
+		time.Sleep(d)
+		synctest.Wait()
+		for len(events) > 0 {
+			got = append(got, <-events)
+		}
+		return got
+	}
+}
+
+// mount publishes content as the kubelet does for a ConfigMap.
+func mount(t *testing.T, dir, content string) {
+	version, err := os.MkdirTemp(dir, "..version")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(version, "policy.yaml"), []byte(content), 0o600))
+	require.NoError(t, os.Symlink(filepath.Base(version), filepath.Join(dir, "..data_tmp")))
+	require.NoError(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
+}
+
+func TestFollowAConfigMap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		path := filepath.Join(dir, "policy.yaml")
+		require.NoError(t, os.Symlink("..data/policy.yaml", path))
+		wait := follow(t, path)
+		require.Equal(t, []string{"error: open " + path + ": no such file or directory"}, wait(time.Minute))
+
+		for _, step := range [][2]string{
+			{"allow: a", "^a$"},
+			{"allow: b", "^b$"},
+			{"", "^error: .*policy.yaml: the file has no policy"},
+			{"allow: [", "^error: .*policy.yaml: yaml"},
+			{"{allow: c, tests: [{allow: 'c:1'}]}", "^error: .*policy.yaml: policy test failed"},
+			{"allow: unwanted", "^error: .*the program declines"},
+			{"allow: b", "^b$"},
+		} {
+			mount(t, dir, step[0])
+			got := wait(2 * time.Second)
+			require.Len(t, got, 1, step[0])
+			require.Regexp(t, step[1], got[0])
+			require.Empty(t, wait(time.Minute), "each content is handled once")
+		}
+	})
+}
+
+func TestFollowSkipsAHalfWrittenFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "policy.yaml")
+		require.NoError(t, os.WriteFile(path, []byte("allow: 10.0.0.1"), 0o600))
+		wait := follow(t, path)
+		require.Empty(t, wait(time.Millisecond))
+		require.NoError(t, os.WriteFile(path, []byte("allow: 10.0.0.17"), 0o600))
+		require.Equal(t, []string{"10.0.0.17"}, wait(time.Minute))
+	})
+}
+
+func TestLoadersLogWarnings(t *testing.T) {
+	var logged bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
+	path := filepath.Join(t.TempDir(), "policy.yaml")
+	require.NoError(t, os.WriteFile(path, []byte("{posture: Unrestricted, allow: private}"), 0o600))
+
+	_, err := policyfile.Load(path)
+	require.NoError(t, err)
+	require.Regexp(t, "^[^\n]*level=WARN.*policy.yaml.*private.*not as a keyword.*\n$", logged.String())
+
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		policyfile.Follow(ctx, path, func(netutil.Policy) error { return nil }, nil)
+	})
+	require.Equal(t, 2, strings.Count(logged.String(), "not as a keyword"), "once by Load, and once by Follow")
+}
+
+func ExampleFollow() {
+	const path = "testdata/policy.yaml"
+	policy, err := policyfile.Load(path)
+	if err != nil {
+		log.Fatal(err)
+	}
+	dialer, err := netutil.NewDialer(policy, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	go policyfile.Follow(ctx, path, dialer.SetPolicy, nil)
+
+	fmt.Println(dialer.Policy().Allow)
+	// Output: gnb.ran.svc:8001,*.lab.example.com
 }

@@ -4,39 +4,26 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 
 	"github.com/dialfence/dialfence/internal/conntrack"
 	"github.com/dialfence/dialfence/internal/failure"
+	"github.com/dialfence/dialfence/internal/text"
 )
 
-// A Destination is a host and the address that was checked for it. Its fields
-// are the arguments of [Dialer.Decide] and [Dialer.CheckAddr].
-type Destination struct {
-	// Host is the name, in lower-case ASCII without a trailing dot, or "" for an address given literally.
-	Host string
-	// Addr has only the port if a proxy resolved the name.
-	Addr netip.AddrPort
+// Redact applies [Options.RedactErrors] to an error of your own, such as that of
+// a client library which used one of d's connections. Without that option, and
+// for nil, it returns err itself.
+func (d *Dialer) Redact(err error) error {
+	if d.validate() != nil || !d.shared.opts.RedactErrors {
+		return err
+	}
+	return failure.Redact(err)
 }
 
-// Destinations returns what a Dialer checked when it opened conn. Unlike
-// conn.RemoteAddr, that is the target even if the connection goes through a
-// proxy. There is one Destination, except under [InsecureProxySendName], where
-// the proxy may have picked any address of the name.
-//
-// conn may be inside a *tls.Conn, or any other wrapper with a NetConn method.
-// For a connection that is not from a Dialer, the result is nil.
-func Destinations(conn net.Conn) []Destination {
-	entry := conntrack.Find(conn)
-	if entry == nil {
-		return nil
-	}
-	destinations := make([]Destination, len(entry.Destinations))
-	for i, dest := range entry.Destinations {
-		destinations[i] = Destination{Host: dest.Name, Addr: dest.Addr}
-	}
-	return destinations
-}
+// Unredact returns the cause inside an error that [Options.RedactErrors] has
+// redacted, with its full text for the admin's log. The text of any wrappers
+// around the redacted error is left out. It returns any other error unchanged.
+func Unredact(err error) error { return failure.Unredact(err) }
 
 // MarkUnreachable tells denycode.Describe that err means that the peer of conn
 // gave no usable answer, as after a timeout or a failed TLS handshake. Use it
@@ -79,3 +66,11 @@ func withRevocation(conn net.Conn, err error) error {
 	}
 	return err
 }
+
+// SafeText makes text from a remote server safe for a log line or an Event: at
+// most limit bytes of valid UTF-8 on one line. White space becomes a plain
+// space, and each invalid, control or invisible character becomes U+FFFD. Text
+// that was cut ends in "...".
+//
+// The result still says what the server said, so do not show it to tenants.
+func SafeText(s string, limit int) string { return text.Safe(s, limit) }

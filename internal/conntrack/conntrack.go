@@ -1,13 +1,75 @@
+// Package conntrack keeps track of a Dialer's connections, so that a change of
+// policy can close the ones that it refuses.
+//
+// An [Entry] stands for one connection from before it is attempted until it is
+// closed. A [Tracker] holds the entries by scope, and a [Limiter] counts them.
+// The caller gets each connection in a wrapper whose reads and writes report
+// why it was revoked.
 package conntrack
 
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 )
+
+// A Tracker holds the entries of open connections and of attempts to connect,
+// each with the Owner that dialed it. The zero Tracker is ready to use.
+type Tracker[Owner any] struct {
+	mu     sync.Mutex
+	scopes map[string]map[*Entry]Owner
+}
+
+// Register adds the entry for an attempt to connect, which must end with
+// [Entry.Finish]. The attempt must use the returned context, which is cancelled
+// if the entry is revoked.
+func (t *Tracker[Owner]) Register(ctx context.Context, scope string, owner Owner, destinations []Destination) (context.Context, *Entry) {
+	ctx, cancel := context.WithCancel(ctx)
+	e := &Entry{Destinations: destinations, cancelAttempt: cancel}
+	e.unregister = func() { t.remove(scope, e) }
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.scopes == nil {
+		t.scopes = make(map[string]map[*Entry]Owner)
+	}
+	if t.scopes[scope] == nil {
+		t.scopes[scope] = make(map[*Entry]Owner)
+	}
+	t.scopes[scope][e] = owner
+	return ctx, e
+}
+
+func (t *Tracker[Owner]) remove(scope string, e *Entry) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.scopes[scope], e)
+	if len(t.scopes[scope]) == 0 {
+		delete(t.scopes, scope)
+	}
+}
+
+// All returns a snapshot of every entry.
+func (t *Tracker[Owner]) All() map[*Entry]Owner {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	all := make(map[*Entry]Owner)
+	for _, entries := range t.scopes {
+		maps.Copy(all, entries)
+	}
+	return all
+}
+
+// InScope returns a snapshot of the entries of one scope.
+func (t *Tracker[Owner]) InScope(scope string) map[*Entry]Owner {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.scopes[scope])
+}
 
 // A Destination is what a policy is asked about. It does not hold the answer,
 // whose list entry would keep an old policy in memory while a connection is open.
@@ -152,5 +214,35 @@ func (e *Entry) markClosed() {
 	e.unregister()
 	for _, f := range onClose {
 		f()
+	}
+}
+
+// A Limiter counts the connections of each scope. The zero Limiter is ready to use.
+type Limiter struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+// Acquire counts one more connection for scope, unless it already has limit.
+// release may be called more than once.
+func (l *Limiter) Acquire(scope string, limit int) (release func(), ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.counts[scope] >= limit {
+		return nil, false
+	}
+	if l.counts == nil {
+		l.counts = make(map[string]int)
+	}
+	l.counts[scope]++
+	return sync.OnceFunc(func() { l.release(scope) }), true
+}
+
+func (l *Limiter) release(scope string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.counts[scope]--
+	if l.counts[scope] == 0 {
+		delete(l.counts, scope)
 	}
 }

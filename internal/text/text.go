@@ -6,6 +6,9 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const ellipsis = "..."
@@ -60,4 +63,12 @@ func Quote(s string) string {
 		return strconv.QuoteToASCII(s)
 	}
 	return strconv.Quote(s)
+}
+
+// Decode returns the text of a file as UTF-8 without a byte-order mark. It
+// reads UTF-16 with a mark, which is what Windows PowerShell writes.
+func Decode(s string) string {
+	// These decoders replace invalid input with U+FFFD, so they return no error.
+	decoded, _, _ := transform.String(encoding.BOMOverride(transform.Nop), s)
+	return decoded
 }
