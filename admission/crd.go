@@ -20,6 +20,8 @@ type CRD struct {
 	definition crdschema.CRD
 	served     []crdschema.Version // the storage version first
 	found      []audit.Field
+	guess      []Field           // the destinations of found, one for each path
+	portFields map[string]string // of the guess, by path
 }
 
 // ReadCRDs returns the CustomResourceDefinitions among objects, and skips other
@@ -46,16 +48,13 @@ func ReadCRDs(objects []manifest.Object) ([]CRD, error) {
 				crd.served = append(crd.served, v)
 			}
 		}
+		crd.makeGuess()
 		crds = append(crds, crd)
 	}
 	return crds, nil
 }
 
 func (c *CRD) name() string { return c.definition.Plural + "." + c.definition.Group }
-
-func (c *CRD) isChosenBy(f *Field) bool {
-	return (f.Group == "" || f.Group == c.definition.Group) && (f.Kind == "" || strings.EqualFold(f.Kind, c.definition.Kind))
-}
 
 // versionsWith returns the served versions in which an object can have a value at path.
 func (c *CRD) versionsWith(path fieldpath.Path) []crdschema.Version {
@@ -87,36 +86,33 @@ func (c *CRD) explainMissing(path fieldpath.Path) error {
 	return fmt.Errorf("the CRD %s has no field %s; %s", c.name(), missing, hint)
 }
 
-// draft returns the destinations that package audit finds, one for each path.
-func (c *CRD) draft() []Field {
-	var fields []Field
+// makeGuess leaves out the forms that package audit finds. A wrong one would refuse
+// a good value, and the default form checks the host just as strictly.
+func (c *CRD) makeGuess() {
+	c.portFields = map[string]string{}
 	for _, found := range c.found {
 		if _, err := fieldpath.Parse(found.Path); err != nil || found.Role != audit.Destination {
 			continue
 		}
-		i := slices.IndexFunc(fields, func(f Field) bool { return f.Path == found.Path })
-		if i < 0 {
-			fields = append(fields, Field{Path: found.Path, Form: Form(found.Form), PortField: found.PortField})
-			continue
+		portField, seen := c.portFields[found.Path]
+		if c.portFields[found.Path] = cmp.Or(portField, found.PortField); !seen {
+			c.guess = append(c.guess, Field{Path: found.Path})
 		}
-		if fields[i].Form != Form(found.Form) {
-			fields[i].Form = URLOrHost // the versions disagree
-		}
-		fields[i].PortField = cmp.Or(fields[i].PortField, found.PortField)
 	}
-	return fields
 }
 
-// defaultForm returns the form, and the field with the port, of a destination whose Field does not give them.
-func (c *CRD) defaultForm(path fieldpath.Path) (form Form, portField string) {
-	for _, f := range c.draft() {
-		if f.Path == path.String() {
-			return f.Form, f.PortField
+// Fields returns the fields that are guarded by default, and whether they come
+// from a built-in profile. unknown are the destinations that package audit finds,
+// and that the profile neither guards nor ignores.
+func (c *CRD) Fields() (guarded []Field, fromProfile bool, unknown []audit.Field) {
+	k := newKindGuards(c.definition.Group, c.definition.Kind, c, &Options{}, nil)
+	for _, g := range k.guards {
+		guarded = append(guarded, g.Field)
+	}
+	for _, found := range c.found {
+		if found.Role == audit.Destination && !k.accountsFor(found) {
+			unknown = append(unknown, found)
 		}
 	}
-	// The keys of a map have no descriptions to go by, but "host" and "port" belong together.
-	if name := path[len(path)-1]; (name == "host" || name == "hostname") && len(c.versionsWith(path.Sibling("port"))) > 0 {
-		return URLOrHost, "port"
-	}
-	return URLOrHost, ""
+	return guarded, len(profileOf(c.definition.Group, c.definition.Kind)) > 0, unknown
 }

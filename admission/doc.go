@@ -4,8 +4,9 @@
 // outside the policy. It is the logic of the command `dialfence admission`.
 //
 // Read the CRDs with [ReadCRDs], and call [Generate]. By default that guards the
-// fields which package audit finds. To choose the fields yourself, set
-// [Options.Fields], or read them from a file with [ParseFields].
+// fields of the kind's built-in profile or, if it has none, those that package
+// audit finds. [Options.Adjust] changes that choice, and [Options.Fields] replaces
+// it; [ParseFields] reads either from a file. A [Checker] gives the same verdicts without a cluster.
 //
 // Admission sees only the text of a resource: not what a name resolves to, not a
 // redirect, and not the contents of a Secret. [Result.Uncovered] lists the fields

@@ -4,29 +4,28 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/admissionpolicy"
+	"github.com/dialfence/dialfence/internal/destination"
 	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/text"
-	"github.com/dialfence/dialfence/validate"
 )
 
 // A Field says what one field of a CRD may hold. It is a destination, which the
-// policy must permit, unless all that it sets is Pattern, Forbidden or Immutable.
+// policy must permit, unless all that it sets is Pattern, Forbidden, Immutable or Ignore.
 // Several Fields may have the same path, and then a value must pass them all.
 type Field struct {
 	// Group and Kind choose the CRD. Without them, it is every CRD that has the path.
 	Group string `json:"group,omitempty"`
 	Kind  string `json:"kind,omitempty"`
 
-	// Path is written as in [validate.Field], such as "spec.triggers[].metadata.host".
+	// Path is written as in package validate, such as "spec.triggers[].metadata.host".
 	Path string `json:"path"`
 
-	// Form is how the destination is written. The default is the form that package
-	// audit finds for the field, or else [URLOrHost].
+	// Form is how the destination is written. The default is [URLOrHost].
 	Form Form `json:"form,omitempty"`
 
 	// Schemes are the only schemes of a URL. The default is any.
@@ -50,9 +49,13 @@ type Field struct {
 	Forbidden bool `json:"forbidden,omitempty"`
 	Immutable bool `json:"immutable,omitempty"`
 
+	// Ignore says that neither the field nor anything inside it is dialed. It is
+	// then not guarded, except by a Field of its own, and not reported either.
+	Ignore bool `json:"ignore,omitempty"`
+
 	// When and Unless have, for the full path of another field, some of its values.
 	// The Field applies only if every field of When has one of its values, and no
-	// field of Unless does. See [validate.Declaration.When].
+	// field of Unless does. Within a list, it is the field of the same item.
 	When   map[string]Values `json:"when,omitempty"`
 	Unless map[string]Values `json:"unless,omitempty"`
 
@@ -70,15 +73,15 @@ const (
 	HostPort  Form = "hostport"    // one host:port
 	Host      Form = "host"        // one host without a port
 	Brokers   Form = "brokers"     // a comma list of host:port or of URLs
-	URLOrHost Form = "url-or-host" // any of those, and a host with a path such as ghcr.io/org/app
+	URLOrHost Form = "url-or-host" // any of those, ghcr.io/org/app, and git@github.com:org/repo
 )
 
-var syntaxes = map[Form]validate.Form{
+var syntaxes = map[Form]destination.Form{
 	URL:       {URL: true, UserInfo: true, Template: true},
 	HostPort:  {HostPort: true},
 	Host:      {Host: true},
 	Brokers:   {URL: true, HostPort: true, UserInfo: true, List: true},
-	URLOrHost: {URL: true, HostPort: true, Host: true, UserInfo: true, Template: true, Path: true, List: true},
+	URLOrHost: destination.Any(),
 }
 
 // ParseField reads PATH or PATH=FORM, as in "spec.address=url".
@@ -102,6 +105,10 @@ func (f *Field) validate() (fieldpath.Path, error) {
 		return nil, errors.New("write the path without the dot at its start, as in spec.url")
 	case err != nil:
 		return nil, err
+	case f.Ignore && (f.saysHow() || f.Pattern != "" || f.Forbidden || f.Immutable || len(f.When)+len(f.Unless) > 0):
+		return nil, errors.New("an ignored field has no other setting; to exempt a field for some values of another, guard it with unless")
+	case f.Ignore:
+		return path, nil
 	case path[0] == "status":
 		return nil, errors.New("the policy does not see writes to the status; limit those with RBAC")
 	case f.Form != "" && !knownForm:
@@ -110,13 +117,30 @@ func (f *Field) validate() (fieldpath.Path, error) {
 		return nil, errors.New("a forbidden field has no value to check; remove its form and the like")
 	case f.Prefixes != nil && f.Form != "" && !syntaxes[f.Form].URL:
 		return nil, fmt.Errorf("prefixes are for a URL, but the form is %s", f.Form)
+	case f.Immutable && (path.HasCollection() || len(f.When)+len(f.Unless) > 0):
+		return nil, errors.New("immutable cannot have a condition, or apply inside a list or a map; make the whole list or map Immutable")
+	case strings.ContainsAny(f.Pattern, "\r\n"):
+		return nil, errors.New("the pattern has a line break, which YAML adds after > and |; write >- or put the pattern in quotes")
 	}
-	return path, nil
+	if _, err := regexp.Compile(f.Pattern); err != nil { // by itself, so that it cannot close the group around it
+		return nil, fmt.Errorf("pattern: %w", err)
+	}
+	return path, admissionpolicy.CheckMetadataPath(path)
+}
+
+func (f *Field) saysHow() bool {
+	return f.Form != "" || len(f.Schemes) > 0 || f.Port != 0 || f.PortField != "" || f.Prefixes != nil
 }
 
 func (f *Field) isDestination() bool {
-	saysHow := f.Form != "" || len(f.Schemes) > 0 || f.Port != 0 || f.PortField != "" || f.Prefixes != nil
-	return saysHow || f.Pattern == "" && !f.Forbidden && !f.Immutable
+	return f.saysHow() || f.Pattern == "" && !f.Forbidden && !f.Immutable && !f.Ignore
+}
+
+// confines reports whether f limits where the operator connects. Immutable alone does not.
+func (f *Field) confines() bool { return f.isDestination() || f.Pattern != "" || f.Forbidden }
+
+func (f *Field) chooses(group, kind string) bool {
+	return (f.Group == "" || f.Group == group) && (f.Kind == "" || strings.EqualFold(f.Kind, kind))
 }
 
 // label names f in an error.
@@ -126,18 +150,4 @@ func (f *Field) label() string {
 		return cmp.Or(f.Source, label, "a field")
 	}
 	return f.Source + ": " + label
-}
-
-// conditionText returns text such as " unless spec.type is googlepubsub", or "".
-func (f *Field) conditionText() string {
-	var b strings.Builder
-	for _, group := range []struct {
-		word       string
-		conditions map[string]Values
-	}{{"when", f.When}, {"unless", f.Unless}} {
-		for _, path := range slices.Sorted(maps.Keys(group.conditions)) {
-			fmt.Fprintf(&b, " %s %s is %s", group.word, path, group.conditions[path].describe())
-		}
-	}
-	return b.String()
 }

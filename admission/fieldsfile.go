@@ -3,12 +3,14 @@ package admission
 import (
 	"bytes"
 	"cmp"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	kjson "sigs.k8s.io/json"
 
@@ -17,7 +19,8 @@ import (
 )
 
 // ParseFields reads a file of fields in YAML or JSON, such as `dialfence audit
-// -o fields` writes. The keys of an entry are the JSON names of [Field].
+// -o fields` writes. The keys of an entry are the JSON names of [Field]. Its kind
+// and its path may be lists, which stand for a Field with each.
 //
 //	fields:
 //	- {kind: Provider, path: spec.address, form: url, unless: {spec.type: googlepubsub}}
@@ -43,6 +46,49 @@ func ParseFields(data []byte) ([]Field, error) {
 	return fields, nil
 }
 
+// maxFields keeps two long lists in one entry from filling the memory.
+const maxFields = 100_000
+
+// profileFiles has a fields file for each API group that has a profile.
+//
+//go:embed profiles/*.yaml
+var profileFiles embed.FS
+
+// profiles has, by group, a function that parses its file on first use.
+var profiles = func() map[string]func() []Field {
+	byGroup := map[string]func() []Field{}
+	files, _ := profileFiles.ReadDir("profiles") // it is embedded
+	for _, file := range files {
+		byGroup[strings.TrimSuffix(file.Name(), ".yaml")] = sync.OnceValue(func() []Field {
+			data, _ := profileFiles.ReadFile("profiles/" + file.Name())
+			fields, err := ParseFields(data)
+			if err != nil {
+				panic(fmt.Sprintf("the built-in profile %s: %v", file.Name(), err))
+			}
+			return fields
+		})
+	}
+	return byGroup
+}()
+
+// profileOf returns the entries of the built-in profile for a kind, if there are any.
+func profileOf(group, kind string) []Field {
+	if profiles[group] == nil {
+		return nil
+	}
+	return fieldsOf(profiles[group](), group, kind)
+}
+
+// fieldsOf returns those of all that choose a kind.
+func fieldsOf(all []Field, group, kind string) (chosen []Field) {
+	for i := range all {
+		if all[i].chooses(group, kind) {
+			chosen = append(chosen, all[i])
+		}
+	}
+	return chosen
+}
+
 // parseDocument decodes each entry by itself, so that an error has the entry's line.
 func parseDocument(document manifest.Object) ([]Field, error) {
 	var file struct {
@@ -51,31 +97,50 @@ func parseDocument(document manifest.Object) ([]Field, error) {
 	if err := document.DecodeStrict(&file); err != nil {
 		return nil, err
 	}
-	fields := make([]Field, len(file.Fields))
+	var fields []Field
 	for i, entry := range file.Fields {
-		f := &fields[i]
-		f.Source = fmt.Sprint("line ", document.Line(fmt.Sprintf("fields[%d]", i)))
-		if err := decodeEntry(entry, f); err != nil {
+		f := Field{Source: fmt.Sprint("line ", document.Line(fmt.Sprintf("fields[%d]", i)))}
+		kinds, paths, err := decodeEntry(entry, &f)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.label(), err)
+		}
+		if len(fields)+len(kinds)*len(paths) > maxFields {
+			return nil, fmt.Errorf("%s: the file has over %d fields, counting each kind with each path", f.label(), maxFields)
+		}
+		for _, f.Kind = range kinds {
+			for _, f.Path = range paths {
+				if _, err := f.validate(); err != nil {
+					return nil, fmt.Errorf("%s: %w", f.label(), err)
+				}
+				fields = append(fields, f)
+			}
 		}
 	}
 	return fields, nil
 }
 
-func decodeEntry(entry map[string]json.RawMessage, f *Field) error {
+// decodeEntry sets f to the entry's first Field.
+func decodeEntry(entry map[string]json.RawMessage, f *Field) (kinds, paths []string, err error) {
+	kinds, paths = keepFirst(entry, "kind"), keepFirst(entry, "path")
 	if port := bytes.Trim(entry["port"], `"`); json.Valid(port) {
 		entry["port"] = port // a number may be in quotes
 	}
 	data, _ := json.Marshal(entry) // it came from JSON
 	unknown, err := kjson.UnmarshalStrict(data, f, kjson.DisallowUnknownFields)
 	if typeErr, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s: expected %s, but found %s", typeErr.Field, typeErr.Type, typeErr.Value)
+		return nil, nil, fmt.Errorf("%s: expected %s, but found %s", typeErr.Field, typeErr.Type, typeErr.Value)
 	}
-	if err = cmp.Or(err, errors.Join(unknown...), checkNoEmptyKey(entry)); err != nil {
-		return err
+	return append([]string{f.Kind}, kinds...), append([]string{f.Path}, paths...), cmp.Or(err, errors.Join(unknown...), checkNoEmptyKey(entry))
+}
+
+// keepFirst replaces a list of strings under key with its first item, and returns the others.
+func keepFirst(entry map[string]json.RawMessage, key string) (others []string) {
+	var list []string
+	if json.Unmarshal(entry[key], &list) != nil || len(list) == 0 {
+		return nil
 	}
-	_, err = f.validate()
-	return err
+	entry[key], _ = json.Marshal(list[0]) // a string
+	return list[1:]
 }
 
 // checkNoEmptyKey reports a key such as "prefixes:" with nothing after it, which

@@ -60,6 +60,10 @@ func TestABadFieldsFile(t *testing.T) {
 		"fields:\n- {path: spec.a, when: {spec.b: }}":  "a value or a list of values",
 		"fields:\n- {path: a, prefixes: [github.com]}": "starts with its scheme",
 
+		"fields:\n- path: a\n  pattern: >\n    [a-z]+\n":          "which YAML adds after > and |",
+		"fields:\n- {path: a, ignore: true, form: url}":           "an ignored field has no other setting",
+		"fields:\n- {path: [], kind: A}":                          "path: expected string",
+		"fields:\n- {path: [a, .b], kind: [A, B]}":                "line 2: A .b: write the path without the dot",
 		"fields:\n- {path: a, form: url, forbidden: true}":        "no value to check",
 		"fields:\n- {path: a, form: host, prefixes: 'https://a'}": "prefixes are for a URL",
 	} {

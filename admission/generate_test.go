@@ -1,25 +1,33 @@
 package admission_test
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dialfence/dialfence/admission"
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/netutil"
 )
 
+const anyForm = "url-or-host (a bare host is on port 443)"
+
 func TestTheDefaultIsWhatAuditFinds(t *testing.T) {
 	result, err := generate(t, hookCRD+scalerCRD)
 	require.NoError(t, err)
 	require.Len(t, result.Policies, 1)
 	require.Equal(t, "dialfence.hooks.example.com", result.Policies[0].Policy.Name)
-	require.Equal(t, []string{"Hook spec.url: url"}, result.Guarded)
+	require.Equal(t, []string{"Hook spec.url: " + anyForm}, result.Guarded)
 	require.Len(t, result.Uncovered, 2)
 	require.Contains(t, result.Uncovered[0], "Hook spec.proxySecretRef: ")
 	require.Contains(t, result.Uncovered[1], "Scaler spec.triggers[].metadata: ")
+	require.Empty(t, result.Unguarded)
 	require.Empty(t, result.Limits)
 	require.Empty(t, result.Warnings)
 }
@@ -40,8 +48,8 @@ func TestKeysOfAMap(t *testing.T) {
 		"Scaler spec.triggers[].metadata.host: url-or-host (a bare host is on the port in spec.triggers[].metadata.port, or else 443)",
 		"Scaler spec.triggers[].metadata.servers: brokers",
 	}, result.Guarded)
-	require.Equal(t, "Scaler spec.triggers has no maxItems, so the policy limits it to 64 items", result.Limits[0])
-	require.Contains(t, result.Limits[1], "CEL cost limit")
+	require.Empty(t, result.Limits)
+	require.Equal(t, []string{"Hook spec.url"}, result.Unguarded)
 	require.Contains(t, result.Uncovered, "Hook spec.url: it looks like a destination, and is not among the guarded fields")
 	require.Contains(t, result.Uncovered, "Scaler spec.triggers[].metadata: only the guarded keys and fields inside it are checked; another may name a destination")
 }
@@ -83,13 +91,11 @@ func TestAConditionOnAFieldOfALaterVersion(t *testing.T) {
 }
 
 func TestAListKeepsTheLimitOfItsCRD(t *testing.T) {
-	result, err := generate(t, crdOf("Pool", "peers: {type: array, maxItems: 100, items: {type: string}}"), "{path: spec.peers, form: hostport}")
+	crds := readCRDs(t, crdOf("Pool", "peers: {type: array, maxItems: 100, items: {type: string}}, more: {type: array, items: {type: string}}"))
+	result, err := admission.Generate(crds, listed, &admission.Options{MaxItems: 64, Fields: fieldsOf(t, "{path: [spec.peers, spec.more], form: hostport}")})
 	require.NoError(t, err)
-	require.Equal(t, []string{"Pool spec.peers[]: hostport"}, result.Guarded)
-	require.NotContains(t, strings.Join(result.Limits, "\n"), "maxItems")
-	manifest, err := result.YAML()
-	require.NoError(t, err)
-	require.Contains(t, string(manifest), "at most 100 items")
+	require.Equal(t, []string{"Pool spec.peers[]: hostport", "Pool spec.more[]: hostport"}, result.Guarded)
+	require.Equal(t, []string{"Pool spec.more has no maxItems, so the policy limits it to 64 items"}, result.Limits)
 }
 
 func TestAConditionLeavesAFieldPartlyUncovered(t *testing.T) {
@@ -142,20 +148,20 @@ func TestEveryServedVersionIsGuarded(t *testing.T) {
 	crd := crdOf("Hook", "url: {type: string}", "endpoint: {type: object, properties: {url: {type: string}}}")
 	result, err := generate(t, crd)
 	require.NoError(t, err)
-	require.Equal(t, []string{"Hook spec.url: url", "Hook spec.endpoint.url: url"}, result.Guarded)
+	require.Equal(t, []string{"Hook spec.url: " + anyForm, "Hook spec.endpoint.url: " + anyForm}, result.Guarded)
 	require.Equal(t, []string{"*"}, result.Policies[0].Policy.Spec.MatchConstraints.ResourceRules[0].APIVersions)
-	require.Nil(t, result.Policies[0].VersionGuard)
+	require.Len(t, result.Objects(), 2)
 
 	result, err = generate(t, crd+"  conversion: {strategy: Webhook}\n", "path: spec.endpoint.url")
 	require.NoError(t, err)
-	require.Equal(t, []string{"v2"}, result.Policies[0].Policy.Spec.MatchConstraints.ResourceRules[0].APIVersions)
-	require.NotNil(t, result.Policies[0].VersionGuard)
+	require.Equal(t, []string{"v2"}, result.Objects()[0].(*admissionv1.ValidatingAdmissionPolicy).Spec.MatchConstraints.ResourceRules[0].APIVersions)
+	require.Len(t, result.Objects(), 4)
 }
 
 func TestAVersionOfAnotherShapeIsReported(t *testing.T) {
 	result, err := generate(t, crdOf("Hook", "url: {type: string}", "url: {type: array, items: {type: string}}"), "path: spec.url")
 	require.NoError(t, err)
-	require.Equal(t, []string{"Hook spec.url: url; not in example.com/v2, where the field has another shape"}, result.Guarded)
+	require.Equal(t, []string{"Hook spec.url: " + anyForm + "; not in example.com/v2, where the field has another shape"}, result.Guarded)
 	require.Contains(t, result.Uncovered[0], "Hook spec.url[]: ")
 }
 
@@ -174,4 +180,81 @@ func TestWarnings(t *testing.T) {
 	result, err := generate(t, crdOf("Hook", "url: {type: string, default: 'https://api.example.com'}"))
 	require.NoError(t, err)
 	require.Contains(t, result.Warnings[0], `refuses the CRD's default, "https://api.example.com"`)
+}
+
+func TestAdjustChangesOnlyThePathsThatItNames(t *testing.T) {
+	crds := readCRDs(t, crdOf("Hook", `url: {type: string}, proxyURL: {type: string}, note: {type: string},
+      link: {type: object, properties: {url: {type: string}, endpoint: {type: string}}}`))
+	result, err := admission.Generate(crds, listed, &admission.Options{Adjust: fieldsOf(t,
+		"{path: spec.link, ignore: true}", "{path: spec.url, form: url}", "{path: spec.proxyURL, immutable: true}", "{path: spec.note, forbidden: true}")})
+	require.NoError(t, err)
+	require.Equal(t, []string{"Hook spec.proxyURL: " + anyForm, "Hook spec.url: url", "Hook spec.proxyURL: immutable", "Hook spec.note: forbidden"}, result.Guarded)
+	require.Empty(t, result.Uncovered)
+
+	_, err = admission.Generate(crds, listed, &admission.Options{Adjust: fieldsOf(t, "{path: spec.lnk, ignore: true}")})
+	require.ErrorContains(t, err, "has no field spec.lnk")
+}
+
+func TestAProfileTakesThePlaceOfTheGuess(t *testing.T) {
+	crd := strings.Replace(crdOf("GitRepository", "url: {type: string}, mirrorURL: {type: string}"), "example.com", "source.toolkit.fluxcd.io", 1)
+	result, err := generate(t, crd)
+	require.NoError(t, err)
+	require.Equal(t, []string{"GitRepository spec.url: " + anyForm}, result.Guarded)
+	require.Equal(t, []string{"GitRepository spec.mirrorURL"}, result.Unguarded)
+
+	guarded, fromProfile, unknown := readCRDs(t, crd)[0].Fields()
+	require.True(t, fromProfile)
+	require.Equal(t, "spec.url", guarded[0].Path)
+	require.Len(t, unknown, 1)
+
+	result, err = generate(t, crd, "path: spec.mirrorURL", "{path: spec.url, ignore: true}")
+	require.NoError(t, err)
+	require.Equal(t, []string{"GitRepository spec.mirrorURL: " + anyForm}, result.Guarded)
+	require.Empty(t, result.Unguarded)
+}
+
+func TestEachObjectIsLabelledWithThePolicy(t *testing.T) {
+	crds := readCRDs(t, crdOf("Hook", "url: {type: string}", "other: {type: string}")+"  conversion: {strategy: Webhook}\n")
+	hashes := map[string]int{}
+	for _, allow := range []string{"a.example:443, b.example", "a.example:443 b.example", "a.example:443"} {
+		result, err := admission.Generate(crds, netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(allow)}, nil)
+		require.NoError(t, err)
+		for _, obj := range result.Objects() {
+			labels := obj.(metav1.Object).GetLabels()
+			require.Equal(t, "dialfence", labels["app.kubernetes.io/managed-by"])
+			hashes[labels["dialfence/policy-hash"]]++
+		}
+	}
+	require.ElementsMatch(t, []int{8, 4}, slices.Collect(maps.Values(hashes)))
+}
+
+// wideCRD has n fields that the guess takes for destinations.
+func wideCRD(n int) string {
+	properties := make([]string, n)
+	for i := range properties {
+		properties[i] = fmt.Sprintf("sink%d: {type: object, properties: {url: {type: string}}}", i)
+	}
+	return crdOf("Wide", strings.Join(properties, ", "))
+}
+
+func TestTheFieldsOfOneFormShareAnExpression(t *testing.T) {
+	result, err := generate(t, wideCRD(2000))
+	require.NoError(t, err)
+	require.Len(t, result.Guarded, 2000)
+	require.Len(t, result.Policies[0].Policy.Spec.Validations, 1)
+	require.Less(t, result.Policies[0].Policy.Size(), 2000*100)
+}
+
+func BenchmarkGenerate(b *testing.B) {
+	for _, n := range []int{500, 2000, 8000} {
+		b.Run(fmt.Sprint(n, " fields"), func(b *testing.B) {
+			crd := wideCRD(n)
+			for b.Loop() {
+				result, err := admission.Generate(readCRDs(b, crd), listed, nil)
+				require.NoError(b, err)
+				_, err = result.YAML()
+				require.NoError(b, err)
+			}
+		})
+	}
 }

@@ -5,56 +5,117 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
+	"github.com/dialfence/dialfence/internal/admissionpolicy"
 	"github.com/dialfence/dialfence/internal/crdschema"
+	"github.com/dialfence/dialfence/internal/destination"
 	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
-	"github.com/dialfence/dialfence/validate"
 )
 
-// A guard is a Field as it applies to one CRD.
+// A guard is one test on the values at a path. check.go makes it in Go, and cel.go in CEL.
 type guard struct {
-	Field
-	path     fieldpath.Path
+	Field   // that it comes from, with the defaults filled in
+	foundBy string
+
+	test        test
+	path        fieldpath.Path
+	conditions  []admissionpolicy.Condition
+	emptyPasses bool // "" counts as not set
+
+	syntax   destination.Form // without Empty and PortField, so that more guards share it
+	portPath fieldpath.Path   // of PortField, or nil
+	prefixes *destination.PrefixTable
+	pattern  *regexp.Regexp
+	names    []string // for testSpelling
+	limit    int      // for testSize
+
 	versions []crdschema.Version // the served versions that have the field
-	others   []fieldpath.Path    // the paths of PortField, When and Unless
 
 	// skipped are the API versions in which the path holds a value of another
 	// shape. The policy leaves those alone, since it would refuse every such value.
 	skipped []string
 }
 
-// newGuard fills in the defaults of f. Some served version of crd has the path.
-func newGuard(crd *CRD, f Field, path fieldpath.Path) (*guard, error) {
-	g := &guard{Field: f, path: path}
-	needsString := f.isDestination() || f.Pattern != ""
-	candidates := crd.versionsWith(path)
-	node, _ := candidates[0].Schema.Resolve(path)
+type test uint8
+
+const (
+	testNothing     test = iota // the field is only immutable
+	testDestination             // the value is a permitted destination, or matches pattern
+	testPattern
+	testForbidden
+	testSpelling // the key is not one of names in another case
+	testSize     // the list or map has at most limit items
+)
+
+// errNoField is the error of newGuard if no served version has the path.
+var errNoField = errors.New("the CRD has no such field")
+
+// newGuard returns the guard for f. crd may be nil.
+func newGuard(crd *CRD, f Field, foundBy string) (*guard, error) {
+	path, err := f.validate()
+	if err != nil {
+		return nil, err
+	}
+	g := &guard{Field: f, foundBy: foundBy, path: path}
+	switch {
+	case f.isDestination():
+		g.test = testDestination
+	case f.Pattern != "":
+		g.test = testPattern
+	case f.Forbidden:
+		g.test = testForbidden
+	}
+	if f.Pattern != "" {
+		if g.pattern, err = regexp.Compile(`^(?:` + f.Pattern + `)$`); err != nil {
+			return nil, fmt.Errorf("pattern: %w", err)
+		}
+	}
+	if crd != nil {
+		if err := g.findVersions(crd); err != nil {
+			return nil, err
+		}
+	}
+	if g.test == testDestination {
+		if err := g.setSyntax(crd); err != nil {
+			return nil, err
+		}
+	}
+	return g, g.setConditions(crd)
+}
+
+func (g *guard) needsString() bool { return g.test == testDestination || g.test == testPattern }
+
+// findVersions sorts the served versions by whether the field has the right shape in them.
+func (g *guard) findVersions(crd *CRD) error {
+	written, candidates := g.path, crd.versionsWith(g.path)
+	if len(candidates) == 0 {
+		return errNoField
+	}
+	node, _ := candidates[0].Schema.Resolve(written)
 	// A list of strings stands for its items.
-	if needsString && !f.Immutable && node.Type() == jsonvalue.List && !slices.ContainsFunc(candidates, g.holdsString) {
-		g.path = path.With(fieldpath.EachItem)
+	if g.needsString() && !g.Immutable && node.Type() == jsonvalue.List && !slices.ContainsFunc(candidates, g.holdsString) {
+		g.path = written.With(fieldpath.EachItem)
 	}
 	for _, v := range crd.served {
 		switch _, missing := v.Schema.Resolve(g.path); {
-		case missing == nil && (!needsString || g.holdsString(v)):
+		case missing == nil && (!g.needsString() || g.holdsString(v)):
 			g.versions = append(g.versions, v)
 		case missing == nil || !isAbsentField(v.Schema, missing):
 			g.skipped = append(g.skipped, crd.definition.Group+"/"+v.Name)
 		}
 	}
-	if len(g.versions) == 0 {
-		return nil, errNotString(node, path)
+	switch {
+	case len(g.versions) > 0:
+		return nil
+	case node.IsMap():
+		return fmt.Errorf("it is a map; name one of its keys, as in %s.url, or write %[1]s{} for all of its values", written)
+	case node.Type() == jsonvalue.List:
+		return fmt.Errorf("its items are not strings; name a field of theirs, as in %s[].url", written)
 	}
-
-	if f.isDestination() {
-		form, portField := crd.defaultForm(g.path)
-		g.Form = cmp.Or(f.Form, form)
-		if f.Form == "" || g.syntax().Host {
-			g.PortField = cmp.Or(f.PortField, portField)
-		}
-	}
-	return g, g.checkOtherFields(crd)
+	return fmt.Errorf("it is %s, but a destination is a string", node.Type())
 }
 
 // holdsString reports whether the field, which v has, can be a string there.
@@ -71,130 +132,133 @@ func isAbsentField(schema crdschema.Node, missing fieldpath.Path) bool {
 	return parent.Type()&jsonvalue.Object != 0 && !fieldpath.IsCollection(missing[last])
 }
 
-func errNotString(node crdschema.Node, path fieldpath.Path) error {
-	switch {
-	case node.IsMap():
-		return fmt.Errorf("it is a map; name one of its keys, as in %s.url, or write %[1]s{} for all of its values", path)
-	case node.Type() == jsonvalue.List:
-		return fmt.Errorf("its items are not strings; name a field of theirs, as in %s[].url", path)
-	}
-	return fmt.Errorf("it is %s, but a destination is a string", node.Type())
-}
-
-// checkOtherFields checks and records the paths of PortField, When and Unless, and reduces PortField to a name.
-func (g *guard) checkOtherFields(crd *CRD) error {
-	for _, written := range slices.Concat(slices.Sorted(maps.Keys(g.When)), slices.Sorted(maps.Keys(g.Unless))) {
-		path, err := fieldpath.Parse(written)
-		if err != nil {
-			return err
-		}
-		if len(crd.versionsWith(path)) == 0 {
-			return crd.explainMissing(path)
-		}
-		g.others = append(g.others, path)
-	}
-	if g.PortField == "" {
-		return nil
-	}
-	written, err := fieldpath.Parse(g.PortField)
-	if err != nil {
-		return fmt.Errorf("portField: %w", err)
-	}
-	g.PortField = written[len(written)-1]
-	sibling := g.path.Sibling(g.PortField)
-	switch {
-	case len(written) > 1 && !written.Equal(sibling):
-		return errors.New("portField must be in the same object as the host")
-	case len(crd.versionsWith(sibling)) == 0:
-		return crd.explainMissing(sibling)
-	}
-	g.others = append(g.others, sibling)
-	return nil
-}
-
-// syntax returns how the destination is written.
-func (g *guard) syntax() validate.Form {
-	syntax := syntaxes[g.Form]
-	syntax.Schemes, syntax.DefaultPort, syntax.PortField = g.Schemes, g.Port, g.PortField
+// setSyntax works out how the destination is written.
+func (g *guard) setSyntax(crd *CRD) error {
+	g.Form = cmp.Or(g.Form, URLOrHost)
+	g.syntax = syntaxes[g.Form]
+	g.syntax.Schemes, g.syntax.DefaultPort = g.Schemes, g.Port
 	if g.Form != URL && (g.Port != 0 || g.PortField != "") {
-		syntax.Host = true
+		g.syntax.Host = true
+	}
+	if g.Prefixes != nil {
+		g.prefixes = destination.NewPrefixTable(*g.Prefixes)
 	}
 	// A Go client without omitempty sends "" for an optional field that is not set.
 	last := len(g.path) - 1
-	syntax.Empty = !fieldpath.IsCollection(g.path[last]) && slices.ContainsFunc(g.versions, func(v crdschema.Version) bool {
+	isOptional := func(v crdschema.Version) bool {
 		parent, _ := v.Schema.Resolve(g.path[:last])
 		return !jsonvalue.Contains(parent.List("required"), g.path[last])
-	})
+	}
+	g.emptyPasses = g.Prefixes == nil && !fieldpath.IsCollection(g.path[last]) && (crd == nil || slices.ContainsFunc(g.versions, isOptional))
+
+	if g.PortField == "" && g.syntax.Host {
+		g.PortField = g.defaultPortField(crd)
+	}
+	if g.PortField != "" {
+		written, err := fieldpath.Parse(g.PortField)
+		if err != nil {
+			return fmt.Errorf("portField: %w", err)
+		}
+		g.PortField = written[len(written)-1]
+		if g.portPath = g.path.Sibling(g.PortField); len(written) > 1 && !written.Equal(g.portPath) {
+			return errors.New("portField must be in the same object as the host")
+		}
+		if err := g.checkExists(crd, g.portPath); err != nil {
+			return err
+		}
+	}
+	return g.syntaxWithPort().Validate()
+}
+
+func (g *guard) syntaxWithPort() destination.Form {
+	syntax := g.syntax
+	syntax.PortField = g.PortField
 	return syntax
 }
 
-// rule returns all that the guard asks of a value. permitted returns the rule for a destination.
-func (g *guard) rule(permitted func(validate.Form) validate.Rule) validate.Rule {
-	var rule validate.Rule
-	if g.isDestination() {
-		rule = permitted(g.syntax())
-		if g.Prefixes != nil {
-			rule = validate.All(rule, validate.URLUnder(*g.Prefixes))
-		}
-		if length, ok := g.schemaLimit(g.path, "maxLength"); ok && length > 0 {
-			rule = validate.All(rule, validate.Length(0, length))
+// defaultPortField does not let the guess change a profile, which must mean the same without a CRD.
+func (g *guard) defaultPortField(crd *CRD) string {
+	if crd != nil && g.foundBy != foundByProfile {
+		if portField, guessed := crd.portFields[g.path.String()]; guessed {
+			return portField
 		}
 	}
-	if g.Pattern != "" {
-		pattern := validate.Pattern(g.Pattern, "text that matches "+g.Pattern)
-		if g.isDestination() {
-			pattern = validate.AnyOf(rule, pattern)
-		}
-		rule = pattern
+	// The keys of a map have no descriptions to go by, but "host" and "port" belong together.
+	name := g.path[len(g.path)-1]
+	if (name == "host" || name == "hostname") && (crd == nil || len(crd.versionsWith(g.path.Sibling("port"))) > 0) {
+		return "port"
 	}
-	if g.Forbidden {
-		rule = validate.Forbidden()
-	}
-	if g.Immutable {
-		rule = validate.All(rule, validate.Immutable())
-	}
-	return rule
+	return ""
 }
 
-// schemaLimit returns the greatest value of a keyword such as maxItems at path, if every version has it.
-func (g *guard) schemaLimit(path fieldpath.Path, keyword string) (limit int, ok bool) {
-	for _, v := range g.versions {
-		node, _ := v.Schema.Resolve(path)
-		value, ok := node[keyword].(int64)
-		if !ok {
-			return 0, false
+func (g *guard) setConditions(crd *CRD) error {
+	for i, written := range []map[string]Values{g.When, g.Unless} {
+		for _, path := range slices.Sorted(maps.Keys(written)) {
+			c, err := admissionpolicy.NewCondition(path, written[path], i == 1)
+			if err != nil || len(c.Values) == 0 {
+				return fmt.Errorf("the condition on %s: %w", path, cmp.Or(err, errors.New("the list is empty")))
+			}
+			if err := cmp.Or(g.checkExists(crd, c.Path), c.CheckApplies(g.path), g.checkCanHold(c)); err != nil {
+				return err
+			}
+			g.conditions = append(g.conditions, c)
 		}
-		limit = max(limit, int(value))
 	}
-	return limit, true
-}
-
-// declare returns rule on path, for the versions that the guard applies to.
-func (g *guard) declare(path fieldpath.Path, rule validate.Rule) validate.Declaration {
-	d := validate.Field(path.String(), rule)
 	if len(g.skipped) > 0 {
-		d = d.Unless("apiVersion", g.skipped...)
+		g.conditions = append(g.conditions, admissionpolicy.Condition{Path: fieldpath.Path{"apiVersion"}, Values: g.skipped, Negated: true})
 	}
-	return d
+	return nil
 }
 
-// withConditions returns d with the guard's When and Unless.
-func (g *guard) withConditions(d validate.Declaration) validate.Declaration {
-	for _, path := range slices.Sorted(maps.Keys(g.When)) {
-		d = d.When(path, g.When[path]...)
+// checkExists reports another field that g reads and the CRD lacks. A profile is
+// for several releases of an operator, so for it that field is simply missing.
+func (g *guard) checkExists(crd *CRD, path fieldpath.Path) error {
+	if crd != nil && g.foundBy != foundByProfile && len(crd.versionsWith(path)) == 0 {
+		return crd.explainMissing(path)
 	}
-	for _, path := range slices.Sorted(maps.Keys(g.Unless)) {
-		d = d.Unless(path, g.Unless[path]...)
-	}
-	return d
+	return nil
 }
 
-// fitsVersion reports whether v has every field that g reads.
-func (g *guard) fitsVersion(v crdschema.Version) bool {
-	lacks := func(path fieldpath.Path) bool {
-		_, missing := v.Schema.Resolve(path)
-		return missing != nil
+// checkCanHold reports a condition that fits the schema of no version.
+func (g *guard) checkCanHold(c admissionpolicy.Condition) (err error) {
+	for _, v := range g.versions {
+		node, _ := v.Schema.Resolve(c.Path)
+		value, impossible := c.ImpossibleValue(node)
+		switch {
+		case node.Type() == jsonvalue.List || node.Type() == jsonvalue.Object:
+			err = fmt.Errorf("%s: a rule depends on its value, but in the CRD the field is %s", c.Path, node.Type())
+		case impossible && g.foundBy != foundByProfile:
+			err = fmt.Errorf("%s: a rule applies when it is %q, which the CRD does not permit; correct the value", c.Path, value)
+		default:
+			return nil
+		}
 	}
-	isV := func(other crdschema.Version) bool { return other.Name == v.Name }
-	return slices.ContainsFunc(g.versions, isV) && !slices.ContainsFunc(g.others, lacks)
+	return err
+}
+
+// readPaths returns the paths of the field and of the others that g reads.
+func (g *guard) readPaths() []fieldpath.Path {
+	paths := []fieldpath.Path{g.path}
+	if g.portPath != nil {
+		paths = append(paths, g.portPath)
+	}
+	for _, c := range g.conditions {
+		paths = append(paths, c.Path)
+	}
+	return paths
+}
+
+// excludes reports whether no destination can pass both g and other, which have the same path.
+func (g *guard) excludes(other *guard) bool {
+	appliesWhenever := func(a, b *guard) bool {
+		return !slices.ContainsFunc(a.conditions, func(c admissionpolicy.Condition) bool { return !slices.ContainsFunc(b.conditions, c.Equal) })
+	}
+	if g.test != testDestination || other.test != testDestination || g.pattern != nil || other.pattern != nil ||
+		!appliesWhenever(g, other) && !appliesWhenever(other, g) {
+		return false
+	}
+	a, b := g.syntax, other.syntax
+	shareScheme := len(a.Schemes) == 0 || len(b.Schemes) == 0 || slices.ContainsFunc(a.Schemes, func(s string) bool { return slices.Contains(b.Schemes, s) })
+	overlap := a.URL && b.URL && shareScheme || a.HostPort && b.HostPort || a.Host && b.Host
+	return !overlap
 }

@@ -53,7 +53,14 @@ func generate(t *testing.T, crdFile string, entries ...string) (*admission.Resul
 	return admission.Generate(readCRDs(t, crdFile), listed, &opts)
 }
 
-func readCRDs(t *testing.T, file string) []admission.CRD {
+func fieldsOf(t *testing.T, entries ...string) []admission.Field {
+	t.Helper()
+	fields, err := admission.ParseFields([]byte("fields:\n- " + strings.Join(entries, "\n- ")))
+	require.NoError(t, err)
+	return fields
+}
+
+func readCRDs(t testing.TB, file string) []admission.CRD {
 	t.Helper()
 	objects, err := manifest.Read(strings.NewReader(file))
 	require.NoError(t, err)

@@ -14,10 +14,49 @@ import (
 	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/netutil"
-	"github.com/dialfence/dialfence/validate"
 )
 
-const maxSentence = 500
+const maxSentence = 700
+
+// say adds a sentence, unless the Result has it already.
+func (gen *generator) say(sentences *[]string, format string, args ...any) {
+	if sentence := text.Safe(fmt.Sprintf(format, args...), maxSentence); !gen.said[sentence] {
+		gen.said[sentence] = true
+		*sentences = append(*sentences, sentence)
+	}
+}
+
+// describe says what the guards of a kind check, and what they leave open.
+func (gen *generator) describe(k *kindGuards) {
+	kind := k.crd.definition.Kind
+	for _, found := range k.crd.found {
+		path, err := fieldpath.Parse(found.Path)
+		switch inside := k.root.find(path); {
+		case k.accountsFor(found):
+		case found.Role == audit.Destination:
+			gen.say(&gen.Uncovered, "%s %s: it looks like a destination, and is not among the guarded fields", kind, found.Path)
+			gen.say(&gen.Unguarded, "%s %s", kind, found.Path)
+		case err == nil && inside != nil && len(inside.steps) > 0:
+			gen.say(&gen.Uncovered, "%s %s: only the guarded keys and fields inside it are checked; another may name a destination", kind, found.Path)
+		default:
+			gen.say(&gen.Uncovered, "%s %s: %s", kind, found.Path, found.Note)
+		}
+	}
+	for _, g := range k.guards {
+		gen.say(&gen.Guarded, "%s %s: %s", kind, g.path, g.describe())
+		if conditions := conditionsOf(k.root.find(g.path).guards); conditions != "" {
+			gen.say(&gen.Uncovered, "%s %s: it is checked%s", kind, g.path, conditions)
+		}
+		if value, refused := g.refusedDefault(gen.policy); refused {
+			gen.say(&gen.Warnings, "%s %s: the policy refuses the CRD's default, %s, so a resource that leaves the field out is refused too", kind, g.path, value)
+		}
+	}
+	for _, g := range k.implicit {
+		if g.test == testSize {
+			gen.say(&gen.Limits, "%s %s has no maxItems, so the policy limits it to %d items", kind, g.path, g.limit)
+		}
+	}
+}
 
 // describe returns text such as "url-or-host (a bare host is on port 443), immutable".
 func (g *guard) describe() string {
@@ -43,68 +82,46 @@ func (g *guard) describe() string {
 	if len(g.skipped) > 0 {
 		description += "; not in " + strings.Join(g.skipped, " or ") + ", where the field has another shape"
 	}
-	return text.Safe(description, maxSentence)
+	return description
 }
 
 func (g *guard) describePort() string {
 	switch port := cmp.Or(g.Port, 443); {
-	case !g.syntax().Host:
+	case !g.syntax.Host:
 		return ""
 	case g.PortField != "":
-		return fmt.Sprintf(" (a bare host is on the port in %s, or else %d)", g.path.Sibling(g.PortField), port)
+		return fmt.Sprintf(" (a bare host is on the port in %s, or else %d)", g.portPath, port)
 	default:
 		return fmt.Sprintf(" (a bare host is on port %d)", port)
 	}
 }
 
-// refusedDefault returns the CRD's default for the field, if rule is sure to refuse it outside every scope.
-func (g *guard) refusedDefault(rule validate.Rule) (quoted string, refused bool) {
+// conditionText returns text such as ` unless spec.type is "googlepubsub"`, or "".
+func (g *guard) conditionText() string {
+	var b strings.Builder
+	for i, conditions := range []map[string]Values{g.When, g.Unless} {
+		for _, path := range slices.Sorted(maps.Keys(conditions)) {
+			fmt.Fprintf(&b, " %s %s is %s", []string{"when", "unless"}[i], path, conditions[path].describe())
+		}
+	}
+	return b.String()
+}
+
+// refusedDefault returns the CRD's default for the field, if g is sure to refuse it outside every scope.
+func (g *guard) refusedDefault(policy *netutil.Policy) (quoted string, refused bool) {
 	node, _ := g.versions[0].Schema.Resolve(g.path)
-	value := node["default"]
-	if value == nil || g.PortField != "" || len(rule.Check(nil, value)) == 0 {
+	if node["default"] == nil || g.portPath != nil {
 		return "", false
 	}
-	return text.Quote(fmt.Sprint(value)), true
+	w := walker{policy: policy, hasCRD: true, places: []place{{}}}
+	w.check(g, node["default"])
+	return text.Quote(fmt.Sprint(node["default"])), slices.ContainsFunc(w.values, func(v Value) bool { return v.Reason != "" })
 }
 
-// confines reports whether g limits where the operator connects. Immutable alone does not.
-func (g *guard) confines() bool { return g.isDestination() || g.Pattern != "" || g.Forbidden }
-
-// uncoveredFields describes the fields that can lead to a destination in spite of guards.
-func uncoveredFields(crd *CRD, guards []*guard) []string {
-	var sentences []string
-	add := func(path, reason string) {
-		addOnce(&sentences, "%s", text.Safe(crd.definition.Kind+" "+path+": "+reason, maxSentence))
-	}
-	for _, found := range crd.found {
-		path, _ := fieldpath.Parse(found.Path) // a path that cannot be written has no guard
-		switch {
-		case slices.ContainsFunc(guards, func(g *guard) bool { return g.covers(path) }):
-		case found.Role == audit.Destination:
-			add(found.Path, "it looks like a destination, and is not among the guarded fields")
-		case slices.ContainsFunc(guards, func(g *guard) bool { return len(g.path) > len(path) && g.path.HasPrefix(path) }):
-			add(found.Path, "only the guarded keys and fields inside it are checked; another may name a destination")
-		default:
-			add(found.Path, found.Note)
-		}
-	}
-	for _, g := range guards {
-		if conditions := conditionsOn(g.path, guards); conditions != "" {
-			add(g.path.String(), "it is checked"+conditions)
-		}
-	}
-	return sentences
-}
-
-// covers reports whether g restricts the field at path, at least under its conditions.
-func (g *guard) covers(path fieldpath.Path) bool {
-	return g.Forbidden && path.HasPrefix(g.path) || g.confines() && (path.Equal(g.path) || path.With(fieldpath.EachValue).Equal(g.path))
-}
-
-// conditionsOn describes the conditions under which guards restrict the field at
-// path. It returns "" if they always do, or never.
-func conditionsOn(path fieldpath.Path, guards []*guard) string {
-	guards = slices.DeleteFunc(slices.Clone(guards), func(g *guard) bool { return !g.covers(path) })
+// conditionsOf describes the conditions under which the guards of one path restrict
+// it. It returns "" if they always do, or never.
+func conditionsOf(guards []*guard) string {
+	guards = slices.DeleteFunc(slices.Clone(guards), func(g *guard) bool { return !g.needsString() && !g.Forbidden })
 	var alternatives []string
 	for _, g := range guards {
 		if len(g.When)+len(g.Unless) == 0 || slices.ContainsFunc(guards, g.isComplementOf) {

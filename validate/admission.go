@@ -9,7 +9,10 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/dialfence/dialfence/internal/admissionpolicy"
+	"github.com/dialfence/dialfence/internal/crdschema"
 )
 
 // AdmissionOptions are the settings of [Resource.Admission].
@@ -25,9 +28,9 @@ type AdmissionOptions struct {
 	// NamespaceSelector limits the binding to some namespaces. The default is all.
 	NamespaceSelector *metav1.LabelSelector
 
-	// CRD is the kind's CustomResourceDefinition, in YAML or JSON. With it, a
-	// misspelt path or Kind is an error; without it, such a policy admits everything.
-	// It also shows whether the result needs an [Admission.VersionGuard].
+	// CRD is the kind's CustomResourceDefinition, in YAML or JSON. Only a built-in
+	// kind can do without it. The declared paths are checked against it, since a
+	// misspelt one would check nothing.
 	CRD []byte
 
 	// IgnoreCostLimits generates the policy even if the largest valid object could
@@ -36,26 +39,25 @@ type AdmissionOptions struct {
 	IgnoreCostLimits bool
 }
 
-// Admission is a ValidatingAdmissionPolicy with its binding. Both must be
-// installed, in Kubernetes 1.31 or later.
+// Admission is what to install, in Kubernetes 1.31 or later.
 type Admission struct {
+	// Objects are a ValidatingAdmissionPolicy and its binding. If the policy relies
+	// on the conversion to one version, a second pair follows, which refuses every
+	// change once an upgrade has removed that version. Install them all.
+	Objects []runtime.Object
+
+	// Policy and Binding point to the Objects if those are one pair. Otherwise they
+	// are nil, so that no program installs half of the result.
 	Policy  *admissionv1.ValidatingAdmissionPolicy
 	Binding *admissionv1.ValidatingAdmissionPolicyBinding
-
-	// VersionGuard, if it is not nil, must be installed too. Policy then sees each object
-	// converted to the declared version, and stops matching if an upgrade removes that
-	// version. VersionGuard matches only from then on, and refuses what Policy might have.
-	//
-	// It is nil for a stable version of a built-in kind, and if [AdmissionOptions.CRD]
-	// shows that Policy can check the same paths in every version.
-	VersionGuard *Admission
 }
 
+// YAML returns the Objects as one file for kubectl apply.
+func (a Admission) YAML() ([]byte, error) { return admissionpolicy.YAML(a.Objects) }
+
 // Admission returns the policy that has the API server do what
-// [Resource.CheckUpdate] does, on create and on update. opts may be nil.
-//
-// It covers every version of the kind, also after an upgrade removes the declared
-// one. That may take a second policy, [Admission.VersionGuard], which [Admission.YAML] includes.
+// [Resource.CheckUpdate] does, on create and on update, in every version of the
+// kind. For a built-in kind, opts may be nil.
 //
 // It is an error if a list is too large for CEL, or if the largest valid object
 // could exceed the API server's cost limits ([ErrCostLimit]). The error names the
@@ -72,80 +74,50 @@ func (r *Resource) Admission(opts *AdmissionOptions) (Admission, error) {
 }
 
 func (r *Resource) admission(opts *AdmissionOptions) (Admission, error) {
-	name := cmp.Or(opts.Name, strings.TrimSuffix(r.kind.Plural+"."+r.kind.Group, "."))
-	versions, err := r.compareVersions(opts.CRD)
-	if err != nil {
+	k := r.kind
+	w := policyWriter{resource: r, ignoreCost: opts.IgnoreCostLimits, Policy: admissionpolicy.Policy{
+		Name:  cmp.Or(opts.Name, strings.TrimSuffix(k.Plural+"."+k.Group, ".")),
+		Group: k.Group, Version: k.Version, Kind: k.Kind, Plural: k.Plural, Roots: r.roots,
+		Removable: !k.isBuiltIn() || strings.Contains(k.Version, "alpha") || strings.Contains(k.Version, "beta"),
+		Actions:   opts.Actions, NamespaceSelector: opts.NamespaceSelector,
+	}}
+	if err := w.write(); err != nil {
 		return Admission{}, err
 	}
-	w := policyWriter{resource: r, ignoreCost: opts.IgnoreCostLimits}
-	if err := errors.Join(opts.validate(name), w.write()); err != nil {
-		return Admission{}, err
-	}
 
-	version := r.kind.Version
-	if versions == versionsAlike {
-		version = anyVersion
-	}
-	a := opts.bind(name, admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: r.kind.match(version),
-		Variables:        w.variables,
-		Validations:      w.validations,
-	})
-	if size := a.Policy.Size(); size > maxPolicyBytes {
-		return Admission{}, fmt.Errorf("its %d bytes are too many to store; shorten its lists", size)
-	}
-	if versions != versionsAlike && !r.kind.isStableBuiltIn() {
-		guardName := versionGuardName(name)
-		a.VersionGuard = new(opts.bind(guardName, r.versionGuard(guardName, versions, &a.Policy.Spec)))
-	}
-	return a, nil
-}
-
-func (opts *AdmissionOptions) actions() []admissionv1.ValidationAction {
-	if len(opts.Actions) == 0 {
-		return []admissionv1.ValidationAction{admissionv1.Deny}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(opts.Actions)))
-}
-
-func (opts *AdmissionOptions) validate(name string) error {
-	var errs []error
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		errs = append(errs, fmt.Errorf("%q is not a Kubernetes object name", clip(name)))
-	}
-	actions := opts.actions()
-	for _, action := range actions {
-		if action != admissionv1.Deny && action != admissionv1.Warn && action != admissionv1.Audit {
-			errs = append(errs, fmt.Errorf("the action %q is not Deny, Warn or Audit", clip(string(action))))
+	var declared crdschema.Node
+	switch {
+	case opts.CRD != nil:
+		crd, root, err := r.readMatchingCRD(opts.CRD)
+		if err != nil {
+			return Admission{}, err
 		}
+		if declared = root; !r.needsConversion(crd, root) {
+			w.Version = admissionpolicy.AnyVersion
+		}
+	case !k.isBuiltIn():
+		return Admission{}, errors.New("set AdmissionOptions.CRD to the kind's CustomResourceDefinition; without it, a misspelt path or plural would check nothing")
 	}
-	if slices.Contains(actions, admissionv1.Deny) && slices.Contains(actions, admissionv1.Warn) {
-		errs = append(errs, errors.New("a binding cannot both Deny and Warn; choose one"))
+	if err := w.writeSpellings(declared); err != nil {
+		return Admission{}, err
 	}
-	if _, err := metav1.LabelSelectorAsSelector(opts.NamespaceSelector); err != nil {
-		errs = append(errs, fmt.Errorf("the namespace selector: %w", err))
-	}
-	return errors.Join(errs...)
+	built, err := w.Build()
+	return Admission(built), err
 }
 
-// bind returns a policy that fails closed, with its binding.
-func (opts *AdmissionOptions) bind(name string, spec admissionv1.ValidatingAdmissionPolicySpec) Admission {
-	version := admissionv1.SchemeGroupVersion.String()
-	spec.FailurePolicy = new(admissionv1.Fail)
-	a := Admission{
-		Policy: &admissionv1.ValidatingAdmissionPolicy{
-			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingAdmissionPolicy"},
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec:       spec,
-		},
-		Binding: &admissionv1.ValidatingAdmissionPolicyBinding{
-			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "ValidatingAdmissionPolicyBinding"},
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: name, ValidationActions: opts.actions()},
-		},
-	}
-	if opts.NamespaceSelector != nil {
-		a.Binding.Spec.MatchResources = &admissionv1.MatchResources{NamespaceSelector: opts.NamespaceSelector.DeepCopy()}
-	}
-	return a
+// builtInGroups are the API groups of Kubernetes itself.
+var builtInGroups = []string{
+	"", "apps", "autoscaling", "batch", "policy",
+	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "certificates.k8s.io",
+	"coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io", "networking.k8s.io",
+	"node.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io",
+}
+
+func (k Kind) isBuiltIn() bool { return slices.Contains(builtInGroups, k.Group) }
+
+// needsConversion reports whether another served version can set a checked field under another path.
+func (r *Resource) needsConversion(crd *crdschema.CRD, declared crdschema.Node) bool {
+	return crd.HasConversionWebhook() && slices.ContainsFunc(crd.Versions, func(v crdschema.Version) bool {
+		return v.Served && (len(r.checkMismatches(v.Schema)) > 0 || v.Schema.HasFieldsBeyond(declared))
+	})
 }

@@ -17,7 +17,6 @@ const (
 	maxExpressionCost = 1_000_000  // of one expression, at run time
 	maxTotalCost      = 10_000_000 // of all expressions of a policy, or of a CRD
 	maxRequestBytes   = 3 << 20    // and so the size of a value that has no limit
-	maxPolicyBytes    = 1 << 20    // etcd stores 1.5 MiB, managed fields included
 )
 
 // stepCost is an upper bound on the cost of reaching one value and binding it to a name.
@@ -37,7 +36,7 @@ func fixedCost(cost int) func(int) int { return func(int) int { return cost } }
 func (c *check) valueCost(expr string, size int) int {
 	cost := stepCost * len(c.path)
 	for _, cond := range c.inputs.conditions {
-		cost += stepCost*len(cond.path) + 10*len(cond.values)
+		cost += stepCost*len(cond.Path) + 10*len(cond.Values)
 	}
 	if c.cel.cost != nil {
 		return cost + c.cel.cost(size)

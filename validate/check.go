@@ -1,8 +1,12 @@
 package validate
 
 import (
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dialfence/dialfence/internal/admissionpolicy"
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
@@ -98,8 +102,8 @@ type checkInputs struct {
 	watched []string
 	derived func(v any) any
 
-	sibling    string      // a field beside the value, which it gets as location.sibling
-	conditions []condition // on other fields; it applies only while all of them hold
+	sibling    string                      // a field beside the value, which it gets as location.sibling
+	conditions []admissionpolicy.Condition // on other fields; it applies only while all of them hold
 }
 
 // A location is where a value was found.
@@ -149,7 +153,7 @@ func (c *check) siblingPath() fieldpath.Path {
 func (c *check) dependencies() []fieldpath.Path {
 	var paths []fieldpath.Path
 	for _, cond := range c.inputs.conditions {
-		paths = append(paths, cond.path)
+		paths = append(paths, cond.Path)
 	}
 	if sibling := c.siblingPath(); sibling != nil {
 		paths = append(paths, sibling)
@@ -157,19 +161,55 @@ func (c *check) dependencies() []fieldpath.Path {
 	return paths
 }
 
-// sharedDepth returns the depth of the innermost object that holds both c's
-// value and the field at dependency. The field is read from that object, so that
-// within a list it is the field of the same item.
-func (c *check) sharedDepth(dependency fieldpath.Path) int {
-	return c.path.CommonSteps(dependency[:len(dependency)-1])
-}
-
 // dependsOnFieldBelow reports whether c reads another field of an object that is deeper than depth.
 func (c *check) dependsOnFieldBelow(depth int) bool {
 	for _, dependency := range c.dependencies() {
-		if c.sharedDepth(dependency) > depth {
+		if c.path.SharedDepth(dependency) > depth {
 			return true
 		}
 	}
 	return false
+}
+
+// A celEnv is the place for which a check writes its CEL: an admission policy,
+// where values have no static type, or a CRD, where they have that of the schema.
+type celEnv struct {
+	node crdschema.Node // in a CRD, the schema of the value; nil in a policy
+
+	// In a policy, defineVariable names a large constant so that it is written
+	// once, and sibling is the expression for the value of checkInputs.sibling.
+	defineVariable func(name, expr string) string
+	sibling        string
+
+	err error // set by a check that cannot be written
+}
+
+// constant returns an expression for the value of expr.
+func (env *celEnv) constant(name, expr string) string {
+	if env.defineVariable == nil {
+		return expr
+	}
+	return env.defineVariable(name, expr)
+}
+
+// isSet returns the condition that the field name of v is present and not empty.
+func (env *celEnv) isSet(v, name string) string {
+	if env.node == nil {
+		return "!(" + celexpr.IsEmpty(celexpr.Get(v, name)) + ")"
+	}
+	selected := v + "." + celexpr.Property(name)
+	switch node := env.node.Child(name); node.Type() {
+	case jsonvalue.List:
+		return fmt.Sprintf("(has(%s) && size(%[1]s) > 0)", selected)
+	case jsonvalue.String, jsonvalue.String | jsonvalue.Integer:
+		if !node.HasTypedFormat() {
+			return fmt.Sprintf("(has(%s) && %[1]s != '')", selected)
+		}
+	}
+	return "has(" + selected + ")"
+}
+
+// simpleCEL is a condition that needs no celEnv and has a fixed cost.
+func simpleCEL(cost int, write func(v string) string) celCondition {
+	return celCondition{write: func(_ *celEnv, v string) string { return write(v) }, cost: fixedCost(cost)}
 }

@@ -3,11 +3,19 @@ package validate
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dialfence/dialfence/internal/admissionpolicy"
+	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/fieldpath"
+	"github.com/dialfence/dialfence/internal/jsonvalue"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -38,6 +46,8 @@ type Resource struct {
 	kind         Kind
 	declarations []Declaration
 	checks       []check          // with paths from the root of the object
+	spellings    []check          // that no field which the checks read is there in another case
+	all          []check          // checks and spellings
 	roots        []fieldpath.Path // the top-level fields, and the fields of the metadata, that the checks read
 }
 
@@ -55,6 +65,8 @@ func Declare(kind Kind, fields ...Declaration) (*Resource, error) {
 		return nil, fmt.Errorf("declaring %s: %w", kind.Kind, err)
 	}
 	r.checks = mergeChecks(r.checks)
+	r.spellings = spellingChecks(r.checks)
+	r.all = slices.Concat(r.checks, r.spellings)
 	return r, nil
 }
 
@@ -88,23 +100,47 @@ func (r *Resource) add(d Declaration) (err error) {
 	r.checks = append(r.checks, checks...)
 
 	if !d.isStatus {
-		r.addRoot(d.path)
+		r.roots = admissionpolicy.AddRoot(r.roots, d.path)
 	}
 	for _, c := range checks {
 		for _, dependency := range c.dependencies() {
-			r.addRoot(dependency)
+			r.roots = admissionpolicy.AddRoot(r.roots, dependency)
 		}
 	}
 	return nil
 }
 
-func (r *Resource) addRoot(p fieldpath.Path) {
-	root := p[:1]
-	if root[0] == "metadata" {
-		root = p[:2]
+// spellingChecks returns a check for each object in which checks read a field by
+// name, that it does not have that name in another case.
+func spellingChecks(checks []check) []check {
+	var paths []fieldpath.Path
+	for _, c := range checks {
+		paths = append(append(paths, c.readPaths()...), c.dependencies()...)
 	}
-	if !slices.ContainsFunc(r.roots, root.HasPrefix) {
-		r.roots = append(r.roots, root)
+	var spellings []check
+	for _, object := range admissionpolicy.NamedFields(paths) {
+		if len(object.Path) > 0 {
+			spellings = append(spellings, spellingCheck(object.Path, object.Names))
+		}
+	}
+	return spellings
+}
+
+func spellingCheck(path fieldpath.Path, names []string) check {
+	const message = "has a key that differs only in case from one that is checked, and a program may read it in that one's place; correct or remove it"
+	return check{
+		path:  path,
+		types: jsonvalue.Any,
+		text:  checkText{message: message},
+		validate: func(v any, at location) field.ErrorList {
+			if admissionpolicy.HasCaseVariant(v, names) {
+				return field.ErrorList{field.Forbidden(at.path, message)}
+			}
+			return nil
+		},
+		cel: celCondition{write: func(_ *celEnv, v string) string {
+			return fmt.Sprintf("type(%s) != map || !%[1]s.exists(k, %s)", v, admissionpolicy.CELIsCaseVariant("k", celexpr.Quote(admissionpolicy.NamesPattern(names))))
+		}},
 	}
 }
 
@@ -136,4 +172,63 @@ func (r *Resource) flowsTo(p fieldpath.Path) string {
 		return d.flowsTo
 	}
 	return ""
+}
+
+// Check returns every error of obj, which is typed or unstructured. A typed
+// object is checked as it would be sent, so an empty field with omitempty is
+// missing. Defaults are not applied: the API server has done that. An object
+// that says it is of another kind gives an internal error. A key that differs only
+// in case from a field with a rule is refused, since encoding/json would read it as that field.
+func (r *Resource) Check(obj runtime.Object) field.ErrorList {
+	return r.CheckUpdate(obj, nil)
+}
+
+// CheckUpdate is [Resource.Check] for an update from old, which may be nil.
+//
+// A value that has not changed is not refused again, so an object from before a
+// rule can still lose its finalizer. That holds for a field, for a map entry and
+// its fields, and for an item that the old list had at any position. An item that
+// has changed counts as new, with all its fields. So does a value whose rule
+// depends on another field, if that field has changed.
+//
+// As in the API server, a changed object must have its [Required] fields, and
+// all items of a changed list must be within their lengths, ranges and enums.
+func (r *Resource) CheckUpdate(obj, old runtime.Object) field.ErrorList {
+	v, err := r.checkedParts(obj)
+	if err == nil && v == nil {
+		err = errors.New("the object is nil")
+	}
+	before, oldErr := r.checkedParts(old)
+	if err = errors.Join(err, oldErr); err != nil {
+		return field.ErrorList{field.InternalError(field.NewPath(r.kind.Kind), err)}
+	}
+	namespace, _ := jsonvalue.Get(v, "metadata", "namespace").(string)
+	return runChecks(r.all, v, before, location{namespace: namespace})
+}
+
+// checkedParts returns the parts of obj that the checks read, or nil for a nil object.
+func (r *Resource) checkedParts(obj runtime.Object) (any, error) {
+	if value := reflect.ValueOf(obj); obj == nil || value.Kind() == reflect.Pointer && value.IsNil() {
+		return nil, nil
+	}
+	if kind := obj.GetObjectKind().GroupVersionKind().Kind; kind != "" && kind != r.kind.Kind {
+		return nil, fmt.Errorf("the object is a %s, but the rules are for a %s", text.Quote(kind), r.kind.Kind)
+	}
+	if _, isObject := obj.(metav1.Object); !isObject && meta.IsListType(obj) {
+		return nil, errors.New("the object is a list; check each of its items")
+	}
+	whole, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return nil, err
+	}
+	metadata := map[string]any{}
+	parts := map[string]any{"metadata": metadata}
+	for _, root := range r.roots {
+		if root[0] == "metadata" {
+			metadata[root[1]] = jsonvalue.Get(whole, root...)
+		} else {
+			parts[root[0]] = whole[root[0]]
+		}
+	}
+	return jsonvalue.Normalize(parts)
 }

@@ -37,9 +37,9 @@ func runAdmission(t *testing.T, policy string, args ...string) result {
 
 func TestAdmissionPrintsAPolicyAndItsBinding(t *testing.T) {
 	for _, format := range []string{"yaml", "json"} {
-		r := runAdmission(t, "posture: AllowlistOnly\nallow: [hooks.example.com]", "-o", format, "--action", "warn", "--namespace-selector", "tenant!=admin")
+		r := runAdmission(t, "posture: AllowlistOnly\nallow: [hooks.example.com]", "-o", format, "--action", "warn,audit", "--namespace-selector", "tenant!=admin")
 		require.Equal(t, exitOK, r.status, r.stderr)
-		require.Contains(t, r.stderr, "guarded: Hook spec.url: url\n")
+		require.Contains(t, r.stderr, "guarded: Hook spec.url: url-or-host")
 		require.NotContains(t, r.stderr, "warning")
 
 		objects, err := manifest.Read(strings.NewReader(r.stdout))
@@ -49,17 +49,21 @@ func TestAdmissionPrintsAPolicyAndItsBinding(t *testing.T) {
 		var binding admissionv1.ValidatingAdmissionPolicyBinding
 		require.NoError(t, objects[1].DecodeStrict(&binding))
 		require.Equal(t, objects[0].Name, binding.Spec.PolicyName)
-		require.Equal(t, []admissionv1.ValidationAction{admissionv1.Warn}, binding.Spec.ValidationActions)
+		require.Equal(t, []admissionv1.ValidationAction{admissionv1.Audit, admissionv1.Warn}, binding.Spec.ValidationActions)
 		require.EqualValues(t, "NotIn", binding.Spec.MatchResources.NamespaceSelector.MatchExpressions[0].Operator)
 	}
 }
 
 func TestAdmissionSaysWhatItLeavesOpen(t *testing.T) {
 	r := runAdmission(t, "posture: PublicOnly", "--field", "spec.sinks[].brokers=brokers", "--max-items", "5")
-	require.Equal(t, exitOK, r.status, r.stderr)
+	require.Equal(t, exitFinding, r.status, r.stderr)
+	require.Contains(t, r.stdout, "kind: ValidatingAdmissionPolicyBinding")
 	require.Contains(t, r.stderr, "limit: Hook spec.sinks has no maxItems, so the policy limits it to 5 items\n")
 	require.Contains(t, r.stderr, "uncovered: Hook spec.url: ")
 	require.Contains(t, r.stderr, "warning: the posture PublicOnly lets unlisted names through")
+
+	r = runAdmission(t, "posture: PublicOnly", "--field", "spec.sinks[].brokers", "--adjust", writeFile(t, "adjust.yaml", "fields: [{path: spec.url, ignore: true}]"))
+	require.Equal(t, exitOK, r.status, r.stderr)
 }
 
 func TestAdmissionRefusesBadInput(t *testing.T) {
@@ -69,6 +73,9 @@ func TestAdmissionRefusesBadInput(t *testing.T) {
 	runAdmission(t, policy, "--fields", writeFile(t, "empty.yaml", "")).requireBadInput(t, "empty.yaml: it lists no field")
 	runAdmission(t, policy, "--field", "spec.uri").requireBadInput(t, "--field: spec.uri: ")
 	runAdmission(t, policy, "--field", "spec.url=uri").requireBadInput(t, `"uri" is not a form`)
+	runAdmission(t, policy, "--action", "block").requireBadInput(t, "choose among deny, warn and audit")
+	runAdmission(t, policy, "--action", "warn,deny").requireBadInput(t, "both Deny and Warn")
+	runAdmission(t, policy, "--help-text", strings.Repeat("a", 1001)).requireBadInput(t, "the help text")
 	runAdmission(t, policy, "--max-items", "0").requireBadInput(t, "--max-items")
 	runAdmission(t, policy, "--namespace-selector", "a=(").requireBadInput(t, "--namespace-selector")
 	runAdmission(t, policy, "more.yaml").requireBadInput(t, "put --crd before each file")

@@ -46,7 +46,7 @@ func bindAdmissionPolicy(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		return printManifests(stdout, generated.Policy, generated.Binding)
+		return printManifests(stdout, generated.Objects...)
 	}
 }
 

@@ -68,6 +68,14 @@ func Let(name, expr, body string) string {
 	return "[" + expr + "].all(" + name + ", " + body + ")"
 }
 
+// Bind is [Let] for a body of any type.
+func Bind(name, expr, body string) string {
+	return "[" + expr + "].map(" + name + ", " + body + ")[0]"
+}
+
+// OrNull turns an optional into its value, or null.
+const OrNull = ".orValue(dyn(null))"
+
 // Optional returns the field of v that names lead to, as a CEL optional. It is
 // for an admission policy, where values have no static type.
 func Optional(v string, names ...string) string {
@@ -86,7 +94,7 @@ func Get(v string, names ...string) string {
 	if len(names) == 0 {
 		return v
 	}
-	return Optional(v, names...) + ".orValue(dyn(null))"
+	return Optional(v, names...) + OrNull
 }
 
 // IsEmpty returns the condition that v, which has no static type, is null, an

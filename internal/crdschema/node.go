@@ -92,6 +92,22 @@ func (n Node) Walk(p fieldpath.Path, visit func(fieldpath.Path, Node)) {
 	}
 }
 
+// HasFieldsBeyond reports whether n, the schema of one version, has a field outside
+// the status that other lacks. A conversion webhook may move its value to any field of other.
+func (n Node) HasFieldsBeyond(other Node) (found bool) {
+	n.Walk(nil, func(p fieldpath.Path, _ Node) {
+		_, missing := other.Resolve(p)
+		found = found || missing != nil && p[0] != "status"
+	})
+	return found
+}
+
+// KeepsUnknownKeys reports whether the object at p can have keys that the schema does not name.
+func (n Node) KeepsUnknownKeys(p fieldpath.Path) bool {
+	node, missing := n.Resolve(p)
+	return n == nil || missing == nil && (node == nil || node.IsFreeForm() || node.IsMap())
+}
+
 // Type returns the JSON types that n permits.
 func (n Node) Type() jsonvalue.Type {
 	if n["x-kubernetes-int-or-string"] == true {

@@ -115,10 +115,12 @@ func (p Path) HasPrefix(prefix Path) bool {
 	return len(p) >= len(prefix) && prefix.Equal(p[:len(prefix)])
 }
 
-// CommonSteps returns how many steps p and other share at their start.
-func (p Path) CommonSteps(other Path) int {
+// SharedDepth returns the depth of the innermost object that holds both the value
+// at p and the field at other. A rule on p reads the field from that object, so
+// that within a list it is the field of the same item.
+func (p Path) SharedDepth(other Path) int {
 	n := 0
-	for n < len(p) && n < len(other) && p[n] == other[n] {
+	for n < len(p) && n < len(other)-1 && p[n] == other[n] {
 		n++
 	}
 	return n

@@ -2,6 +2,8 @@ package admission
 
 import (
 	"bytes"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -21,14 +23,39 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/manifest"
-	"github.com/dialfence/dialfence/test/interop/apiserver"
 	"github.com/dialfence/dialfence/validate"
 )
 
+// newest and oldest start, on first use, the two API servers that all tests share.
+var (
+	newest = shareServer("KUBEBUILDER_ASSETS")
+	oldest = shareServer("DIALFENCE_OLDEST_KUBE_ASSETS")
+)
+
+// cleanups run after the last test.
+var cleanups struct {
+	sync.Mutex
+	funcs []func() error
+}
+
+func cleanUpAtExit(f func() error) {
+	cleanups.Lock()
+	defer cleanups.Unlock()
+	cleanups.funcs = append(cleanups.funcs, f)
+}
+
 func TestMain(m *testing.M) {
 	log.SetLogger(log.Log.WithSink(log.NullLogSink{})) // not safe to call from parallel tests
-	m.Run()
+	status := m.Run()
+	for _, cleanUp := range cleanups.funcs {
+		if err := cleanUp(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			status = 1
+		}
+	}
+	os.Exit(status)
 }
 
 // A server is a real kube-apiserver.
@@ -46,11 +73,29 @@ func (s *server) HandleWarningHeader(_ int, _, text string) {
 	s.warnings = append(s.warnings, text)
 }
 
-// startServer starts the kube-apiserver in the folder assets, with the namespaces of the tests.
-func startServer(t *testing.T, assets string) *server {
-	env := &envtest.Environment{}
+// shareServer returns a function for the kube-apiserver in the folder that an environment variable names.
+func shareServer(variable string) func(*testing.T) *server {
+	var once sync.Once
+	var s *server
+	return func(t *testing.T) *server {
+		t.Helper()
+		assets, etcdAssets := testenv.Path(t, variable), testenv.KubeAssets(t)
+		once.Do(func() { s = startServer(t, assets, etcdAssets) })
+		require.NotNil(t, s, "the API server did not start")
+		return s
+	}
+}
+
+// startServer starts a kube-apiserver with the namespaces of the tests.
+func startServer(t *testing.T, assets, etcdAssets string) *server {
+	env := &envtest.Environment{
+		BinaryAssetsDirectory: etcdAssets, UseExistingCluster: new(false),
+		ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: time.Minute,
+	}
 	env.ControlPlane.GetAPIServer().Path = filepath.Join(assets, "kube-apiserver")
-	apiserver.Start(t, env)
+	cleanUpAtExit(env.Stop) // first, because a failed Start can leave etcd running
+	_, err := env.Start()
+	require.NoError(t, err)
 	version, err := discovery.NewDiscoveryClientForConfigOrDie(env.Config).ServerVersion()
 	require.NoError(t, err)
 
@@ -112,10 +157,8 @@ func (s *server) installCRD(t *testing.T, kind validate.Kind, manifest []byte) *
 
 func (s *server) installPolicy(t *testing.T, a validate.Admission) {
 	t.Helper()
-	require.NoError(t, s.Create(t.Context(), a.Policy))
-	require.NoError(t, s.Create(t.Context(), a.Binding))
-	if a.VersionGuard != nil {
-		s.installPolicy(t, *a.VersionGuard)
+	for _, obj := range a.Objects {
+		require.NoError(t, s.Create(t.Context(), obj.(client.Object)))
 	}
 }
 

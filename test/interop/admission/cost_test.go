@@ -19,7 +19,7 @@ import (
 func largest(t *testing.T, kind v.Kind, most int, c func(n int) ruleCase) int {
 	t.Helper()
 	n := sort.Search(most, func(i int) bool {
-		_, err := declare(t, kind, c(i+1)).Admission(nil)
+		_, err := admissionOf(t, kind, c(i+1))
 		return err != nil
 	})
 	require.Positive(t, n)
@@ -106,7 +106,7 @@ func (s *server) guard(t *testing.T, kind v.Kind, c ruleCase) *v.Resource {
 	rules := declare(t, kind, c, canary)
 	patched, err := rules.PatchCRD(bareCRD(kind, c, canary))
 	require.NoError(t, err)
-	a, err := rules.Admission(nil)
+	a, err := admissionOf(t, kind, c, canary)
 	require.NoError(t, err)
 	s.installPolicy(t, a)
 	s.installCRD(t, kind, patched)
@@ -134,7 +134,7 @@ func (s *server) testLargestLists(t *testing.T) {
 		const step = 250
 		n := step * largest(t, kind, 16, func(steps int) ruleCase { return sized(step * steps) })
 		t.Logf("%d entries such as %s fit", n, entry(n-1))
-		_, err := declare(t, kind, sized(n+step)).Admission(nil)
+		_, err := admissionOf(t, kind, sized(n+step))
 		require.ErrorContains(t, err, "too large for CEL")
 
 		s.guard(t, kind, sized(n))

@@ -32,6 +32,12 @@ func declare(t *testing.T, kind validate.Kind, cases ...ruleCase) *validate.Reso
 	return rules
 }
 
+// admissionOf returns the policy for the rules of cases.
+func admissionOf(t *testing.T, kind validate.Kind, cases ...ruleCase) (validate.Admission, error) {
+	t.Helper()
+	return declare(t, kind, cases...).Admission(&validate.AdmissionOptions{CRD: bareCRD(kind, cases...)})
+}
+
 // bareCRD has a field for each case, and no rule.
 func bareCRD(kind validate.Kind, cases ...ruleCase) []byte {
 	var properties []string

@@ -33,11 +33,9 @@ const (
 
 // compilePolicy returns the verdict of a policy, by the API server's own validator.
 // It has only the libraries that Kubernetes 1.31 offers to a new expression.
-func compilePolicy(t *testing.T, rules *validate.Resource) func(obj, old *unstructured.Unstructured) error {
+func compilePolicy(t *testing.T, policy *admissionv1.ValidatingAdmissionPolicy) func(obj, old *unstructured.Unstructured) error {
 	t.Helper()
-	generated, err := rules.Admission(nil)
-	require.NoError(t, err)
-	spec := generated.Policy.Spec
+	spec := policy.Spec
 
 	compiler, err := plugincel.NewCompositedCompiler(environment.MustBaseEnvSet(version.MajorMinor(1, 30)))
 	require.NoError(t, err)
@@ -121,7 +119,9 @@ func TestEveryRuleAgreesWithItsCEL(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			rules := declare(t, kind, c)
-			policy := compilePolicy(t, rules)
+			a, err := admissionOf(t, kind, c)
+			require.NoError(t, err)
+			policy := compilePolicy(t, a.Policy)
 			patched, err := rules.PatchCRD(bareCRD(kind, c))
 			require.NoError(t, err)
 			crd, inCRD := compileCRD(t, patched), c.asInCRD(t)
@@ -155,8 +155,10 @@ func TestEveryRuleAgreesWithItsCEL(t *testing.T) {
 
 func TestAnEntryOfAnotherTypeCanBeRepaired(t *testing.T) {
 	kind := kindNamed("Sample")
-	policy := compilePolicy(t, declare(t, kind, ruleCase{name: "pools", rule: validate.All(
-		validate.MaxItems(3), validate.Values(validate.At("db", validate.At("host", validate.Host()))))}))
+	a, err := admissionOf(t, kind, ruleCase{name: "pools", schema: freeForm, rule: validate.All(
+		validate.MaxItems(3), validate.Values(validate.At("db", validate.At("host", validate.Host()))))})
+	require.NoError(t, err)
+	policy := compilePolicy(t, a.Policy)
 	with := func(entry any) *unstructured.Unstructured {
 		return object(kind, "default", "pools", map[string]any{"a": entry})
 	}
@@ -164,5 +166,22 @@ func TestAnEntryOfAnotherTypeCanBeRepaired(t *testing.T) {
 	for _, old := range []any{"text", int64(1), []any{"x"}, db([]any{"x"}), db(true)} {
 		require.NoError(t, policy(with(db(map[string]any{"host": "db.example"})), with(old)))
 		require.Error(t, policy(with(db(map[string]any{"host": "127.1"})), with(old)))
+	}
+}
+
+const freeForm = "{type: object, x-kubernetes-preserve-unknown-fields: true}"
+
+func TestAKeyInAnotherCaseIsRefused(t *testing.T) {
+	kind := kindNamed("Sample")
+	for _, schema := range []string{freeForm, textMap} {
+		c := ruleCase{name: "config", schema: schema, rule: validate.At("hosts", validate.HostPort())}
+		a, err := admissionOf(t, kind, c)
+		require.NoError(t, err)
+		rules, policy := declare(t, kind, c), compilePolicy(t, a.Policy)
+		for key, valid := range map[string]bool{"hosts": true, "HOST": true, "Hosts": false, "ho\u017fts": false} {
+			obj := object(kind, "default", c.name, map[string]any{key: "a:1"})
+			require.Equal(t, valid, c.requireAgreement(t, rules, obj, nil, policy(obj, nil)), key)
+			require.NoError(t, policy(obj, obj))
+		}
 	}
 }

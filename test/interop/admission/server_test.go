@@ -20,13 +20,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dialfence/dialfence/denycode"
-	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/validate"
 )
 
 func TestOnARealAPIServer(t *testing.T) {
 	t.Parallel()
-	s := startServer(t, testenv.KubeAssets(t))
+	s := newest(t)
 	t.Run("every rule agrees", func(t *testing.T) { s.testAgreement(t, 100) })
 	t.Run("a value on which CEL fails holds no finalizer", s.testFailingCEL)
 	t.Run("an almost whole number is no integer", s.testAlmostWholeNumbers)
@@ -34,7 +33,6 @@ func TestOnARealAPIServer(t *testing.T) {
 	t.Run("the largest lists fit", s.testLargestLists)
 	t.Run("the policy outlives the declared version", s.testVersionRemoved)
 	t.Run("versions with other fields are converted", s.testConvertedVersions)
-	t.Run("a later version's new fields are refused", s.testUndeclaredFields)
 	t.Run("the command confines other operators", s.testCommand)
 	t.Run("a binding can warn, in some namespaces, on a built-in kind", s.testWarning)
 }
@@ -43,13 +41,12 @@ func TestOnARealAPIServer(t *testing.T) {
 // promises. It refuses some CEL that a newer library accepts in its name.
 func TestOnTheOldestAPIServer(t *testing.T) {
 	t.Parallel()
-	s := startServer(t, testenv.Path(t, "DIALFENCE_OLDEST_KUBE_ASSETS"))
+	s := oldest(t)
 	require.Equal(t, "31", s.minorVersion)
 
 	t.Run("every rule agrees", func(t *testing.T) { s.testAgreement(t, 20) })
 	t.Run("a value on which CEL fails holds no finalizer", s.testFailingCEL)
 	t.Run("versions with other fields are converted", s.testConvertedVersions)
-	t.Run("a later version's new fields are refused", s.testUndeclaredFields)
 	t.Run("the examples' manifests install", s.testExampleManifests)
 }
 
@@ -104,9 +101,8 @@ func (s *server) testAgreement(t *testing.T, samples int) {
 	}
 
 	for _, c := range cases {
-		a, err := declare(t, byPolicy, c).Admission(&validate.AdmissionOptions{Name: "rule-" + strings.ToLower(c.name)})
+		a, err := declare(t, byPolicy, c).Admission(&validate.AdmissionOptions{CRD: bareCRD(byPolicy, c), Name: "rule-" + strings.ToLower(c.name)})
 		require.NoError(t, err)
-		a.VersionGuard = nil // it would only double the number of policies to compile
 		a.Binding.Spec.MatchResources = &admissionv1.MatchResources{ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"rule": c.name}}}
 		s.installPolicy(t, a)
 	}
@@ -193,7 +189,7 @@ func (s *server) testFailingCEL(t *testing.T) {
 	}
 
 	rules := declare(t, kind, cases...)
-	a, err := rules.Admission(nil)
+	a, err := admissionOf(t, kind, cases...)
 	require.NoError(t, err)
 	s.installPolicy(t, a)
 	disordered := object(kind, "default", "pair", map[string]any{"A": one, "B": one})
@@ -222,7 +218,7 @@ func (s *server) testAlmostWholeNumbers(t *testing.T) {
 	patched, err := rules.PatchCRD(bareCRD(kind, cases...))
 	require.NoError(t, err)
 	s.installCRD(t, kind, patched)
-	a, err := rules.Admission(nil)
+	a, err := admissionOf(t, kind, cases...)
 	require.NoError(t, err)
 	s.installPolicy(t, a)
 	for _, c := range cases {

@@ -36,43 +36,26 @@ func (s *server) removeV1(t *testing.T, crd *apiextensionsv1.CustomResourceDefin
 	require.NoError(t, s.Patch(t.Context(), crd, client.MergeFrom(original)))
 }
 
-// withAndWithoutCRD runs test twice, each time for a kind of its own. install
-// installs the policy of some rules, which the second time is given their CRD.
-func (s *server) withAndWithoutCRD(t *testing.T, name string, test func(t *testing.T, v1, v2 validate.Kind, install policyInstaller)) {
-	for _, suffix := range []string{"WithoutCRD", "WithCRD"} {
-		t.Run(suffix, func(t *testing.T) {
-			v1 := kindNamed(name + suffix)
-			v2 := v1
-			v2.Version = "v2"
-			test(t, v1, v2, func(rules *validate.Resource, crd *apiextensionsv1.CustomResourceDefinition) {
-				var opts validate.AdmissionOptions
-				var err error
-				if suffix == "WithCRD" {
-					opts.CRD, err = json.Marshal(crd)
-					require.NoError(t, err)
-				}
-				a, err := rules.Admission(&opts)
-				require.NoError(t, err)
-				s.installPolicy(t, a)
-			})
-		})
-	}
+// installWithPolicy installs a CRD and the policy of its rules.
+func (s *server) installWithPolicy(t *testing.T, crd *apiextensionsv1.CustomResourceDefinition, rules *validate.Resource) {
+	data, err := json.Marshal(crd)
+	require.NoError(t, err)
+	a, err := rules.Admission(&validate.AdmissionOptions{CRD: data})
+	require.NoError(t, err)
+	s.installPolicy(t, a)
+	require.NoError(t, s.Create(t.Context(), crd))
 }
 
-type policyInstaller func(*validate.Resource, *apiextensionsv1.CustomResourceDefinition)
+func versionsOf(name string) (v1, v2 validate.Kind) {
+	v1, v2 = kindNamed(name), kindNamed(name)
+	v2.Version = "v2"
+	return v1, v2
+}
 
 func (s *server) testVersionRemoved(t *testing.T) {
-	s.withAndWithoutCRD(t, "Upgraded", s.removeAlikeVersion)
-}
-
-func (s *server) testConvertedVersions(t *testing.T) {
-	s.withAndWithoutCRD(t, "Converted", s.removeConvertedVersion)
-}
-
-func (s *server) removeAlikeVersion(t *testing.T, v1, v2 validate.Kind, install policyInstaller) {
+	v1, v2 := versionsOf("Upgraded")
 	crd, rules := twoVersions(t, v1, "target")
-	install(rules, crd)
-	require.NoError(t, s.Create(t.Context(), crd))
+	s.installWithPolicy(t, crd, rules)
 	s.awaitRefusal(t, object(v1, "default", "target", "a b"), "must be host:port")
 
 	s.removeV1(t, crd)
@@ -81,11 +64,11 @@ func (s *server) removeAlikeVersion(t *testing.T, v1, v2 validate.Kind, install 
 	require.NoError(t, s.dryRun(t, object(v2, "default", "target", "a:1")))
 }
 
-func (s *server) removeConvertedVersion(t *testing.T, v1, v2 validate.Kind, install policyInstaller) {
+func (s *server) testConvertedVersions(t *testing.T) {
+	v1, v2 := versionsOf("Converted")
 	crd, rules := twoVersions(t, v1, "endpoint")
 	crd.Spec.Conversion = startConversionWebhook(t)
-	install(rules, crd)
-	require.NoError(t, s.Create(t.Context(), crd))
+	s.installWithPolicy(t, crd, rules)
 
 	s.awaitRefusal(t, object(v2, "default", "endpoint", "a b"), "must be host:port")
 	stored := object(v2, "default", "endpoint", "a:1")
@@ -103,31 +86,6 @@ func (s *server) removeConvertedVersion(t *testing.T, v1, v2 validate.Kind, inst
 	require.NoError(t, s.Update(t.Context(), stored))
 	stored.Object["spec"] = invalid.Object["spec"]
 	require.ErrorContains(t, s.Update(t.Context(), stored), "was written for version v1")
-}
-
-// testUndeclaredFields has a policy for v1, and a CRD that has only a free-form v2.
-func (s *server) testUndeclaredFields(t *testing.T) {
-	v1 := kindNamed("Moved")
-	a, err := validate.MustDeclare(v1,
-		validate.Field("spec.x.backends", validate.MaxItems(2), validate.Each(validate.At("host", validate.Host()))),
-		validate.Field("spec.x.pools", validate.MaxItems(2), validate.Values(validate.At("host", validate.Host()))),
-		validate.Field("spec.x.labels", validate.MaxItems(2), validate.Labels()),
-		validate.Field("spec.x.tls.serverName", validate.Host()).Unless("spec.x.tls.off", "true"),
-		validate.Field("spec.x.config", validate.PassThrough("the agent validates it")),
-	).Admission(nil)
-	require.NoError(t, err)
-	s.installPolicy(t, a)
-	crd := decodeCRD(t, bareCRD(v1, ruleCase{name: "x", schema: "{type: object, x-kubernetes-preserve-unknown-fields: true}"}))
-	crd.Spec.Versions[0].Name = "v2"
-	require.NoError(t, s.Create(t.Context(), crd))
-
-	kind := operatorKind{v1.Group + "/v2", v1.Kind, "{x: {%s}}"}
-	s.requireVerdicts(t, kind,
-		[]string{"", "backends: [{host: a}], pools: {a: {host: a}}, labels: {a: b}, tls: {serverName: a, 'off': false}, config: {any: thing}"},
-		[]string{"backends: [{host: 'a b'}]", "pools: {a: {host: 'a b'}}"})
-	for _, moved := range []string{"servers: []", "backends: [{address: a}]", "backends: [a]", "pools: {a: {address: a}}", "tls: {sni: a}", "tls: a"} {
-		require.ErrorContains(t, s.dryRun(t, kind.object(t, "default", moved)), "was written for version v1", moved)
-	}
 }
 
 // startConversionWebhook serves the conversion between spec.target of v1 and spec.endpoint of v2.

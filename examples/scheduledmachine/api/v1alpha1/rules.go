@@ -19,9 +19,13 @@ var (
 // Rules returns the rules of a ScheduledMachine. clusters binds each namespace
 // to the clusters that it may name; with no bindings, any may name any.
 func Rules(clusters map[string][]string) (*v.Resource, error) {
+	var bound v.Rule
+	if len(clusters) > 0 {
+		bound = v.PerNamespace(clusters)
+	}
 	return v.Declare(Kind,
 		v.Field("spec", v.Required()).FlowsTo("the controller"),
-		v.Field("spec.clusterName", v.Required(), v.Length(1, 63), v.LabelValue(), v.PerNamespace(clusters)).
+		v.Field("spec.clusterName", v.Required(), v.Length(1, 63), v.LabelValue(), bound).
 			FlowsTo("a label on each Machine, metric labels, logs"),
 		v.Field("spec.killSwitch", v.Bool()).FlowsTo("the state machine"),
 		v.Field("spec.priority", v.Range(0, 255)).FlowsTo("assignment to an instance"),

@@ -1,20 +1,99 @@
 package validate
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dialfence/dialfence/internal/admissionpolicy"
 	"github.com/dialfence/dialfence/internal/celexpr"
+	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
 )
 
-const (
-	celObject    = "dyn(object)"
-	celOldObject = "dyn(oldObject)"
-)
+// A policyWriter turns checks into the variables and validations of an admission policy.
+type policyWriter struct {
+	admissionpolicy.Policy
+	resource   *Resource
+	ignoreCost bool
+	cost       int
+}
+
+var errNoValidation = errors.New("no rule can be checked at admission")
+
+func (w *policyWriter) write() error {
+	var errs []error
+	for i := range w.resource.checks {
+		if c := &w.resource.checks[i]; c.cel.write != nil {
+			errs = append(errs, w.add(c, !w.ignoreCost))
+		}
+	}
+	switch err := errors.Join(errs...); {
+	case err != nil:
+		return err
+	case len(w.Validations) == 0:
+		return errNoValidation
+	case w.cost > maxTotalCost:
+		return fmt.Errorf("the rules together %w; lower the largest Length and MaxItems", ErrCostLimit)
+	}
+	return nil
+}
+
+// writeSpellings adds the spelling checks that the API server does not make
+// needless by pruning unknown keys. root is nil for a built-in kind.
+func (w *policyWriter) writeSpellings(root crdschema.Node) error {
+	var errs []error
+	for i := range w.resource.spellings {
+		if c := &w.resource.spellings[i]; root.KeepsUnknownKeys(c.path) {
+			errs = append(errs, w.add(c, false)) // no rule need limit the number of keys
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// add adds the validation for c.
+func (w *policyWriter) add(c *check, countCost bool) error {
+	firstVariable := len(w.Variables)
+	b := newValidationBuilder(w, c)
+	v := b.build()
+	if b.env.err != nil {
+		return fmt.Errorf("%s: %w", c.path, b.env.err)
+	}
+	if b.condition == "true" {
+		w.Variables = w.Variables[:firstVariable]
+		return nil
+	}
+	v.Message = describePath(c.path) + ": " + c.text.message + c.conditionText()
+	v.Reason = new(metav1.StatusReasonInvalid)
+
+	longest := max(utf8.RuneCountInString(v.Expression), utf8.RuneCountInString(v.MessageExpression))
+	for _, variable := range w.Variables[firstVariable:] {
+		longest = max(longest, len(variable.Expression))
+	}
+	if longest > celexpr.MaxLength {
+		return fmt.Errorf("%s: %w", c.path, errTooLarge(c.text.summary))
+	}
+	w.Validations = append(w.Validations, v)
+
+	if !countCost {
+		return nil
+	}
+	cost, err := w.resource.worstCost(c, b.condition)
+	w.cost += 2 * cost // the API server evaluates the message even when the value is valid
+	return err
+}
+
+func errTooLarge(summary string) error {
+	return fmt.Errorf("the list behind %q is too large for CEL, which takes %d characters; shorten it, or enforce it at run time only", summary, celexpr.MaxLength)
+}
+
+func describePath(p fieldpath.Path) string { return cmp.Or(p.String(), "the object") }
 
 // A validationBuilder writes one check as a validation of an admission policy.
 // It is check_run.go in CEL.
@@ -31,21 +110,21 @@ type validationBuilder struct {
 }
 
 func newValidationBuilder(w *policyWriter, c *check) *validationBuilder {
-	b := &validationBuilder{check: c, env: celEnv{defineVariable: w.defineVariable}, oldObject: celOldObject}
+	b := &validationBuilder{check: c, env: celEnv{defineVariable: w.Define}, oldObject: admissionpolicy.OldObject}
 	b.fields, b.rest = c.path.CutAtCollection()
 
 	// A change to a dependency inside a list or map changes its element, and needs no test here.
 	var unchanged []string
 	for _, p := range c.dependencies() {
-		if c.sharedDepth(p) <= len(b.fields) {
-			unchanged = append(unchanged, fmt.Sprintf("[%s] == [%s]", celexpr.Get(celObject, p...), celexpr.Get(celOldObject, p...)))
+		if c.path.SharedDepth(p) <= len(b.fields) {
+			unchanged = append(unchanged, fmt.Sprintf("[%s] == [%s]", celexpr.Get(admissionpolicy.Object, p...), celexpr.Get(admissionpolicy.OldObject, p...)))
 		}
 	}
 	if len(unchanged) > 0 {
-		b.oldObject = "(" + strings.Join(unchanged, " && ") + " ? " + celOldObject + " : dyn(null))"
+		b.oldObject = "(" + strings.Join(unchanged, " && ") + " ? " + admissionpolicy.OldObject + " : dyn(null))"
 	}
-	if sibling := c.siblingPath(); sibling != nil && c.sharedDepth(sibling) <= len(b.fields) {
-		b.env.sibling = celexpr.Get(celObject, sibling...)
+	if sibling := c.siblingPath(); sibling != nil && c.path.SharedDepth(sibling) <= len(b.fields) {
+		b.env.sibling = celexpr.Get(admissionpolicy.Object, sibling...)
 	}
 	return b
 }
@@ -53,7 +132,7 @@ func newValidationBuilder(w *policyWriter, c *check) *validationBuilder {
 func (b *validationBuilder) build() admissionv1.Validation {
 	switch {
 	case b.kind == immutableCheck:
-		pair := b.env.constant(b.path.String()+"_versions", "["+celexpr.Get(celObject, b.path...)+", "+celexpr.Get(celOldObject, b.path...)+"]")
+		pair := b.env.constant(b.path.String()+"_versions", "["+celexpr.Get(admissionpolicy.Object, b.path...)+", "+celexpr.Get(admissionpolicy.OldObject, b.path...)+"]")
 		return admissionv1.Validation{Expression: "oldObject == null || " + b.writeCondition(pair)}
 	case len(b.rest) == 0:
 		return b.forOneValue()
@@ -109,11 +188,11 @@ func (b *validationBuilder) changedValue() string {
 		tests[1] = fmt.Sprintf("(%s == null || %s.exists(k, v[?k] != %[1]s[?k]))", old, celexpr.List(b.inputs.watched, celexpr.Quote))
 	}
 	for _, cond := range b.inputs.conditions {
-		if b.sharedDepth(cond.path) <= len(b.fields) {
-			tests = append(tests, cond.cel(celexpr.Get(celObject, cond.path...)))
+		if b.path.SharedDepth(cond.Path) <= len(b.fields) {
+			tests = append(tests, cond.CEL(celexpr.Get(admissionpolicy.Object, cond.Path...)))
 		}
 	}
-	return b.env.constant(describePath(b.fields), "["+celexpr.Get(celObject, b.fields...)+"].filter(v, "+strings.Join(tests, " && ")+")")
+	return b.env.constant(describePath(b.fields), "["+celexpr.Get(admissionpolicy.Object, b.fields...)+"].filter(v, "+strings.Join(tests, " && ")+")")
 }
 
 // changedElements returns the list of the items, or of the keys, that need
@@ -163,13 +242,13 @@ func (b *validationBuilder) entryChanged(entry string) string {
 // allWithin returns the condition that the check passes on every value within v,
 // which is depth steps along its path and inside a collection.
 func (b *validationBuilder) allWithin(depth int, v string) string {
-	if sibling := b.siblingPath(); sibling != nil && b.sharedDepth(sibling) == depth {
+	if sibling := b.siblingPath(); sibling != nil && b.path.SharedDepth(sibling) == depth {
 		b.env.sibling = celexpr.Get(v, sibling[depth:]...)
 	}
 	var exempt string
 	for _, cond := range b.inputs.conditions {
-		if b.sharedDepth(cond.path) == depth {
-			exempt += "!(" + cond.cel(celexpr.Get(v, cond.path[depth:]...)) + ") || "
+		if b.path.SharedDepth(cond.Path) == depth {
+			exempt += "!(" + cond.CEL(celexpr.Get(v, cond.Path[depth:]...)) + ") || "
 		}
 	}
 	if depth == len(b.path) {

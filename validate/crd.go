@@ -104,7 +104,6 @@ type crdPlan struct {
 	cost     int                   // of the CEL so far
 }
 
-// planCRD returns the plan for root, in which it also brings the rules of an earlier release up to date.
 func (r *Resource) planCRD(root crdschema.Node) *crdPlan {
 	plan := &crdPlan{resource: r, root: root, byNode: map[string]*nodePatch{}}
 	for i := range r.checks {
@@ -114,7 +113,6 @@ func (r *Resource) planCRD(root crdschema.Node) *crdPlan {
 			plan.at(patch.path).merge(patch)
 		}
 	}
-	plan.updateEarlierRules()
 	return plan
 }
 
@@ -141,7 +139,7 @@ func (p *crdPlan) patchFor(c *check) *nodePatch {
 	}
 
 	hasKeywords := c.crd.keywords != nil && !slices.Contains(c.path, fieldpath.EachKey)
-	if !hasKeywords || c.crd.preferCEL && !hasKeywordsOf(c, node) {
+	if !hasKeywords || c.crd.preferCEL {
 		if patch := p.celPatch(c, node); patch != nil || !hasKeywords {
 			return patch
 		}
@@ -149,4 +147,108 @@ func (p *crdPlan) patchFor(c *check) *nodePatch {
 	keywords := maps.Clone(c.crd.keywords)
 	maps.DeleteFunc(keywords, func(keyword string, _ any) bool { return !node.Applies(keyword) })
 	return &nodePatch{path: c.path, keywords: keywords}
+}
+
+// readCRD returns a CRD in YAML or JSON, and within it the schema of r's version.
+func (r *Resource) readCRD(data []byte) (*crdschema.CRD, crdschema.Node, error) {
+	crd, err := crdschema.Read(data)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the CRD: %w", err)
+	}
+	k := r.kind
+	if crd.Group != k.Group || crd.Kind != k.Kind || crd.Plural != k.Plural {
+		return nil, nil, fmt.Errorf("the CRD is for %s (%s.%s), but the declaration for %s (%s.%s)", crd.Kind, crd.Plural, crd.Group, k.Kind, k.Plural, k.Group)
+	}
+	root := crd.Schema(k.Version)
+	if root == nil {
+		return nil, nil, fmt.Errorf("the CRD has no schema for version %s", k.Version)
+	}
+	return crd, root, nil
+}
+
+// readMatchingCRD is readCRD for a CRD that must have every declared field.
+func (r *Resource) readMatchingCRD(data []byte) (*crdschema.CRD, crdschema.Node, error) {
+	crd, root, err := r.readCRD(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	return crd, root, errors.Join(r.mismatches(root)...)
+}
+
+// mismatches reports the declarations that name a field which the schema lacks,
+// or whose rules are for another type.
+func (r *Resource) mismatches(root crdschema.Node) []error {
+	m := schemaMatcher{root: root}
+	for _, d := range r.declarations {
+		m.resolve(d.path)
+	}
+	for i := range r.checks {
+		m.match(&r.checks[i])
+	}
+	return m.errs
+}
+
+// checkMismatches is mismatches for only the fields that some check reads.
+func (r *Resource) checkMismatches(root crdschema.Node) []error {
+	m := schemaMatcher{root: root}
+	for i := range r.checks {
+		m.match(&r.checks[i])
+	}
+	return m.errs
+}
+
+// A schemaMatcher collects at most one error for each path.
+type schemaMatcher struct {
+	root     crdschema.Node
+	reported []fieldpath.Path
+	errs     []error
+}
+
+func (m *schemaMatcher) report(p fieldpath.Path, problem string) {
+	if !slices.ContainsFunc(m.reported, p.Equal) {
+		m.reported = append(m.reported, p)
+		m.errs = append(m.errs, fmt.Errorf("%s: %s", p, problem))
+	}
+}
+
+// resolve returns the schema of the field at p, if it has one.
+func (m *schemaMatcher) resolve(p fieldpath.Path) crdschema.Node {
+	node, missing := m.root.Resolve(p)
+	if missing != nil {
+		m.report(missing, "is declared, but the CRD has no such field; correct the path, or generate the CRD again")
+	}
+	return node
+}
+
+func (m *schemaMatcher) match(c *check) {
+	if c.isForAbsentField(m.root) {
+		return
+	}
+	for _, dependency := range c.dependencies() {
+		if node := m.resolve(dependency); node.Type() == jsonvalue.List || node.Type() == jsonvalue.Object {
+			m.report(dependency, fmt.Sprintf("a rule depends on its value, but in the CRD the field is %s", node.Type()))
+		}
+	}
+	for _, cond := range c.inputs.conditions {
+		if value, found := cond.ImpossibleValue(m.resolve(cond.Path)); found {
+			m.report(cond.Path, fmt.Sprintf("a rule applies when it is %q, which the CRD does not permit; correct the value", clip(value)))
+		}
+	}
+	node := m.resolve(c.path)
+	if node == nil {
+		return
+	}
+	if has := node.Type(); has != jsonvalue.Any && has&^c.types != 0 {
+		m.report(c.path, fmt.Sprintf("the rule %q is for %s, but in the CRD the field is %s", c.text.summary, c.types, has))
+		return
+	}
+	for _, p := range c.readPaths() {
+		m.resolve(p)
+	}
+}
+
+// isForAbsentField reports a check on an optional field that the schema does not have.
+func (c *check) isForAbsentField(root crdschema.Node) bool {
+	node, _ := root.Resolve(c.path)
+	return c.crd.optionalField && node == nil
 }

@@ -2,10 +2,13 @@ package validate
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/dialfence/dialfence/internal/admissionpolicy"
 	"github.com/dialfence/dialfence/internal/fieldpath"
+	"github.com/dialfence/dialfence/internal/text"
 )
 
 // A Declaration is what a [Resource] knows about one field. [Field] and
@@ -14,7 +17,7 @@ type Declaration struct {
 	pathText   string
 	path       fieldpath.Path // pathText, parsed by Declare
 	rule       Rule
-	conditions []condition
+	conditions []admissionpolicy.Condition
 	flowsTo    string
 
 	isStatus  bool
@@ -71,14 +74,7 @@ func (d *Declaration) validate() error {
 	case len(d.conditions) > 0 && (d.isStatus || d.rule.waiver != nil):
 		return errors.New("When and Unless apply to rules, not to Status, PassThrough or Unchecked")
 	}
-	return errors.Join(checkMetadataPath(d.path), d.rule.err)
-}
-
-func checkMetadataPath(p fieldpath.Path) error {
-	if p[0] == "metadata" && (len(p) < 2 || !slices.Contains([]string{"name", "labels", "annotations"}, p[1])) {
-		return errors.New("of the metadata, only name, labels and annotations can have rules")
-	}
-	return nil
+	return errors.Join(admissionpolicy.CheckMetadataPath(d.path), d.rule.err)
 }
 
 // checksFromRoot returns the checks of d with paths that start at the root of the object.
@@ -102,4 +98,82 @@ func (d *Declaration) checksFromRoot() ([]check, error) {
 		}
 	}
 	return rule.checks, nil
+}
+
+// When applies the rules of d only while another field has one of values. path
+// starts at the root of the object. Within a list or a map that d's path also
+// passes through, it names the field of the same item:
+//
+//	Field("spec.triggers[].metadata.host", HostPort()).When("spec.triggers[].type", "redis")
+//
+// A boolean or an integer is compared by its text, such as "true", and a missing
+// field has the value "". With several conditions, all must hold. An update that
+// changes the other field has this one checked again. The rules are enforced by
+// the admission policy and at run time, not by the CRD.
+func (d Declaration) When(path string, values ...string) Declaration {
+	return d.withCondition(path, values, false)
+}
+
+// Unless is the opposite of [Declaration.When]: the rules apply except while the
+// other field has one of values. Prefer it for a rule that guards something,
+// since it also covers the values that a later version adds.
+func (d Declaration) Unless(path string, values ...string) Declaration {
+	return d.withCondition(path, values, true)
+}
+
+func (d Declaration) withCondition(path string, values []string, negated bool) Declaration {
+	cond, err := admissionpolicy.NewCondition(path, values, negated)
+	if err = errors.Join(err, checkStrings(values)); err != nil {
+		d.rule = All(d.rule, badRule("the condition on %s: %w", text.Quote(path), err))
+		return d
+	}
+	d.conditions = append(slices.Clip(d.conditions), cond)
+	return d
+}
+
+// addConditions makes c, whose path starts at the root of the object, apply only while conditions hold.
+func (c *check) addConditions(conditions []admissionpolicy.Condition) error {
+	if len(conditions) == 0 {
+		return nil
+	}
+	if c.kind == immutableCheck {
+		return errors.New("Immutable cannot depend on another field")
+	}
+	for _, cond := range conditions {
+		if err := cond.CheckApplies(c.path); err != nil {
+			return err
+		}
+	}
+	c.inputs.conditions = conditions
+	c.crd.keywords, c.crd.excluded = nil, true
+	return nil
+}
+
+// conditionText returns c's conditions as the end of a sentence, or "".
+func (c *check) conditionText() string {
+	var parts []string
+	for _, cond := range c.inputs.conditions {
+		word, verb := "when", "is"
+		if cond.Negated {
+			word = "unless"
+		}
+		if len(cond.Values) > 1 {
+			verb = "is one of"
+		}
+		parts = append(parts, fmt.Sprintf("%s %s %s %s", word, cond.Path, verb, joinNames(cond.Values)))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (checked " + strings.Join(parts, ", and ") + ")"
+}
+
+// appliesWhenever reports whether c is sure to apply to a value if other does.
+func (c *check) appliesWhenever(other *check) bool {
+	for _, cond := range c.inputs.conditions {
+		if !slices.ContainsFunc(other.inputs.conditions, cond.Equal) {
+			return false
+		}
+	}
+	return true
 }
