@@ -58,13 +58,15 @@ func (d *Dialer) markLookupFailure(ctx context.Context, target host.Target, err 
 	if refusal := d.checkTarget(ctx, target); refusal != nil {
 		return refusal
 	}
-	switch s := d.currentPolicy(); {
-	case s.listsName(target.Name, target.Port):
+	s := d.currentPolicy()
+	if s.listsName(target.Name, target.Port) {
 		return failure.Mark(failure.Unreachable, err)
-	case s.policy.Posture.Unlisted == everyClass:
+	}
+	// A missing name must look like a Service that exists, or a tenant could list the Services.
+	service := s.Decide(target.Name, netip.AddrPortFrom(d.shared.policy.pod.someService(), target.Port))
+	if service.Reason == ReasonPosture {
 		return failure.Mark(failure.ConnectionFailed, err)
 	}
-	// A missing name must look like a refused one, or a tenant could list the Services that exist.
 	return failure.Mark(failure.DestinationNotAllowed, err)
 }
 

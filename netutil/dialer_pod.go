@@ -11,8 +11,9 @@ import (
 
 // A pod is what a Dialer finds out about the pod that it runs in. Outside a pod it is zero.
 type pod struct {
-	networks []netip.Prefix // its own, and the API server's ClusterIP
-	search   []string       // the DNS search list
+	apiServer netip.Addr     // its ClusterIP
+	networks  []netip.Prefix // its own, and the API server's ClusterIP
+	search    []string       // the DNS search list
 }
 
 // detectPod knows a pod by the variable that the kubelet sets in every container.
@@ -30,6 +31,7 @@ func detectPod() pod {
 func newPod(apiServer string, addrs []net.Addr, resolvConf string) pod {
 	var p pod
 	if addr, err := netip.ParseAddr(apiServer); err == nil {
+		p.apiServer = addr
 		p.networks = append(p.networks, netip.PrefixFrom(addr, addr.BitLen()))
 	}
 	for _, addr := range addrs {
@@ -47,6 +49,18 @@ func newPod(apiServer string, addrs []net.Addr, resolvConf string) pod {
 		}
 	}
 	return p
+}
+
+// someService returns an address that an ordinary Service could have: one near
+// the API server's, or else near kubeadm's default for that.
+func (p *pod) someService() netip.Addr {
+	if !p.apiServer.IsValid() || Classify(p.apiServer) != Private {
+		return netip.AddrFrom4([4]byte{10, 96, 0, 129})
+	}
+	b := p.apiServer.AsSlice()
+	b[len(b)-1] ^= 0x80
+	addr, _ := netip.AddrFromSlice(b)
+	return addr
 }
 
 // ranges returns the pod's networks as Cluster.Ranges for a policy with these

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -56,5 +57,21 @@ func TestTheSearchListDoesNotLeadToADeniedName(t *testing.T) {
 		l.InPod("10.96.0.1", nil, "nameserver 10.96.0.10\nsearch infra.svc.cluster.local svc.cluster.local corp.example\n")
 		require.Error(t, dialErr(t, l.Dialer, c.target))
 		require.Equal(t, []string{c.lookup}, l.dns.Lookups())
+	}
+}
+
+func TestAMissingNameLooksLikeAServiceThatExists(t *testing.T) {
+	for _, doc := range []string{
+		`posture: PublicOnly`,
+		`posture: Unrestricted`,
+		`posture: {unlisted: Private}`,
+		`posture: Unrestricted, deny: private`,
+		`posture: Unrestricted, deny: 172.20.0.0/16`,
+		`posture: Unrestricted, deny: 172.20.0.1`,
+	} {
+		l := newLab(t, policy(t, doc))
+		l.InPod("172.20.0.1", nil, "")
+		l.dns.Set("db.shop.svc", "172.20.7.7")
+		require.Equal(t, denycode.Describe(dialErr(t, l.Dialer, "db.shop.svc:1")), denycode.Describe(dialErr(t, l.Dialer, "none.shop.svc:1")), doc)
 	}
 }
