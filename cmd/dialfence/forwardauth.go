@@ -1,32 +1,26 @@
 package main
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
-	"os"
-	"os/signal"
+	"net/netip"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dialfence/dialfence/denycode"
-	"github.com/dialfence/dialfence/internal/configfile"
+	"github.com/dialfence/dialfence/internal/httpserver"
 )
+
+const forwardAuthMaxConns = 10_000
 
 type forwardAuthCommand struct {
 	rulesPath, listen string
 	flags             filterFlags
 
-	log     *slog.Logger
-	filter  *denycode.Filter
-	applied []byte // the text of the rules in force
+	log *queuedLog
 }
 
 func newForwardAuthCommand() *cobra.Command {
@@ -57,8 +51,9 @@ the last good rules stay.`,
 	return cmd
 }
 
-func (c *forwardAuthCommand) run(cmd *cobra.Command) (err error) {
-	c.log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+func (c *forwardAuthCommand) run(cmd *cobra.Command) error {
+	c.log = startLog(cmd.ErrOrStderr(), "text", slog.LevelInfo)
+	defer c.log.Close()
 	opts, network := c.flags.options(), "tcp"
 	address, isUnix := strings.CutPrefix(c.listen, "unix:")
 	if isUnix {
@@ -67,110 +62,55 @@ func (c *forwardAuthCommand) run(cmd *cobra.Command) (err error) {
 		return errors.New("--trusted-proxies must list the proxy that asks, or every request would get 403")
 	}
 	opts.Observe = c.logRefusal
-	if c.filter, err = denycode.NewFilter(denycode.Rules{}, opts); err != nil {
+	filter, err := denycode.NewFilter(denycode.Rules{}, opts)
+	if err != nil {
 		return err
 	}
-	if err := c.apply(readFile(cmd, c.rulesPath)); err != nil {
+	files := &reloader{cmd: cmd, log: c.log.Logger}
+	err = files.load("rules", func(contents [][]byte) error {
+		rules, err := parseSourceRules(c.log.Logger, contents[0])
+		if err == nil {
+			filter.SetRules(rules)
+		}
+		return err
+	}, c.rulesPath)
+	if err != nil {
 		return err
 	}
+	defer files.start()()
 
-	// followRules listens for SIGHUP only some of the time, and it must never end the program.
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	defer signal.Stop(hangups)
-	var following sync.WaitGroup
-	defer following.Wait()
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	running, stop := untilStopped(cmd.Context())
 	defer stop()
-
-	if isUnix {
-		removeStaleSocket(address)
-	}
-	listener, err := net.Listen(network, address)
+	ln, err := listen(running, network, address)
 	if err != nil {
 		return err
 	}
-	if c.rulesPath != "-" {
-		following.Go(func() { c.followRules(ctx, cmd) })
+	handler := filter.ForwardAuth()
+	server := &httpserver.Server{
+		Handle: func(conn *httpserver.Conn, r *http.Request) bool {
+			// Only a trusted proxy may keep its connection. The range may hold tenants' pods, so each address gets a share.
+			trusted := isUnix || opts.TrustedProxies.MatchAddr(netip.AddrPortFrom(conn.Addr, 1))
+			r.Close = r.Close || !trusted || !conn.Admit(conn.Addr.String(), true)
+			return conn.Respond(r, handler)
+		},
+		MaxConns:      httpserver.FitConns(forwardAuthMaxConns, 1),
+		HeaderTimeout: 10 * time.Second,
+		IdleTimeout:   5 * time.Minute, // longer than the proxies keep an idle connection
+		Logger:        c.log.Logger,
 	}
-	return c.serve(ctx, listener)
+	c.log.Info("listening", "address", ln.Addr())
+	return serve(running, c.log.Logger, server, ln, 10*time.Second)
 }
 
-// removeStaleSocket removes a socket that nothing listens on. A killed server leaves one
-// behind, which would stop every restart.
-func removeStaleSocket(path string) {
-	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != os.ModeSocket {
-		return
-	}
-	conn, err := net.Dial("unix", path)
-	if err == nil {
-		conn.Close()
-	} else if errors.Is(err, syscall.ECONNREFUSED) {
-		_ = os.Remove(path) // if it stays, Listen reports that
-	}
-}
-
-// serve responds to the proxy until ctx ends.
-func (c *forwardAuthCommand) serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{
-		Handler:           c.filter.ForwardAuth(),
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       5 * time.Minute, // longer than the proxies keep an idle connection
-		ErrorLog:          slog.NewLogLogger(c.log.Handler(), slog.LevelWarn),
-		// Otherwise net/http responds with 200 to "OPTIONS *", whoever asks.
-		DisableGeneralOptionsHandler: true,
-	}
-	defer server.Close()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	c.log.Info("listening", "address", listener.Addr())
-
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-		defer cancel()
-		_ = server.Shutdown(grace) // Close ends what is left
-		return nil
-	}
-}
-
-// followRules applies each change to the rules file until ctx ends. SIGHUP skips the wait.
-func (c *forwardAuthCommand) followRules(ctx context.Context, cmd *cobra.Command) {
-	read := func() ([]byte, error) { return readFile(cmd, c.rulesPath) }
-	reload := func(data []byte, err error) {
-		if err := c.apply(data, err); err != nil {
-			c.log.Error("keeping the last good rules", "error", err)
-		}
-	}
-	for {
-		untilHangup, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
-		configfile.Follow(untilHangup, c.rulesPath, time.Second, reload)
-		stop()
-		if ctx.Err() != nil {
-			return
-		}
-		reload(read())
-	}
-}
-
-// apply puts the result of reading the rules file in force, unless it is already.
-func (c *forwardAuthCommand) apply(data []byte, readErr error) error {
-	if readErr != nil || c.applied != nil && bytes.Equal(data, c.applied) {
-		return readErr
-	}
-	rules, err := denycode.ParseRules(string(data))
+func parseSourceRules(log *slog.Logger, content []byte) (denycode.Rules, error) {
+	rules, err := denycode.ParseRules(string(content))
 	if err != nil {
-		return inFile(c.rulesPath, err)
+		return rules, err
 	}
-	c.filter.SetRules(rules)
-	c.applied = data
 	for _, warning := range rules.Warnings() {
-		c.log.Warn(warning)
+		log.Warn("The source rules may not do what was meant", "warning", warning)
 	}
-	c.log.Info("loaded the rules", "file", displayName(c.rulesPath))
-	return nil
+	return rules, nil
 }
 
 func (c *forwardAuthCommand) logRefusal(r *http.Request, v denycode.Verdict) {

@@ -112,7 +112,8 @@ func TestForwardAuthReloads(t *testing.T) {
 		want      int
 	}{
 		{"deny all", `keeping the last good rules.*is missing`, true, 404},
-		{"allow 10.0.0.0/8;", "nobody is refused", false, 200},
+		{"allow 192.0.2.2; deny all; allow 192.0.2.1;", `(?s)may not do what was meant.*Reloaded the rules`, false, 403},
+		{"allow 192.0.2.1; deny all;", `(?s)Reloaded the rules.*Reloaded the rules`, true, 200},
 	} {
 		require.NoError(t, os.Rename(writeFile(t, "new", step.text), rules))
 		if step.hangup {
@@ -134,5 +135,25 @@ func TestForwardAuthBadInput(t *testing.T) {
 		"absent: no such file":   {"--rules=absent", "--trusted-proxies=127.0.0.1"},
 	} {
 		runCommand(t, "", append([]string{"forward-auth"}, args...)...).requireBadInput(t, want)
+	}
+}
+
+func TestForwardAuthDoesNotWaitForAStranger(t *testing.T) {
+	s := startForwardAuth(t, "--rules", writeFile(t, "rules", "allow all;"), "--trusted-proxies=10.0.0.1")
+	for request, want := range map[string]string{
+		"GET / HTTP/1.1\r\nHost: x\r\n\r\n":                        "HTTP/1.1 403",
+		"OPTIONS * HTTP/1.1\r\nHost: x\r\n\r\n":                    "HTTP/1.1 403",
+		"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 10\r\n\r\n": "HTTP/1.1 403",
+		"GET / HTTP/1.1\r\n" + strings.Repeat("X:\r\n", 10_500):    "HTTP/1.1 431",
+	} {
+		conn, err := net.Dial(s.network, s.address)
+		require.NoError(t, err)
+		require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		_, err = io.WriteString(conn, request)
+		require.NoError(t, err)
+		response, err := io.ReadAll(conn)
+		conn.Close()
+		require.NoError(t, err)
+		require.Contains(t, string(response), want)
 	}
 }

@@ -2,16 +2,20 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -61,7 +65,7 @@ func startProxyCommand(t *testing.T, args ...string) *proxyRun {
 	go func() {
 		status <- run(ctx, append(args, "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"), nil, io.Discard, p)
 	}()
-	t.Cleanup(func() { require.Equal(t, exitOK, <-status, p.log.String()) })
+	t.Cleanup(func() { require.Equal(t, exitOK, <-status, &p.log) })
 	p.admin, p.address = "http://"+p.awaitLog(t, "Serving metrics and health checks"), p.awaitLog(t, "Listening")
 	return p
 }
@@ -164,12 +168,14 @@ func TestProxyBadInput(t *testing.T) {
 		"--listen is blank":      {policy, "--listen="},
 		"--listen: ":             {policy, "--listen=3128"},
 		"not on loopback":        {policy, "--listen=:0"},
-		`end in "deny all;"`:     {policy, "--listen=:0", "--source-rules", writeFile(t, "rules", "allow 10.0.0.0/8;")},
+		`end in "deny all;"`:     {policy, "--listen=:0", "--source-rules", writeFile(t, "rules", "allow 10.0.0.0/8; allow all;")},
 		"--credentials is blank": {policy, "--credentials="},
 		"has no credential":      {policy, "--credentials", writeFile(t, "credentials", "# none yet\n")},
 		"credentials: line 2":    {policy, "--credentials", writeFile(t, "credentials", "a:b\nhunter2\n")},
 		"credentials: line 1":    {policy, "--credentials", writeFile(t, "credentials", "a:hunter2 # the old one\n")},
 		"needs both":             {policy, "--client-ca=ca.crt"},
+		"needs --credentials":    {policy, "--all-scopes=operator"},
+		"not both":               {policy, "--audit", "--candidate-policy=candidate.yaml"},
 		"greater than 0":         {policy, "--max-conns=0"},
 		"scheme must be":         {policy, "--upstream-proxy=ftp://a:hunter2@proxy.test"},
 	} {
@@ -184,5 +190,91 @@ func TestProxyCredentialsAsPeopleSaveThem(t *testing.T) {
 		got, err := readWith(newProxyCommand(), writeFile(t, "credentials", content), parseCredentials)
 		require.NoError(t, err)
 		require.Equal(t, []egressproxy.Credential{{User: "a", Password: "b:c", Scope: "a"}}, got, "%q", content)
+	}
+}
+
+func TestProxyReloadsWhoMayUseIt(t *testing.T) {
+	server, _ := startWebServer(t)
+	oldCA, newCA := testcert.NewCA(t), testcert.NewCA(t)
+	oldCert, newCert := oldCA.Issue(t, "127.0.0.1"), newCA.Issue(t, "127.0.0.1")
+	credentials, rules := writeFile(t, "credentials", "a:old"), writeFile(t, "rules", "allow all;")
+	cert, key := writeFile(t, "tls.crt", string(oldCert.CertPEM)), writeFile(t, "tls.key", string(oldCert.KeyPEM))
+	p := startProxyCommand(t, "proxy", "--policy", writeFile(t, "policy.yaml", "allow: 127.0.0.1"),
+		"--credentials", credentials, "--source-rules", rules, "--tls-cert", cert, "--tls-key", key)
+	replace := func(path, content string) { require.NoError(t, os.Rename(writeFile(t, "new", content), path)) }
+	awaitReload := func(message string) {
+		self, err := os.FindProcess(os.Getpid())
+		require.NoError(t, err)
+		require.NoError(t, self.Signal(syscall.SIGHUP))
+		p.awaitLog(t, message)
+	}
+	statusWith := func(password string) int {
+		status, _ := fetchVia(t, &url.URL{Scheme: "https", User: url.UserPassword("a", password), Host: p.address}, newCA.ClientConfig(), server.URL)
+		return status
+	}
+
+	replace(cert, string(newCert.CertPEM))
+	awaitReload("Not reloaded; keeping the last good certificate")
+	_, metrics := fetchVia(t, nil, nil, p.admin+"/metrics")
+	require.Contains(t, metrics, `policy_file_loaded{file="certificate"} 0`)
+	replace(key, string(newCert.KeyPEM))
+	awaitReload("Reloaded the certificate")
+	require.Equal(t, http.StatusOK, statusWith("old"))
+
+	replace(credentials, "a:new")
+	awaitReload("Reloaded the credentials")
+	require.Equal(t, []int{http.StatusProxyAuthRequired, http.StatusOK}, []int{statusWith("old"), statusWith("new")})
+
+	replace(credentials, "# a:new")
+	replace(rules, "deny 10.0.0.1; allow all;")
+	awaitReload("Reloaded the source-rules")
+	require.Equal(t, http.StatusProxyAuthRequired, statusWith("new"), "removing the last password counts too")
+
+	replace(rules, "deny all code=404;")
+	require.Eventually(t, func() bool { return statusWith("new") == http.StatusNotFound }, time.Minute, 100*time.Millisecond)
+}
+
+func TestProxyWorksWhileNobodyReadsItsLog(t *testing.T) {
+	server, _ := startWebServer(t)
+	policy := writeFile(t, "policy.yaml", "allow: 127.0.0.1")
+	p := startProxyCommand(t, "proxy", "--policy", policy)
+	p.mu.Lock() // blocks Write
+	defer p.mu.Unlock()
+	status := func() int {
+		status, _ := fetchVia(t, &url.URL{Scheme: "http", Host: p.address}, nil, server.URL)
+		return status
+	}
+	require.Equal(t, http.StatusOK, status())
+	require.NoError(t, os.WriteFile(policy, []byte("allow: 127.0.0.2"), 0o600))
+	require.Eventually(t, func() bool { return status() == http.StatusForbidden }, time.Minute, 50*time.Millisecond)
+}
+
+func TestProxyAuditAndAllScopes(t *testing.T) {
+	server, _ := startWebServer(t)
+	const policy = "scopes: {team-a: 127.0.0.1, team-b: b.example}"
+	args := []string{
+		"proxy", "--policy", writeFile(t, "policy.yaml", policy), "--all-scopes=operator",
+		"--credentials", writeFile(t, "credentials", "operator:1\nteam-b:1"),
+	}
+	for mode, refusal := range map[string]int{"enforce": http.StatusForbidden, "audit": http.StatusOK} {
+		p := startProxyCommand(t, append(args, "--audit="+strconv.FormatBool(mode == "audit"))...)
+		for user, want := range map[string]int{"operator": http.StatusOK, "team-b": refusal} {
+			status, _ := fetchVia(t, &url.URL{Scheme: "http", User: url.UserPassword(user, "1"), Host: p.address}, nil, server.URL)
+			require.Equal(t, want, status, "%s, %s", mode, user)
+		}
+		_, metrics := fetchVia(t, nil, nil, p.admin+"/metrics")
+		for _, want := range []string{
+			fmt.Sprintf(`policy_info{hash="%x",mode=%q} 1`, sha256.Sum256([]byte(policy)), mode), `dropped_log_lines_total 0`,
+			`scope_requests_total{result="allowed",scope="operator"} 1`, `decisions_total{reason="class",verdict="denied"} 1`,
+		} {
+			require.Contains(t, metrics, "\ndialfence_proxy_"+want)
+		}
+		p.stop()
+		p.awaitLog(t, "Shutting down")
+		p.mu.Lock()
+		log := p.log.String()
+		p.mu.Unlock()
+		require.Regexp(t, `"level":"WARN".*"decision":\{"allowed":false,"reason":"class","addr":"127.0.0.1".*"scope":"team-b"`, log)
+		require.Equal(t, mode == "audit", strings.Contains(log, `"audit":true`))
 	}
 }

@@ -24,6 +24,7 @@ spec:
             - proxy
             - --policy=/etc/dialfence/policy/policy.yaml
             - --credentials=/etc/dialfence/secret/credentials
+            - --all-scopes=operator # it serves every tenant; admission keeps each to its own scope
             - --listen=:3128
             - --admin-listen=:9090
             - --max-conns=2000

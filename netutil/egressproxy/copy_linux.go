@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dialfence/dialfence/internal/httpserver"
 )
 
 const (
@@ -17,19 +19,19 @@ const (
 	burstGap = 100 * time.Millisecond
 )
 
-// copyStream copies src to dst until src ends. One of them is client, or TLS over it.
+// copy copies until src ends.
 //
 // io.Copy would hold a pipe or a buffer while it waits, which makes six
 // descriptors for an idle tunnel. This holds neither: it borrows a buffer when
 // there is something to read, and splices through a pipe only during a burst.
-func copyStream(dst, src net.Conn, client *clientConn) error {
-	c := socketCopier{dst: dst, src: src, rawDst: rawSocket(dst), rawSrc: rawSocket(src), client: client}
+func (s *stream) copy() error {
+	c := socketCopier{stream: s, rawSrc: rawSocket(s.src)}
 	if c.rawSrc == nil {
-		return copyBuffered(dst, src)
+		return s.copyBuffered()
 	}
 	for {
 		n, err := c.copyOnce()
-		if err == nil && n == bufferSize && c.rawDst != nil {
+		if err == nil && n == bufferSize && s.hello == nil {
 			err = c.spliceBurst()
 		}
 		if err != nil || n == 0 {
@@ -40,7 +42,7 @@ func copyStream(dst, src net.Conn, client *clientConn) error {
 
 // rawSocket returns the TCP socket of conn, or nil if bytes must go through conn's own methods.
 func rawSocket(conn net.Conn) syscall.RawConn {
-	if client, ok := conn.(*clientConn); ok {
+	if client, ok := conn.(*httpserver.Conn); ok {
 		conn = client.Conn
 	}
 	// A Dialer's connection has SetNoDelay only if it wraps a plain *net.TCPConn.
@@ -59,9 +61,8 @@ func rawSocket(conn net.Conn) syscall.RawConn {
 }
 
 type socketCopier struct {
-	dst, src       net.Conn
-	rawDst, rawSrc syscall.RawConn
-	client         *clientConn
+	*stream
+	rawSrc syscall.RawConn
 }
 
 // copyOnce waits for data and copies up to one buffer of it. It returns 0 when src ends.
@@ -80,15 +81,16 @@ func (c *socketCopier) copyOnce() (int, error) {
 		return 0, err
 	}
 	defer buffers.Put(buf)
-	c.client.markActive()
-	return n, write(c.dst, buf[:n])
+	c.client.MarkActive()
+	return n, c.write(buf[:n])
 }
 
 // spliceBurst copies inside the kernel until src pauses or ends.
 func (c *socketCopier) spliceBurst() error {
 	var pipe [2]int
-	if unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
-		return nil // out of descriptors; copyOnce carries on without a pipe
+	rawDst := rawSocket(c.dst)
+	if rawDst == nil || unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
+		return nil // copyOnce carries on without a pipe
 	}
 	defer unix.Close(pipe[0])
 	defer unix.Close(pipe[1])
@@ -106,11 +108,11 @@ func (c *socketCopier) spliceBurst() error {
 			return c.src.SetReadDeadline(time.Time{})
 		}
 		for inPipe > 0 {
-			n, err := whenReady(c.rawDst.Write, func(fd int) (int, error) { return splice(fd, pipe[0], inPipe) })
+			n, err := whenReady(rawDst.Write, func(fd int) (int, error) { return splice(fd, pipe[0], inPipe) })
 			if err != nil {
 				return errCannotWrite
 			}
-			c.client.markActive()
+			c.client.MarkActive()
 			inPipe -= n
 		}
 	}

@@ -2,7 +2,5 @@
 
 package egressproxy
 
-import "net"
-
-// copyStream copies src to dst until src ends.
-func copyStream(dst, src net.Conn, _ *clientConn) error { return copyBuffered(dst, src) }
+// copy copies until src ends.
+func (s *stream) copy() error { return s.copyBuffered() }

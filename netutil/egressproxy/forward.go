@@ -1,64 +1,71 @@
 package egressproxy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
+	"net"
 	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/dialfence/dialfence/internal/conntrack"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/httpserver"
 	"github.com/dialfence/dialfence/netutil"
 )
 
-// forward serves a request for an http URL. httputil.ReverseProxy is not used
-// because it rewrites queries and forwarding headers, and passes Upgrade on.
-func (s *Server) forward(r *request) {
-	if r.URL.Scheme != "http" || r.URL.User != nil {
-		r.report(ResultInvalid, http.StatusBadRequest, errors.New("the request is neither CONNECT nor for an http URL without user info"))
-		r.respond(http.StatusBadRequest, "http_request_error", "This is a proxy. Ask it for an http:// URL without user info, or use CONNECT.")
-		return
-	}
-	if _, err := host.URLTarget(r.URL); err != nil {
-		r.fail(fmt.Errorf("%w: %w", netutil.ErrInvalidTarget, err))
-		return
-	}
-	out := outgoing(r)
-	resp, err := s.transport(r.event.Scope).RoundTrip(out)
-	if body, ok := out.Body.(*requestBody); ok && !body.ended.Load() {
-		// To keep the connection alive, net/http would wait for the rest of the
-		// upload, and discard it, before it sent the response.
-		r.w.Header().Set("Connection", "close")
-	}
-	if err != nil {
-		r.fail(err)
-		return
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode < http.StatusOK {
-		r.fail(fmt.Errorf("the target ended with status %d, which was not asked for", resp.StatusCode))
-		return
-	}
-	r.report(ResultAllowed, resp.StatusCode, nil)
-	if err := copyResponse(r.w, resp); err != nil {
-		panic(http.ErrAbortHandler) // the only way to show the client that the body is incomplete
-	}
+// An exchange is a forwarded request and its response. httputil.ReverseProxy is
+// not used because it rewrites paths and forwarding headers, and passes Upgrade on.
+type exchange struct {
+	*request
+	raw      *rawHeader  // of the response
+	uploaded atomic.Bool // the request's body has been read to its end
 }
 
 type requestKey struct{}
 
-// outgoing returns the request to send to the target.
-func outgoing(r *request) *http.Request {
-	out := r.WithContext(context.WithValue(r.Context(), requestKey{}, r))
-	out.RequestURI, out.Close = "", false
-	if r.Body != http.NoBody {
-		out.Body = &requestBody{from: r.Body}
+// forward serves a request for an http URL.
+func (s *Server) forward(r *request) (keepAlive bool) {
+	if r.URL.Scheme != "http" || r.URL.User != nil {
+		cause := errors.New("the request is neither CONNECT nor for an http URL without user info")
+		return r.refuse(ResultInvalid, cause, "This is a proxy. Ask it for an http:// URL without user info, or use CONNECT.").sendTo(r)
 	}
-	out.Header = maps.Clone(r.Header)
+	if _, err := host.URLTarget(r.URL); err != nil {
+		return r.fail(fmt.Errorf("%w: %w", netutil.ErrInvalidTarget, err)).sendTo(r)
+	}
+	x := &exchange{request: r}
+	resp, err := s.transport(r.event.Scope).RoundTrip(x.outgoing())
+	r.Close = r.Close || !x.uploaded.Load() // the rest of the upload must not be read as a request
+	if err != nil {
+		return r.fail(err).sendTo(r)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode < http.StatusOK {
+		return r.fail(fmt.Errorf("the target ended with status %d, which was not asked for", resp.StatusCode)).sendTo(r)
+	}
+	r.report(ResultAllowed, resp.StatusCode, nil)
+	return x.copyResponse(resp)
+}
+
+// outgoing returns the request to send to the target.
+func (x *exchange) outgoing() *http.Request {
+	ctx := context.WithValue(x.conn.Context(), requestKey{}, x.request)
+	out := x.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: x.gotConn, Got1xxResponse: x.gotInterim}))
+	keepRawPath(out)
+	out.RequestURI, out.Close = "", false
+	if x.Body == http.NoBody {
+		x.finishUpload()
+	} else {
+		out.Body = upload{x}
+	}
 	removeHopByHop(out.Header)
 	if _, ok := out.Header["User-Agent"]; !ok {
 		out.Header["User-Agent"] = nil // or net/http adds its own
@@ -66,64 +73,119 @@ func outgoing(r *request) *http.Request {
 	return out
 }
 
-// A requestBody is a client's upload on its way to the target.
-type requestBody struct {
-	from  io.Reader
-	ended atomic.Bool
+// keepRawPath makes net/http send the path as the client wrote it. Given a
+// character such as "|", it would decode and encode the whole path, %2F included.
+func keepRawPath(r *http.Request) {
+	u := r.URL
+	switch {
+	case u.RawPath == "" || u.RawPath == u.EscapedPath():
+	case strings.HasPrefix(u.RawPath, "//"): // Opaque can hold it only in absolute form
+		u.Opaque = "//" + r.Host + u.RawPath
+	default:
+		u.Opaque = u.RawPath
+	}
 }
 
-func (b *requestBody) Read(p []byte) (int, error) {
-	n, err := b.from.Read(p)
-	if err == io.EOF {
-		b.ended.Store(true)
+// An upload is the body of an exchange's request, on its way to the target.
+type upload struct{ *exchange }
+
+func (u upload) Read(p []byte) (int, error) {
+	n, err := u.Body.Read(p)
+	if err == io.EOF && !u.uploaded.Load() {
+		u.finishUpload()
 	}
 	return n, err
 }
 
 // Close leaves the client's body open. Closing it would wait for the rest, and delay a refusal.
-func (b *requestBody) Close() error { return nil }
+func (upload) Close() error { return nil }
 
-func copyResponse(w http.ResponseWriter, resp *http.Response) error {
-	removeHopByHop(resp.Header)
-	header := w.Header()
-	header["Content-Type"] = nil // or net/http guesses one
-	maps.Copy(header, resp.Header)
+func (x *exchange) finishUpload() {
+	x.conn.CloseIfClientLeaves()
+	x.uploaded.Store(true)
+}
+
+func (x *exchange) gotConn(info httptrace.GotConnInfo) {
+	x.raw = &rawHeader{text: make([]byte, 0, 256)}
+	info.Conn.(*pooledConn).record.Store(x.raw)
+}
+
+func (x *exchange) gotInterim(status int, header textproto.MIMEHeader) error {
+	if !x.ProtoAtLeast(1, 1) {
+		return nil
+	}
+	removeHopByHop(http.Header(header))
+	var out bytes.Buffer
+	httpserver.WriteHeader(&out, status, http.Header(header), true)
+	return x.conn.SendHeader(out.Bytes(), status)
+}
+
+// copyResponse sends each part of the body as it arrives, so that streams work.
+func (x *exchange) copyResponse(resp *http.Response) (keepAlive bool) {
+	header := resp.Header
+	if resp.Close {
+		header["Connection"] = x.raw.connectionFields()
+	}
+	removeHopByHop(header)
 	if len(header["Proxy-Status"]) > 0 {
 		// The last member is the nearest proxy's, so the target cannot pose as this one.
 		header.Add("Proxy-Status", proxyName+"; received-status="+strconv.Itoa(resp.StatusCode))
 	}
-	w.WriteHeader(resp.StatusCode)
-	if err := copyBody(w, resp); err != nil {
-		return err
+	chunked := resp.ContentLength < 0 && resp.Body != http.NoBody && x.ProtoAtLeast(1, 1)
+	if chunked {
+		header.Set("Transfer-Encoding", "chunked")
 	}
-	for name, values := range resp.Trailer {
-		header[http.TrailerPrefix+name] = values
-	}
-	return nil
-}
 
-// copyBody sends each part of the body as it arrives, so that streams work.
-func copyBody(w http.ResponseWriter, resp *http.Response) error {
-	controller := http.NewResponseController(w)
-	if resp.ContentLength < 0 { // the first part of a stream may be long in coming
-		if err := controller.Flush(); err != nil {
-			return err
-		}
-	}
 	buf := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buf)
-	for {
-		n, readErr := resp.Body.Read(buf[:])
-		if _, err := w.Write(buf[:n]); err != nil {
-			return err
+	out := bytes.NewBuffer(buf[:0])
+	httpserver.WriteHeader(out, resp.StatusCode, header, !x.Close)
+	var err error
+	if free := out.AvailableBuffer(); resp.ContentLength > 0 && x.raw.bodyFollows {
+		var n int
+		n, err = resp.Body.Read(free[:cap(free)]) // saves a write, and does not wait
+		out.Write(free[:n])
+	}
+	if x.conn.SendHeader(out.Bytes(), resp.StatusCode) != nil {
+		return false
+	}
+	for err == nil {
+		err = copyPart(x.conn.Stream, resp.Body, buf[:], chunked)
+	}
+	if err != io.EOF {
+		if resp.ContentLength < 0 && !chunked {
+			conntrack.Abort(x.conn.Conn) // after an orderly close, the cut body would look complete
 		}
-		if readErr == io.EOF {
-			return nil
-		}
-		if err := errors.Join(readErr, controller.Flush()); err != nil {
-			return err
+		return false
+	}
+	if chunked {
+		out = bytes.NewBuffer(append(buf[:0], "0\r\n"...))
+		_ = resp.Trailer.Write(out)
+		out.WriteString("\r\n")
+		if _, err := x.conn.Stream.Write(out.Bytes()); err != nil {
+			return false
 		}
 	}
+	return !x.Close
+}
+
+// copyPart copies what one Read of src returns, in one Write.
+func copyPart(dst io.Writer, src io.Reader, buf []byte, chunked bool) error {
+	const room = len("8000\r\n") // for the size of a chunk
+	n, readErr := src.Read(buf[room : len(buf)-2])
+	if n == 0 {
+		return readErr
+	}
+	part := buf[room : room+n]
+	if chunked {
+		size := strconv.FormatInt(int64(n), 16) + "\r\n"
+		part = append(buf[room-len(size):room+n], "\r\n"...)
+		copy(part, size)
+	}
+	if _, err := dst.Write(part); err != nil {
+		return errCannotWrite
+	}
+	return readErr
 }
 
 // hopByHop lists the headers that apply to one connection only (RFC 9110, section 7.6.1).
@@ -135,10 +197,116 @@ var hopByHop = []string{
 func removeHopByHop(h http.Header) {
 	for _, line := range h["Connection"] {
 		for name := range strings.SplitSeq(line, ",") {
-			h.Del(strings.TrimSpace(name))
+			if name = http.CanonicalHeaderKey(strings.TrimSpace(name)); name != "Content-Length" { // the framing needs it
+				delete(h, name)
+			}
 		}
 	}
 	for _, name := range hopByHop {
 		delete(h, name)
 	}
+}
+
+// transport returns the connection pool of a scope. Only the admin can create a
+// scope, with a credential or a certificate, so the pools are kept.
+func (s *Server) transport(scope string) *http.Transport {
+	transport, ok := s.transports.Load(scope)
+	if !ok {
+		transport, _ = s.transports.LoadOrStore(scope, s.newTransport(scope))
+	}
+	return transport.(*http.Transport)
+}
+
+func (s *Server) newTransport(scope string) *http.Transport {
+	observe := func(ctx context.Context, d netutil.Decision) {
+		if r, ok := ctx.Value(requestKey{}).(*request); ok {
+			r.addDecision(d)
+		} else if d.Revoked {
+			s.report(Event{Result: ResultRevoked, Scope: scope, Decisions: []netutil.Decision{d}})
+		}
+	}
+	transport := s.connectingDialer(scope, observe).Transport(&http.Transport{
+		DisableCompression:     true,
+		MaxIdleConns:           100,
+		MaxIdleConnsPerHost:    32,
+		IdleConnTimeout:        min(90*time.Second, s.http.IdleTimeout),
+		MaxResponseHeaderBytes: httpserver.MaxHeaderBytes,
+	})
+	guarded := transport.DialContext
+	transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		// net/http would go on dialing after the client has left.
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(ctx.Value(requestKey{}).(*request).conn.Context(), cancel)()
+
+		if s.pooledConns.Load() >= int64(s.http.MaxConns) {
+			s.closeIdleConns() // keeps to descriptorsPerClient
+		}
+		conn, err := s.dial(ctx, scope, address, guarded)
+		if err != nil {
+			return nil, err
+		}
+		s.pooledConns.Add(1)
+		return &pooledConn{Conn: conn, onClose: sync.OnceFunc(func() { s.pooledConns.Add(-1) })}, nil
+	}
+	return transport
+}
+
+func (s *Server) closeIdleConns() {
+	for _, transport := range s.transports.Range {
+		transport.(*http.Transport).CloseIdleConnections()
+	}
+}
+
+// A pooledConn is a transport's connection to a target.
+type pooledConn struct {
+	net.Conn
+	onClose func()
+	record  atomic.Pointer[rawHeader] // nil unless a response's header is due
+}
+
+func (c *pooledConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if h := c.record.Load(); h != nil && h.add(p[:n]) {
+		c.record.Store(nil)
+	}
+	return n, err
+}
+
+func (c *pooledConn) Close() error {
+	defer c.onClose()
+	return c.Conn.Close()
+}
+
+// A rawHeader is the header of a final response as the target sent it, for what net/http does not tell.
+type rawHeader struct {
+	text        []byte
+	bodyFollows bool // more arrived with the header
+}
+
+// add takes the next bytes from the target, and reports whether the header is complete.
+func (h *rawHeader) add(p []byte) bool {
+	for line := range bytes.Lines(p) {
+		h.text, p = append(h.text, line...), p[len(line):]
+		if !bytes.HasSuffix(h.text, []byte("\n\r\n")) && !bytes.HasSuffix(h.text, []byte("\n\n")) {
+			continue
+		}
+		if _, status, _ := bytes.Cut(h.text, []byte(" ")); !bytes.HasPrefix(bytes.TrimLeft(status, " "), []byte("1")) {
+			h.bodyFollows = len(p) > 0
+			return true
+		}
+		h.text = h.text[:0] // an interim response
+	}
+	return false
+}
+
+// connectionFields returns the Connection fields. net/http drops them if one
+// says "close", although they may name other fields to remove.
+func (h *rawHeader) connectionFields() (values []string) {
+	for line := range strings.Lines(string(h.text)) {
+		if name, value, _ := strings.Cut(line, ":"); strings.EqualFold(name, "Connection") {
+			values = append(values, value)
+		}
+	}
+	return values
 }

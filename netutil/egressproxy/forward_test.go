@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -205,4 +207,87 @@ func TestABadResponseIsABadGateway(t *testing.T) {
 		require.Equal(t, http.StatusBadGateway, got.Status)
 		require.NotContains(t, got.Body, "secret")
 	}
+}
+
+func TestThePathIsForwardedAsWritten(t *testing.T) {
+	target, requests := startRawOrigin(t, "HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	chained := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{
+		Proxy: &netutil.Proxy{URL: p.ln.Addr().String(), Mode: netutil.InsecureProxyResolves},
+	}), egressproxy.Options{})
+	for path, want := range map[string]string{
+		"/a%2Fb/c|d": "", "/a|b?c|d": "", "/%41/%7e/{x}/\"y\"/é": "", "/a?": "", "//a/./b": "", "/a%20b": "", "": "/",
+		"//a%2Fb|c": "http://" + target + "//a%2Fb|c",
+	} {
+		if want == "" {
+			want = path
+		}
+		for _, via := range []*proxy{p, chained} {
+			require.Equal(t, http.StatusNoContent, via.send(t, "GET http://"+target+path+" HTTP/1.1\r\nHost: x\r\n\r\n").reply(t).Status)
+			require.Equal(t, want, (<-requests).RequestURI)
+		}
+	}
+}
+
+func TestInterimResponsesAreForwarded(t *testing.T) {
+	target, _ := startRawOrigin(t, "HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\nKeep-Alive: 5\r\n\r\n"+
+		"HTTP/1.1 200 OK\r\nConnection: close, X-Hop, Content-Length\r\nX-Hop: 1\r\nContent-Length: 2\r\n\r\nok")
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	final := reply{http.StatusOK, http.Header{"Content-Length": {"2"}}, "ok"}
+	c := p.send(t, forward(target, ""))
+	require.Equal(t, reply{http.StatusEarlyHints, http.Header{"Link": {"</a.css>"}}, ""}, c.reply(t))
+	require.Equal(t, final, c.reply(t))
+	require.Equal(t, final, p.send(t, "GET http://"+target+"/ HTTP/1.0\r\n\r\n").reply(t), "HTTP/1.0 has no interim responses")
+}
+
+func TestAClientMayHalfCloseAfterItsRequest(t *testing.T) {
+	release := make(chan struct{})
+	origin := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		<-release
+		hello(w, r)
+	})
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	c := p.send(t, forward(named("listed.test", origin.Listener), ""))
+	require.NoError(t, c.CloseWrite())
+	_, err := c.reader.Peek(2) // the proxy has seen the end of the input
+	close(release)
+	require.NoError(t, err)
+	require.Equal(t, "hello", c.reply(t).Body)
+	c.requireClosed(t)
+}
+
+func TestASlowResponseKeepsItsConnection(t *testing.T) {
+	origin := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(150 * time.Millisecond) // long enough for the proxy to watch the client
+		hello(w, r)
+	})
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	request := forward(named("listed.test", origin.Listener), "")
+	c := p.send(t, "")
+	for _, requests := range []int{1, 2} {
+		_, err := io.WriteString(c, strings.Repeat(request, requests))
+		require.NoError(t, err)
+		for range requests {
+			require.Equal(t, "hello", c.reply(t).Body)
+		}
+	}
+}
+
+func TestTheHeaderDoesNotWaitForTheBody(t *testing.T) {
+	origin := startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", "5")
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	status, err := p.send(t, forward(named("listed.test", origin.Listener), "")).reader.ReadString('\n')
+	require.NoError(t, err)
+	require.Equal(t, "HTTP/1.1 200 OK\r\n", status)
+}
+
+func TestACutBodyDoesNotLookCompleteOverHTTP10(t *testing.T) {
+	target, _ := startRawOrigin(t, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n")
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
+	_, err := io.ReadAll(p.send(t, "GET http://"+target+"/ HTTP/1.0\r\n\r\n").reader)
+	require.ErrorIs(t, err, syscall.ECONNRESET)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/internal/testutil/testcert"
 	"github.com/dialfence/dialfence/netutil"
@@ -29,9 +30,9 @@ func TestAnOpenProxyDoesNotStart(t *testing.T) {
 	}{
 		"nothing":                  {},
 		"TLS alone":                {opts: egressproxy.Options{TLS: &tls.Config{}}},
-		"rules that only allow":    {opts: egressproxy.Options{Sources: sources("allow 10.0.0.0/8;")}},
+		"rules that only allow":    {opts: egressproxy.Options{Sources: sources("allow 10.0.0.0/8; allow all;")}},
 		"rules that only deny":     {opts: egressproxy.Options{Sources: sources("deny 10.0.0.0/8;")}},
-		"rules open to IPv6":       {opts: egressproxy.Options{Sources: sources("allow 10.0.0.0/8; deny 0.0.0.0/0;")}},
+		"rules open to IPv6":       {opts: egressproxy.Options{Sources: sources("deny 0.0.0.0/0; deny ::1;")}},
 		"rules that list everyone": {opts: egressproxy.Options{Sources: sources("allow 0.0.0.0/0; deny all;")}},
 		"closed rules":             {egressproxy.Options{Sources: sources("allow 10.0.0.0/8; deny all;")}, true},
 		"credentials":              {egressproxy.Options{Credentials: []egressproxy.Credential{{User: "a", Password: "b"}}}, true},
@@ -86,6 +87,11 @@ func TestTheHeaderLimit(t *testing.T) {
 	for size, want := range map[int]int{63 << 10: http.StatusOK, 64 << 10: http.StatusRequestHeaderFieldsTooLarge} {
 		require.Equal(t, want, p.send(t, connect(target, "X: "+strings.Repeat("x", size)+"\r\n")).reply(t).Status)
 	}
+	for fields, want := range map[int]int{499: http.StatusOK, 500: http.StatusRequestHeaderFieldsTooLarge} {
+		require.Equal(t, want, p.send(t, connect(target, "Y:\r\n"+strings.Repeat("X:\r\n", fields))).reply(t).Status)
+	}
+	unfinished := p.send(t, "CONNECT "+target+" HTTP/1.1\r\n"+strings.Repeat("X:\r\n", 10_500))
+	require.Equal(t, http.StatusRequestHeaderFieldsTooLarge, unfinished.reply(t).Status)
 }
 
 func TestTimeouts(t *testing.T) {
@@ -165,4 +171,76 @@ func TestShutdownClosesTunnelsWhenItsContextEnds(t *testing.T) {
 	require.ErrorIs(t, p.Shutdown(ctx), context.Canceled)
 	c.requireClosed(t)
 	<-targetClosed
+}
+
+func TestStrangersMakeRoom(t *testing.T) {
+	target := named("listed.test", serveTCP(t, echo))
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{
+		MaxConns: 4, HeaderTimeout: time.Hour, Credentials: []egressproxy.Credential{{User: "a", Password: "1"}},
+	})
+	withoutBody := p.send(t, "POST http://"+target+"/ HTTP/1.1\r\nHost: x\r\nContent-Length: 10\r\n\r\n")
+	require.Equal(t, http.StatusProxyAuthRequired, withoutBody.reply(t).Status)
+	p.awaitConns(t, 0)
+
+	for range 4 {
+		for range 10 {
+			p.send(t, "CONNECT ")
+		}
+		c := p.send(t, connect(target, basic("a:1")))
+		require.Equal(t, http.StatusOK, c.reply(t).Status)
+		defer c.requireEcho(t)
+	}
+	require.Equal(t, 4, p.Conns())
+}
+
+func TestOneScopeCannotTakeEveryConnection(t *testing.T) {
+	target := named("listed.test", serveTCP(t, echo))
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{MaxConns: 40, Credentials: []egressproxy.Credential{
+		{User: "a", Password: "1", Scope: "a"}, {User: "b", Password: "1", Scope: "b"}, {User: "c", Password: "1", Scope: "c"},
+	}})
+	for _, scope := range []struct {
+		credential, request string
+		status, want        int
+	}{
+		{"a:1", forward("decoy.test", basic("a:1")), http.StatusForbidden, 30}, // idle connections count too
+		{"b:1", connect(target, basic("b:1")), http.StatusOK, 7},
+		{"c:1", connect(target, basic("c:1")), http.StatusOK, 2},
+	} {
+		for range scope.want {
+			require.Equal(t, scope.status, p.send(t, scope.request).reply(t).Status, scope.credential)
+		}
+		require.Equal(t, http.StatusServiceUnavailable, p.send(t, scope.request).reply(t).Status, scope.credential)
+	}
+}
+
+func TestAuditRefusesOnlyOwnListeners(t *testing.T) {
+	origin := startOrigin(t, hello)
+	policy := allow("")
+	policy.Scopes = map[string]allowlist.List{"a": allowlist.MustParse("listed.test")}
+	p := startProxy(t, newDialer(t, policy, netutil.Options{}), egressproxy.Options{
+		Audit:       newDialer(t, netutil.Policy{Posture: netutil.Unrestricted()}, netutil.Options{}),
+		Credentials: []egressproxy.Credential{{User: "a", Password: "1", Scope: "a"}},
+	})
+	for kind, request := range requestKinds {
+		for host, allowed := range map[string]bool{"listed.test": true, "decoy.test": false} {
+			require.Equal(t, http.StatusOK, p.send(t, request(named(host, origin.Listener), basic("a:1"))).reply(t).Status, kind)
+			d := p.lastEvent().Decisions[0]
+			require.Equal(t, []any{allowed, host, "a"}, []any{d.Allowed, d.Host, d.Scope})
+		}
+		require.Equal(t, http.StatusForbidden, p.send(t, request(named("listed.test", p.ln), basic("a:1"))).reply(t).Status, kind)
+	}
+}
+
+func TestDialOwnComesFirst(t *testing.T) {
+	origin := startOrigin(t, hello)
+	p := startProxy(t, newDialer(t, allow(""), netutil.Options{}), egressproxy.Options{DialOwn: func(_ context.Context, address string) (conn net.Conn) {
+		if address == "own.test:80" {
+			conn, _ = net.Dial("tcp", origin.Listener.Addr().String())
+		}
+		return conn
+	}})
+	for _, request := range requestKinds {
+		require.Equal(t, http.StatusOK, p.send(t, request("own.test:80", "")).reply(t).Status)
+		require.Equal(t, http.StatusForbidden, p.send(t, request("decoy.test:80", "")).reply(t).Status)
+	}
 }

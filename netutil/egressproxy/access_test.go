@@ -13,6 +13,7 @@ import (
 	"github.com/dialfence/dialfence/internal/testutil/testcert"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/egressproxy"
+	"github.com/dialfence/dialfence/netutil/netutiltest"
 )
 
 func TestAWrongOrMissingCredentialGets407(t *testing.T) {
@@ -97,4 +98,48 @@ func TestBadOptions(t *testing.T) {
 		_, err := egressproxy.New(newDialer(t, netutil.Policy{}, netutil.Options{}), &opts)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestSetAccessClosesWhatItNoLongerAccepts(t *testing.T) {
+	ca, other, target := testcert.NewCA(t), testcert.NewCA(t), named("listed.test", serveTCP(t, echo))
+	options := func(clientCA *testcert.CA, scope, rules string) *egressproxy.Options {
+		config := ca.ServerConfig(t, "proxy.test")
+		config.ClientCAs = clientCA.Pool
+		return &egressproxy.Options{TLS: config, Sources: sources(rules), Credentials: []egressproxy.Credential{
+			{User: "kept", Password: "1", Scope: "kept"}, {User: scope, Password: "2", Scope: scope},
+		}}
+	}
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), *options(ca, "removed", "allow all;"))
+	open := func(header string, want int, certificates ...tls.Certificate) {
+		t.Helper()
+		conn := tls.Client(p.send(t, "").TCPConn, &tls.Config{RootCAs: ca.Pool, ServerName: "proxy.test", Certificates: certificates})
+		_, err := io.WriteString(conn, connect(target, header))
+		require.NoError(t, err)
+		require.Equal(t, want, (&rawClient{reader: bufio.NewReader(conn)}).reply(t).Status)
+	}
+	open(basic("kept:1"), 200)
+	open(basic("removed:2"), 200)
+	open("", 200, ca.Issue(t, "team-a").TLS)
+
+	for i, step := range []*egressproxy.Options{
+		options(ca, "added", "allow all;"), options(other, "added", "allow all;"), options(other, "added", "deny all;"),
+	} {
+		require.NoError(t, p.SetAccess(step))
+		require.Equal(t, 2-i, p.Conns())
+		require.Equal(t, []string{"removed", "team-a", "kept"}[i], p.lastEvent().Scope)
+		require.Equal(t, egressproxy.ResultRevoked, p.lastEvent().Result)
+	}
+	require.NoError(t, p.SetAccess(options(other, "added", "allow all;")))
+	open(basic("removed:2"), 407)
+	open(basic("added:2"), 200)
+	open("", 200, other.Issue(t, "team-a").TLS)
+	require.ErrorContains(t, p.SetAccess(&egressproxy.Options{}), "TLS on or off")
+}
+
+func TestSetAccessCannotOpenTheProxy(t *testing.T) {
+	var network netutiltest.Network
+	server, err := egressproxy.New(newDialer(t, allow(""), netutil.Options{}), &egressproxy.Options{Sources: sources("allow 10.0.0.0/8; deny all;")})
+	require.NoError(t, err)
+	require.NoError(t, server.CheckListener(network.Listen("10.0.0.1:3128")))
+	require.ErrorIs(t, server.SetAccess(&egressproxy.Options{Sources: sources("allow all;")}), egressproxy.ErrOpenProxy)
 }
