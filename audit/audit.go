@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dialfence/dialfence/internal/crdschema"
+	"github.com/dialfence/dialfence/internal/jsonvalue"
 	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/manifest"
 )
@@ -32,8 +33,10 @@ type Field struct {
 	PortField string `json:"portField,omitempty"`
 	// Validation lists what the CRD's schema demands of the field.
 	Validation []string `json:"validation,omitempty"`
-	// Note says what admission cannot see of an indirect field.
+	// Note says what admission cannot see of an indirect field, or that a profile lacks the field.
 	Note string `json:"note,omitempty"`
+	// FoundBy is "profile" for a field that a built-in profile names. [Read] only guesses, and leaves it empty.
+	FoundBy string `json:"foundBy,omitempty"`
 }
 
 // A Role says how a field leads to a destination.
@@ -95,23 +98,20 @@ func readCRD(object manifest.Object) (CRD, error) {
 // checkComplete refuses what crdschema.Decode overlooks and would hide fields
 // from the audit: a repeated key, and a served version without a schema.
 func checkComplete(object manifest.Object, definition *crdschema.CRD) error {
-	var written struct {
-		Spec struct {
-			Versions []struct {
-				Name   string `json:"name"`
-				Served bool   `json:"served"`
-			} `json:"versions"`
-		} `json:"spec"`
-	}
-	if err := object.Decode(&written); err != nil {
+	if err := object.Decode(new(map[string]any)); err != nil {
 		return err
 	}
-	if definition.Group == "" || definition.Kind == "" || definition.Plural == "" || len(written.Spec.Versions) == 0 {
+	versions, _ := jsonvalue.Get(definition.Document, "spec", "versions").([]any)
+	if definition.Group == "" || definition.Kind == "" || definition.Plural == "" || len(versions) == 0 {
 		return invalid(object, "needs spec.group, spec.names.kind, spec.names.plural and spec.versions")
 	}
-	for _, version := range written.Spec.Versions {
-		if version.Served && definition.Schema(version.Name) == nil {
-			return invalid(object, "has no schema for version "+text.Quote(version.Name))
+	for _, version := range versions {
+		name, _ := jsonvalue.Get(version, "name").(string)
+		switch served := jsonvalue.Get(version, "served"); {
+		case served != nil && served != true && served != false:
+			return fmt.Errorf("line %d: spec.versions: served must be true or false", object.Line("spec.versions"))
+		case served == true && definition.Schema(name) == nil:
+			return invalid(object, "has no schema for version "+text.Quote(name))
 		}
 	}
 	return nil

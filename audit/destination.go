@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dialfence/dialfence/internal/fieldpath"
+	"github.com/dialfence/dialfence/internal/jsonvalue"
 )
 
 // What the words of a field's name say of it. The last word is the best signal.
@@ -38,7 +39,7 @@ var (
 // What the last words of a name say together, when joined by spaces.
 var (
 	// destinationPhrases end the name of a destination, although their last word alone does not.
-	destinationPhrases = regexp.MustCompile(`\b(connection string|host port|host and ports?|url template)$`)
+	destinationPhrases = regexp.MustCompile(`\b(connection string|host port|host and ports?)$`)
 	// notDialedPhrases end the name of a workload's own address. "IP addresses" are those
 	// of a certificate or a pool far more often than of servers.
 	notDialedPhrases = regexp.MustCompile(`(^| )(external url|public (url|uri|base url)|(load)?balancer ip|ip addresses)$`)
@@ -64,10 +65,7 @@ var (
 
 // What any sentence says.
 var (
-	givesURLAsExample  = regexp.MustCompile(`\b(examples?|e\.g|such as|defaults to)\b.{0,30}://`)
 	givesHostAsExample = regexp.MustCompile(`\b(examples?|e\.g|such as|defaults to)\b.{0,30}\.(com|net|org)\b`)
-	givesBucketURL     = regexp.MustCompile(`\b(s3a?|gs)://`)
-	saysItIsURL        = regexp.MustCompile(`\b(is|be|or) an? (url|uri)\b`)
 	defaultsToWildcard = regexp.MustCompile(`\bdefault.{0,12}\b0\.0\.0\.0\b`)
 )
 
@@ -79,42 +77,47 @@ func isDestination(n *node) bool {
 	if valueWords.has(n.step) && !n.parent.has("name") && n.parent.parent != nil {
 		n = n.parent
 	}
-	words, summary := subject(n.words()), n.summary()
-	name, last := strings.Join(words, " "), words[len(words)-1]
+	words := subject(n.words())
+	last := words[len(words)-1]
 	isInObjectReference := n.parent.has("apiVersion", "kind", "name", "namespace")
 	switch {
 	case len(n.List("enum")) > 0, isInObjectReference:
 		return false
-	case saysDialed.MatchString(summary) && !otherWords.has(last), isOCIReference(n):
+	case !otherWords.has(last) && n.mayDescribeAddress() && saysDialed.MatchString(n.summary()):
 		return true
-	case nameRulesOut(words), descriptionRulesOut(n), isIdentity(n), isKubeletRegistry(n), isOAuthClientURL(n):
+	case !seemsDestination(n, words), n.owner().step == "images" && !mentionsURL.MatchString(last): // such as images.proxy
 		return false
-	case n.owner().step == "images" && !mentionsURL.MatchString(last):
-		return false // such as images.proxy
+	}
+	return !nameRulesOut(words) && !descriptionRulesOut(n) && !isIdentity(n) && !isKubeletRegistry(n) && !isOAuthClientURL(n)
+}
+
+// seemsDestination reports whether anything speaks for n, whose name has these words.
+func seemsDestination(n *node, words []string) bool {
+	name, last := strings.Join(words, " "), words[len(words)-1]
+	switch {
 	case destinationWords.has(last), destinationPhrases.MatchString(name):
 		return true
 	case hostNamePhrase.MatchString(name):
-		return !strings.Contains(summary, "certificate")
-	case last == "targets" && n.field().parent.has("labels") && !n.field().parent.has("dnsName"):
-		return true // those of a Prometheus scrape, and not those of a DNS record
+		return !strings.Contains(n.summary(), "certificate")
 	case repositoryWords.has(last):
 		return isFetchedRepository(n)
-	case last == "image":
-		return isFetchedImage(n)
-	case last == "issuer" && (slices.Contains(words, "oidc") || n.owner().lastWord() == "oidc"):
-		return true // its keys are fetched from it
-	case last == "path":
-		return givesBucketURL.MatchString(n.description())
 	case otherWords.has(last):
 		return false
-	case likelyWords.has(last) && summary == "":
+	case likelyWords.has(last) && n.summary() == "":
 		return true
 	case ambiguousWords.has(last), likelyWords.has(last):
 		// A registry with a bare host as its example is usually the kubelet's.
-		hasExample := givesURLAsExample.MatchString(n.description()) || last != "registry" && givesHostAsExample.MatchString(n.description())
-		return looksLikeURL(n) || mentionsDestination.MatchString(summary) || hasExample
+		return looksLikeURL(n) || mentionsDestination.MatchString(n.summary()) || last != "registry" && givesHostAsExample.MatchString(n.description())
 	}
-	return looksLikeURL(n) || isDefinedAsDestination(summary) || saysItIsURL.MatchString(n.description())
+	return looksLikeURL(n) || n.mayDescribeAddress() && isDefinedAsDestination(n.summary())
+}
+
+// mayDescribeAddress is true wherever saysDialed or definesDestination matches, and spares most fields those.
+func (n *node) mayDescribeAddress() bool {
+	description := strings.ToLower(n.field().keyword("description"))
+	return slices.ContainsFunc([]string{"url", "uri", "endpoint", "host", "address", "fqdn", "connection"}, func(word string) bool {
+		return strings.Contains(description, word)
+	})
 }
 
 // isDefinedAsDestination reports whether the subject of summary is an address.
@@ -216,7 +219,6 @@ var (
 
 	mentionsSourceRepository = regexp.MustCompile(`\b(git|helm|chart|maven|source control) repo(s|sitory|sitories)?\b`)
 	mentionsImageRepository  = regexp.MustCompile(`\b(image|oci) repo(sitory)?\b`)
-	mentionsOCIReference     = regexp.MustCompile(`\boci (\w+ )?reference\b`)
 	mentionsPullingImages    = regexp.MustCompile(`\bpull(ing)? (\w+ ){0,2}images\b|\bimages (are|will be) pulled\b`)
 )
 
@@ -229,21 +231,10 @@ func isFetchedRepository(n *node) bool {
 		return true
 	case isContainerImage(n):
 		return false
-	case mentionsDestination.MatchString(summary), mentionsImageRepository.MatchString(summary), givesURLAsExample.MatchString(n.description()):
+	case mentionsDestination.MatchString(summary), mentionsImageRepository.MatchString(summary):
 		return true
 	}
 	return !object.has("owner") && (sourceWords.has(n.owner().lastWord()) || object.has("branch") || object.has("revision"))
-}
-
-// isFetchedImage reports whether the operator itself reads the image at n. Most images are those of its pods.
-func isFetchedImage(n *node) bool {
-	return !isContainerImage(n) && (mentionsImageRepository.MatchString(n.summary()) || givesURLAsExample.MatchString(n.description()))
-}
-
-// isOCIReference reports whether n names an artifact in a registry, and not an object in the cluster.
-func isOCIReference(n *node) bool {
-	last := n.lastWord()
-	return (last == "ref" || last == "reference") && mentionsOCIReference.MatchString(n.summary())
 }
 
 // isContainerImage reports whether n is part of the image of a pod that the operator creates.
@@ -300,7 +291,7 @@ func isNotDialed(n *node) bool {
 	switch {
 	case n.parent == nil:
 		return false
-	case n.isString():
+	case n.Type()&(jsonvalue.Object|jsonvalue.List) == 0:
 		return false
 	case n.lastWord() == "status":
 		return true

@@ -83,7 +83,6 @@ func TestNamesThatGoOnAfterTheDestinationWord(t *testing.T) {
 
 func TestIssuersPeersAndRepositories(t *testing.T) {
 	requireFinds(t, map[string]string{
-		"oidc: {properties: {issuer: " + text + "}}":                 "spec.oidc.issuer=url-or-host",
 		"issuer: " + described("The provider's token endpoint."):     "spec.issuer=url-or-host",
 		"extraPeers: {items: " + text + "}":                          "spec.extraPeers[]=url-or-host",
 		"gitRepo: " + text:                                           "spec.gitRepo=url-or-host",
@@ -142,11 +141,10 @@ func TestTheSubjectOfADescription(t *testing.T) {
 	})
 }
 
-func TestSeedsAndScrapeTargets(t *testing.T) {
+func TestSeeds(t *testing.T) {
 	const list = "{items: " + text + "}"
 	requireFinds(t, map[string]string{
-		"seeds: " + list:                    "spec.seeds[]=url-or-host",
-		"targets: " + list + ", labels: {}": "spec.targets[]=url-or-host",
+		"seeds: " + list: "spec.seeds[]=url-or-host",
 
 		"seed: " + described("For the random number generator."): "",
 		"targets: " + list: "",
@@ -202,8 +200,6 @@ func TestAQualifierThatServersAlsoHaveRulesNothingOut(t *testing.T) {
 func TestDestinationsWithoutAnAddressWordAtTheEnd(t *testing.T) {
 	requireFinds(t, map[string]string{
 		"hostAndPorts: {items: " + text + "}":                        "spec.hostAndPorts[]=url-or-host",
-		"backupPath: " + described("Where to write, as s3://a/b."):   "spec.backupPath=url-or-host",
-		"plugin: " + described("The plugin. It can be a URL."):       "spec.plugin=url-or-host",
 		"collectors: " + described("The server list for telemetry."): "spec.collectors=url-or-host",
 
 		"hostPorts: {items: " + text + "}":                           "",
@@ -221,18 +217,15 @@ func TestWhatTheKubeletPullsIsNoDestination(t *testing.T) {
 		"agentImage: " + described("A URI for the agent's image."):                     "",
 		"repository: " + described("The image repository.") + ", imagePullSecrets: {}": "",
 
-		"registryHost: " + text:                                               "spec.registryHost=url-or-host",
-		"schemaRegistryURL: " + text + ", imagePullSecrets: {}":               "spec.schemaRegistryURL=url",
-		"diskImage: " + described("The disk, e.g. https://example.com/a.img"): "spec.diskImage=url-or-host",
+		"registryHost: " + text:                                 "spec.registryHost=url-or-host",
+		"schemaRegistryURL: " + text + ", imagePullSecrets: {}": "spec.schemaRegistryURL=url",
 	})
 }
 
-func TestSourcesAndArtifactsAreDestinations(t *testing.T) {
+func TestSourcesAreDestinations(t *testing.T) {
 	requireFinds(t, map[string]string{
 		"repositories: " + described("More Maven repositories.") + ", pullPolicy: {}": "spec.repositories=url-or-host",
 		"sourceRepo: " + text: "spec.sourceRepo=url-or-host",
-		"inputRef: " + described("The OCI reference to the input."):   "spec.inputRef=url-or-host",
-		"reference: " + described("The full OCI artifact reference."): "spec.reference=url-or-host",
-		"inputRef: " + described("A reference to the input."):         "",
+		"inputRef: " + described("A reference to the input."): "",
 	})
 }

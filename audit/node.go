@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/fieldpath"
@@ -15,17 +16,22 @@ type node struct {
 	crdschema.Node
 	parent *node
 	step   string // a field's name, fieldpath.EachItem or fieldpath.EachValue; "" at the root
+
+	// What has been worked out so far.
+	knownChildren []*node
+	knownWords    []string
 }
 
 // children returns the nodes directly below n. Those of the root are all named fields.
 func (n *node) children() []*node {
-	var children []*node
-	for _, step := range n.Steps() {
-		if n.parent != nil || !fieldpath.IsCollection(step) {
-			children = append(children, &node{n.Child(step), n, step})
+	if n.knownChildren == nil {
+		for _, step := range n.Steps() {
+			if n.parent != nil || !fieldpath.IsCollection(step) {
+				n.knownChildren = append(n.knownChildren, &node{Node: n.Child(step), parent: n, step: step})
+			}
 		}
 	}
-	return children
+	return n.knownChildren
 }
 
 // field returns n or, for an item or a map's value, the field that holds it.
@@ -68,12 +74,12 @@ func (n *node) path() fieldpath.Path {
 // holds it, and the CEL rules further out that mention it.
 func (n *node) validation() []string {
 	all := n.Constraints()
-	mention := regexp.MustCompile(`\.\??` + regexp.QuoteMeta(n.field().step) + `\b`)
+	mention := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.\??` + regexp.QuoteMeta(n.field().step) + `\b`) })
 	inField := true
 	for at := n; at.parent != nil; at = at.parent {
 		inField = inField && fieldpath.IsCollection(at.step)
 		for _, constraint := range at.parent.Constraints() {
-			if strings.HasPrefix(constraint, "CEL: ") && (inField || mention.MatchString(constraint)) {
+			if strings.HasPrefix(constraint, "CEL: ") && (inField || mention().MatchString(constraint)) {
 				all = append(all, constraint)
 			}
 		}
@@ -107,24 +113,43 @@ func (s wordSet) hasPlural(word string) bool { return s.has(word) && !s[word] }
 
 func (s wordSet) hasAny(words []string) bool { return slices.ContainsFunc(words, s.has) }
 
-var (
-	// lowerToUpper and acronymEnd find the two breaks in "tokenURLParams".
-	lowerToUpper = regexp.MustCompile(`([a-z0-9])([A-Z])`)
-	acronymEnd   = regexp.MustCompile(`([A-Z])([A-Z](?:[a-z]{2}|[a-rt-z]))`) // but not inside "URLs"
-	// joinedWord splits a name such as "baseurl", which is written as one word.
-	joinedWord = regexp.MustCompile(`([a-z]{3,})((?:url|endpoint|address|server|host|proxy)(?:e?s)?)$`)
-	separators = strings.NewReplacer("_", " ", "-", " ", ".", " ", "/", " ")
-)
+// joinedWords end a name such as "baseurl", which is written as one word.
+var joinedWords = []string{"url", "endpoint", "address", "server", "host", "proxy"}
 
 // words splits the name of n's field into lower-case words. There is at least one.
 func (n *node) words() []string {
-	name := lowerToUpper.ReplaceAllString(n.field().step, "$1 $2")
-	name = strings.ToLower(acronymEnd.ReplaceAllString(name, "$1 $2"))
-	name = joinedWord.ReplaceAllString(separators.Replace(name), "$1 $2")
-	if words := strings.Fields(name); len(words) > 0 {
-		return words
+	if n = n.field(); n.knownWords == nil {
+		n.knownWords = splitName(n.step)
 	}
-	return []string{""}
+	return n.knownWords
+}
+
+func splitName(name string) []string {
+	isLower := func(i int) bool { return i < len(name) && 'a' <= name[i] && name[i] <= 'z' }
+	isUpper := func(i int) bool { return 'A' <= name[i] && name[i] <= 'Z' }
+	var spaced []byte
+	for i, c := range []byte(name) {
+		if i > 0 && isUpper(i) {
+			// These are the two breaks in "tokenURLParams". There is none in "URLs".
+			afterWord := isLower(i-1) || '0' <= name[i-1] && name[i-1] <= '9'
+			afterAcronym := isUpper(i-1) && isLower(i+1) && (name[i+1] != 's' || isLower(i+2))
+			if afterWord || afterAcronym {
+				spaced = append(spaced, ' ')
+			}
+		}
+		spaced = append(spaced, c)
+	}
+	words := strings.FieldsFunc(strings.ToLower(string(spaced)), func(r rune) bool { return r <= ' ' || strings.ContainsRune("_-./", r) })
+	if len(words) == 0 {
+		return []string{""}
+	}
+	last := words[len(words)-1]
+	for _, word := range joinedWords {
+		if i := strings.LastIndex(last, word); i >= 3 && slices.Contains([]string{"", "s", "es"}, last[i+len(word):]) {
+			return append(words[:len(words)-1], last[:i], last[i:])
+		}
+	}
+	return words
 }
 
 func (n *node) lastWord() string {
@@ -141,9 +166,12 @@ func (n *node) description() string {
 	return asides.ReplaceAllString(strings.ToLower(oneLine(n.field().keyword("description"))), "")
 }
 
-var sentenceEnd = regexp.MustCompile(`\.( |$)| \(defaults? `)
+var (
+	sentenceEnd   = regexp.MustCompile(`\.( |$)| \(defaults? `)
+	abbreviations = strings.NewReplacer("e.g.", "eg", "e.g", "eg", "i.e.", "ie")
+)
 
 // summary returns the first sentence of the description. Later ones often speak of other fields.
 func (n *node) summary() string {
-	return sentenceEnd.Split(strings.NewReplacer("e.g.", "eg", "e.g", "eg", "i.e.", "ie").Replace(n.description()), 2)[0]
+	return sentenceEnd.Split(abbreviations.Replace(n.description()), 2)[0]
 }

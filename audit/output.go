@@ -23,7 +23,11 @@ func Report(crds []CRD) []byte {
 		if b.Len() > 0 {
 			b.WriteByte('\n')
 		}
-		fmt.Fprintln(&b, text.Safe(c.Kind+" ("+c.Group+")", maxText))
+		title := text.Safe(c.Kind+" ("+c.Group+")", maxText)
+		if c.hasProfile() {
+			title += ", by its profile"
+		}
+		fmt.Fprintln(&b, title)
 		table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "  FIELD\tVERSIONS\tROLE\tFORM\tVALIDATION, OR WHAT ADMISSION CANNOT SEE")
 		for _, r := range append(c.rows(Destination), c.rows(Indirect)...) {
@@ -42,8 +46,12 @@ func Report(crds []CRD) []byte {
 func (c CRD) Page() []byte {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "# Attack surface of %s\n\n", code(c.Kind))
-	fmt.Fprintf(&b, "A draft, made from the schema of %s alone. ", code(c.Plural+"."+c.Group))
-	fmt.Fprintf(&b, "It does not show what the operator really dials, nor what its code, a webhook or an admission policy checks.\n")
+	if name := code(c.Plural + "." + c.Group); c.hasProfile() {
+		fmt.Fprintf(&b, "Made from the schema of %s and its profile. It does not show what the operator's code, a webhook or an admission policy checks.\n", name)
+	} else {
+		fmt.Fprintf(&b, "A draft, made from the schema of %s alone. ", name)
+		fmt.Fprintf(&b, "It does not show what the operator really dials, nor what its code, a webhook or an admission policy checks.\n")
+	}
 
 	fmt.Fprintf(&b, "\n## Destinations\n\n")
 	writeTable(&b, c.rows(Destination), "Form", func(f Field) string { return f.Form })
@@ -93,18 +101,18 @@ const maxText = 500
 const fieldsFileHeader = `# A draft, made from names and descriptions. Check it against the operator's manual:
 # remove what is not dialed, add what is missing, and then give it to
 #   dialfence admission --fields FILE
-# A form is url, hostport, host, brokers or url-or-host.
 fields:
 `
 
 // FieldsFile returns the destinations as a YAML file for an admin to correct and
-// give to `dialfence admission`. The indirect fields are in it as comments.
+// give to `dialfence admission`. The indirect fields are in it as comments. It
+// gives no form, since a wrong guess would refuse a permitted destination.
 func FieldsFile(crds []CRD) []byte {
 	b := bytes.NewBufferString(fieldsFileHeader)
 	for _, c := range crds {
 		samePath := func(a, b row) bool { return a.Path == b.Path }
 		for _, r := range slices.CompactFunc(c.rows(Destination), samePath) {
-			fmt.Fprintf(b, "- group: %s\n  kind: %s\n  path: %s\n  form: %s\n", scalar(c.Group), scalar(c.Kind), scalar(r.Path), r.Form)
+			fmt.Fprintf(b, "- group: %s\n  kind: %s\n  path: %s\n", scalar(c.Group), scalar(c.Kind), scalar(r.Path))
 			if r.PortField != "" {
 				fmt.Fprintf(b, "  portField: %s\n", scalar(r.PortField))
 			}
@@ -124,6 +132,10 @@ func scalar(s string) string {
 		return s
 	}
 	return strconv.Quote(s)
+}
+
+func (c CRD) hasProfile() bool {
+	return slices.ContainsFunc(c.Fields, func(f Field) bool { return f.FoundBy != "" })
 }
 
 // A row is a field with the versions in which it is the same.

@@ -18,7 +18,7 @@ spec:
 func TestAuditFormats(t *testing.T) {
 	for format, want := range map[string]string{
 		"text":     `Hook \(example.com\)\n.*\n +spec.url +v1 +destination +url `,
-		"fields":   "fields:\n- group: example.com\n  kind: \"Hook\"\n  path: spec.url\n  form: url\n$",
+		"fields":   "fields:\n- group: example.com\n  kind: \"Hook\"\n  path: spec.url\n$",
 		"markdown": "# Attack surface of `Hook`",
 	} {
 		r := runCommand(t, hookCRD, "audit", "-o", format, "-")
