@@ -79,7 +79,7 @@ Exit status: 0 is yes or clean, 1 is a finding (refused, warned of, widened), an
 	})
 	root.AddCommand(
 		newExplainCommand(), newCheckCommand(), newDiffCommand(),
-		newAuditCommand(), newAdmissionCommand(), newNetworkPolicyCommand(),
+		newScanCommand(), newLearnCommand(), newAuditCommand(), newAdmissionCommand(), newNetworkPolicyCommand(),
 		newProxyCommand(), newExecCommand(),
 		newIngressCommand(), newForwardAuthCommand(),
 	)

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dialfence/dialfence/cmd/dialfence/internal/learn"
+)
+
+func newLearnCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "learn [--policy FILE] FILE...",
+		Short: "Draft a policy from objects and decision logs",
+		Long: `Print a policy that permits what the files use. Each file, of up to 64 MiB, has objects
+as for "dialfence scan", or is a decision log of the proxy, of exec or of the library.
+
+A namespace's destinations go to its scope, and the others to allow. Tenants wrote
+the input, so review the result: each entry says where it was seen.
+
+Metadata, Loopback and LinkLocal destinations, those that the policy denies and those
+that cannot be read are written as comments, and are a finding.`,
+		Example: `  kubectl get gitrepositories,scaledobjects -A -o yaml | dialfence learn - > policy.yaml
+  kubectl logs deploy/dialfence-proxy | dialfence learn --policy policy.yaml - > next.yaml`,
+		Args: atLeastOne("a file with objects or a decision log, or - for standard input"),
+	}
+	s := newScanner(cmd)
+	policyFile := cmd.Flags().String("policy", "", "a policy `file` to print with what it lacks added, keeping its comments and order")
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		policy := []byte(learn.NewPolicy)
+		if cmd.Flags().Changed("policy") {
+			var err error
+			if policy, err = readFile(cmd, *policyFile); err != nil {
+				return err
+			}
+		}
+		uses, err := readUses(cmd, s, paths)
+		if err != nil {
+			return err
+		}
+		draft, err := learn.Extend(string(policy), uses)
+		if err != nil {
+			return inFile(*policyFile, err)
+		}
+		if _, err := io.WriteString(cmd.OutOrStdout(), draft.Text); err != nil {
+			return err
+		}
+		for _, undecided := range draft.Undecided {
+			fmt.Fprintln(cmd.ErrOrStderr(), "not added:", undecided)
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "Entries added: %d. Left for you to decide: %d.\n", draft.Added, len(draft.Undecided))
+		if len(draft.Undecided) > 0 {
+			return errFinding
+		}
+		return nil
+	}
+	return cmd
+}
+
+// readUses returns the destinations of the objects in the files, and then those of the logs.
+func readUses(cmd *cobra.Command, s *scanner, paths []string) ([]learn.Use, error) {
+	var logged []learn.Use
+	for _, path := range paths {
+		data, err := readFile(cmd, path)
+		if err != nil {
+			return nil, err
+		}
+		more, isLog, err := learn.ReadLog(data, displayName(path))
+		if err != nil {
+			return nil, inFile(path, err)
+		}
+		if isLog {
+			logged, s.hasInput = append(logged, more...), true
+		} else if err := s.add(path, data); err != nil {
+			return nil, inFile(path, fmt.Errorf("it has no line with a decision, and as a manifest: %w", err))
+		}
+	}
+	if !s.hasInput {
+		return nil, errors.New("there is no Kubernetes object, and no line with a decision; see dialfence learn --help")
+	}
+	found, err := s.scan(nil)
+	uses := make([]learn.Use, 0, len(found)+len(logged))
+	for _, d := range found {
+		uses = append(uses, learn.Use{Scope: d.Namespace, Target: d.Target, Where: d.Object() + " " + d.Path})
+	}
+	return append(uses, logged...), err
+}
