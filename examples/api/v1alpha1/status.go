@@ -36,6 +36,7 @@ const (
 	ReasonDeepSpace             = "DeepSpaceNotSupported"
 	ReasonDecayed               = "ObjectDecayed"
 	ReasonElementsTooOld        = "ElementsTooOld"
+	ReasonElementsInFuture      = "ElementsInFuture"
 	ReasonOutOfRange            = "OrbitOutOfRange"
 )
 

@@ -82,7 +82,7 @@ func describeFetch(problem ommcache.Problem, found bool, unusable error) result 
 	case problem != "":
 		return problemResults[problem]
 	case !found:
-		return problemResults[ommcache.NoData]
+		return result{reason: v1alpha1.ReasonObjectNotFound, message: "The source's answer has no valid elements for this noradID."}
 	}
 	return result{reason: v1alpha1.ReasonFetched, message: "The source has current elements for this satellite."}
 }
@@ -94,12 +94,14 @@ func describeUnusable(err error) result {
 	case errors.Is(err, omm.ErrDecayed):
 		return result{reason: v1alpha1.ReasonDecayed, message: "According to its elements, the satellite has decayed."}
 	case errors.Is(err, omm.ErrTooOld):
-		return result{reason: v1alpha1.ReasonElementsTooOld, message: "The elements are too old: their epoch is more than 7 days from now."}
+		return result{reason: v1alpha1.ReasonElementsTooOld, message: "The elements are too old: their epoch is more than 7 days ago."}
+	case errors.Is(err, omm.ErrInFuture):
+		return result{reason: v1alpha1.ReasonElementsInFuture, message: "The source has only predictions for this satellite, whose epochs are more than 6 hours ahead."}
 	}
 	return result{reason: v1alpha1.ReasonOutOfRange, message: "The satellite's velocity is at present outside the range that a gNB can broadcast."}
 }
 
-const notAgain = " The URL is fetched again 2 hours after that answer."
+const notAgain = " The URL is fetched again after 2 hours, or when the source asked for it, or sooner if it is a mirror that the administrator has listed."
 
 var problemResults = map[ommcache.Problem]result{
 	ommcache.NotAllowed:  {reason: v1alpha1.ReasonSourceNotAllowed, message: "The source, or a redirect from it, is not allowed. Check its spelling, or ask the administrator to permit it."},
@@ -107,13 +109,14 @@ var problemResults = map[ommcache.Problem]result{
 	ommcache.Failed:      {reason: v1alpha1.ReasonFetchFailed, message: "The fetch failed. The controller's log has the cause."},
 	ommcache.Incomplete:  {reason: v1alpha1.ReasonFetchFailed, message: "The source's answer stalled or was cut off." + notAgain},
 
-	ommcache.ErrorStatus: {reason: v1alpha1.ReasonSourceRejected, message: "The source answered with an HTTP status other than 200." + notAgain},
-	ommcache.BadRedirect: {reason: v1alpha1.ReasonSourceRejected, message: "The source sent a malformed redirect, one from https to http, or more than 5." + notAgain},
-	ommcache.NotOMM:      {reason: v1alpha1.ReasonNotOMM, message: "The source's answer is not OMM JSON with SGP4 elements. For CelesTrak, put FORMAT=JSON in the URL." + notAgain},
-	ommcache.TooLarge:    {reason: v1alpha1.ReasonAnswerTooLarge, message: "The source's answer is too large; the limits are 16 MiB and 25,000 objects. Ask for a smaller group." + notAgain},
-	ommcache.NoData:      {reason: v1alpha1.ReasonObjectNotFound, message: "The source has no valid elements for this noradID." + notAgain},
+	ommcache.ErrorStatus:  {reason: v1alpha1.ReasonSourceRejected, message: "The source answered with an HTTP status other than 200." + notAgain},
+	ommcache.BadRedirect:  {reason: v1alpha1.ReasonSourceRejected, message: "The source sent a malformed redirect, one from https to http, or more than 5." + notAgain},
+	ommcache.InvalidQuery: {reason: v1alpha1.ReasonSourceRejected, message: "The source answered \"Invalid query\". Check the URL's parameters, such as the name after GROUP=." + notAgain},
+	ommcache.NotOMM:       {reason: v1alpha1.ReasonNotOMM, message: "The source's answer is not OMM JSON with SGP4 elements. For CelesTrak, put FORMAT=JSON in the URL." + notAgain},
+	ommcache.TooLarge:     {reason: v1alpha1.ReasonAnswerTooLarge, message: "The source's answer is too large; the limits are 16 MiB and 25,000 objects. Ask for a smaller group." + notAgain},
+	ommcache.NoData:       {reason: v1alpha1.ReasonObjectNotFound, message: "The source has no valid elements for this noradID." + notAgain},
 
-	ommcache.RateLimited:      {reason: v1alpha1.ReasonFetchLimited, message: "The limit on fetches for this host or namespace is reached. Use one URL for many satellites, and remove sources that fail."},
+	ommcache.RateLimited:      {reason: v1alpha1.ReasonFetchLimited, message: "The host has given too many errors in the last 2 hours. Fix or remove the sources that fail."},
 	ommcache.CacheFull:        {reason: v1alpha1.ReasonFetchLimited, message: "The controller's cache of elements, or this namespace's share of it, is full. Use fewer or smaller sources."},
 	ommcache.StoreUnavailable: {reason: v1alpha1.ReasonFetchStateUnavailable, message: "The controller cannot keep its record of fetches, so it fetches nothing. Ask the administrator to check its access to ConfigMaps."},
 }

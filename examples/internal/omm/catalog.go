@@ -1,3 +1,9 @@
+// Package omm reads published orbital elements, and computes from them where a
+// satellite is. It does no I/O of its own.
+//
+// The format is the Orbit Mean-Elements Message (OMM) in JSON, as CelesTrak and
+// Space-Track serve it. Its elements are mean elements, which have a meaning only
+// in the SGP4 model. [Parse] returns a [Catalog], and [Elements.StateAt] runs SGP4.
 package omm
 
 import (
@@ -19,16 +25,21 @@ type Elements struct {
 	Inclination, RightAscension, ArgOfPericenter, MeanAnomaly float64 // degrees
 }
 
-// A Catalog holds one set of elements for each object, in the order of their IDs.
+// A Catalog holds sets of elements in the order of their IDs, and for each object the latest epoch first.
 type Catalog []Elements
 
-// Find returns the elements of the object with a catalogue number.
-func (c Catalog) Find(id int64) (Elements, bool) {
-	i, found := slices.BinarySearchFunc(c, id, func(e Elements, id int64) int { return cmp.Compare(e.ID, id) })
-	if !found {
-		return Elements{}, false
+// Find returns an object's latest elements that are not in the future. Feeds with
+// predictions have sets for the coming weeks, which assume manoeuvres that have not
+// happened yet. If all sets are in the future, it returns the nearest.
+func (c Catalog) Find(id int64) (e Elements, found bool) {
+	first, found := slices.BinarySearchFunc(c, id, func(e Elements, id int64) int { return cmp.Compare(e.ID, id) })
+	for i := first; i < len(c) && c[i].ID == id; i++ {
+		e = c[i]
+		if !e.Epoch.After(time.Now()) {
+			break
+		}
 	}
-	return c[i], true
+	return e, found
 }
 
 // A row is Elements in a compact form. A float64 holds the epoch, in microseconds, exactly.

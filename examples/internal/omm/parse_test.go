@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -17,7 +18,7 @@ import (
 )
 
 var (
-	epoch     = time.Date(2027, time.January, 1, 12, 0, 0, 123456000, time.UTC)
+	epoch     = time.Date(2025, time.January, 1, 12, 0, 0, 123456000, time.UTC)
 	satellite = ommtest.LowOrbit(270001, epoch)
 	clean     = ommtest.JSON(satellite)
 )
@@ -31,16 +32,19 @@ func TestParseReadsEverySpelling(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	require.NoError(t, err)
 	for name, text := range map[string]string{
-		"CelesTrak":            clean,
-		"numbers in quotes":    regexp.MustCompile(`":([\d.e-]+)`).ReplaceAllString(clean, `":"$1"`),
-		"the optional keys":    with("OBJECT_ID", `null,"REF_FRAME":"TEME","TIME_SYSTEM":"UTC","MEAN_ELEMENT_THEORY":"SGP4"`),
-		"one object":           " " + strings.Trim(clean, "[]") + "\n",
-		"indented, with CRLF":  "\r\n" + strings.ReplaceAll(clean, ",", ",\r\n\t") + "\r\n",
-		"a byte-order mark":    "\ufeff" + clean,
-		"UTF-16":               utf16,
-		"an epoch with a zone": with("EPOCH", `"2027-01-01T20:00:00.123456+08:00"`),
-		"older sets too":       ommtest.JSON(ommtest.LowOrbit(270001, epoch.Add(-time.Hour)), satellite, ommtest.LowOrbit(270001, epoch.Add(-time.Minute))),
-		"invalid neighbours":   `[null,7,{"NORAD_CAT_ID":"x"},` + clean[1:],
+		"CelesTrak":             clean,
+		"numbers in quotes":     regexp.MustCompile(`":([\d.e-]+)`).ReplaceAllString(clean, `":"$1"`),
+		"the optional keys":     with("OBJECT_ID", `null,"REF_FRAME":"TEME","TIME_SYSTEM":"UTC","MEAN_ELEMENT_THEORY":"SGP4"`),
+		"one object":            " " + strings.Trim(clean, "[]") + "\n",
+		"indented, with CRLF":   "\r\n" + strings.ReplaceAll(clean, ",", ",\r\n\t") + "\r\n",
+		"a byte-order mark":     "\ufeff" + clean,
+		"UTF-16":                utf16,
+		"an epoch with a zone":  with("EPOCH", `"2025-01-01T20:00:00.123456+08:00"`),
+		"an epoch with a space": with("EPOCH", `"2025-01-01 12:00:00.123456"`),
+		"an epoch from SQL":     with("EPOCH", `"2025-01-01 13:00:00.123456+01"`),
+		"the day of the year":   with("EPOCH", `"2025-001T12:00:00.123456"`),
+		"older sets too":        ommtest.JSON(ommtest.LowOrbit(270001, epoch.Add(-time.Hour)), satellite, ommtest.LowOrbit(270001, epoch.Add(-time.Minute))),
+		"invalid neighbours":    `[null,7,{"NORAD_CAT_ID":"x"},` + clean[1:],
 	} {
 		catalog, err := omm.Parse(strings.NewReader(text))
 		require.NoError(t, err, name)
@@ -51,6 +55,7 @@ func TestParseReadsEverySpelling(t *testing.T) {
 func TestParseErrors(t *testing.T) {
 	for text, want := range map[string]error{
 		"No GP data found\r\n":                     omm.ErrNoData,
+		`Invalid query: "GROUP=starlnk"`:           omm.ErrInvalidQuery,
 		"[]":                                       omm.ErrNoData,
 		"":                                         omm.ErrNotOMM,
 		"<html>":                                   omm.ErrNotOMM,
@@ -101,6 +106,30 @@ func TestCatalog(t *testing.T) {
 	var decoded omm.Catalog
 	require.NoError(t, json.Unmarshal(data, &decoded))
 	require.Equal(t, catalog, decoded)
+}
+
+func TestFindReturnsTheLatestSetThatIsNotInTheFuture(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		set := func(id int64, hours time.Duration) omm.Elements {
+			return ommtest.LowOrbit(id, start.Add(hours*time.Hour))
+		}
+		catalog, err := omm.Parse(strings.NewReader(ommtest.JSON(set(1, -7), set(1, 11), set(1, -1), set(1, 5), set(2, 9), set(2, 3), set(3, -2))))
+		require.NoError(t, err)
+		require.Len(t, catalog, 6, "one is superseded already")
+		for _, want := range []omm.Catalog{
+			{set(1, -1), set(2, 3), set(3, -2)},
+			{set(1, 5), set(2, 3), set(3, -2)},
+			{set(1, 5), set(2, 9), set(3, -2)},
+			{set(1, 11), set(2, 9), set(3, -2)},
+		} {
+			for _, e := range want {
+				got, _ := catalog.Find(e.ID)
+				require.Equal(t, e, got, "after %v", time.Since(start))
+			}
+			time.Sleep(5 * time.Hour)
+		}
+	})
 }
 
 // Whatever a source sends, a state that comes from it is finite and above the ground.

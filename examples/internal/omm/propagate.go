@@ -10,15 +10,20 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/orbit"
 )
 
-// MaxAge is how far from their epoch elements are used. Their error grows by
-// kilometres each day.
-const MaxAge = 7 * 24 * time.Hour
+const (
+	// MaxAge is how long after their epoch elements are used. Their error grows by kilometres each day.
+	MaxAge = 7 * 24 * time.Hour
+	// MaxLead is how long before their epoch they are used. Ordinary feeds can be an orbit or
+	// so ahead. A set that is further ahead is a prediction for another time.
+	MaxLead = 6 * time.Hour
+)
 
 // The errors of StateAt.
 var (
 	ErrDeepSpace = errors.New("the period is 225 minutes or more, which needs the deep-space model")
 	ErrDecayed   = errors.New("the object has decayed")
-	ErrTooOld    = errors.New("the epoch of the elements is too far away")
+	ErrTooOld    = errors.New("the elements are too old")
+	ErrInFuture  = errors.New("the epoch of the elements is too far in the future")
 )
 
 // The constants of WGS 72, with which SGP4 is defined.
@@ -37,7 +42,9 @@ func (e Elements) StateAt(t time.Time) (orbit.State, error) {
 	switch {
 	case e.deepSpace():
 		return orbit.State{}, ErrDeepSpace
-	case elapsed.Abs() > MaxAge:
+	case elapsed < -MaxLead:
+		return orbit.State{}, ErrInFuture
+	case elapsed > MaxAge:
 		return orbit.State{}, ErrTooOld
 	}
 	// SGP4 reports decay only at instants when the object is underground. Later its

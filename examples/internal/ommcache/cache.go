@@ -1,7 +1,24 @@
+// Package ommcache fetches orbital elements from URLs that tenants choose, and
+// shares each answer among the resources that name the same URL.
+//
+// [Cache.Get] never waits for a source. It returns what is known, and starts a
+// fetch in the background if one is due. These rules apply:
+//
+//   - A request is made with the Dialer's scope for the namespace that asked.
+//   - An HTTP answer is shared, and puts its URL on hold. A redirect is an answer
+//     too, and its target is cached as a URL of its own. See limits.go.
+//   - A namespace gets a cached answer only if its scope permits, now, the name
+//     and the address that the answer came from. This is checked at every hop.
+//   - A refusal or a connection failure belongs to the namespace that met it.
+//   - A [Problem], and the time at which it appears, reveal how a server behaved
+//     only if it is listed or public.
+//
+// The answers are saved in a [Store], so the holds and limits outlast a restart.
 package ommcache
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -12,7 +29,11 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-const maxRedirects = 5
+const (
+	maxRedirects = 5
+	// shutdownGrace is how long a download may go on after the process was told to stop.
+	shutdownGrace = 10 * time.Second
+)
 
 // Options configure a Cache. All are required.
 type Options struct {
@@ -30,25 +51,26 @@ type Options struct {
 type Cache struct {
 	opts    Options
 	ctx     context.Context // of the fetches, which outlive the call that starts them
-	stop    context.CancelFunc
+	cancel  context.CancelFunc
+	closing chan struct{} // closed when no further fetch may start
 	fetches sync.WaitGroup
 	storage storage
 
 	mu            sync.Mutex
-	entries       map[string]*entry   // by source.key
-	accounts      map[string]*account // by accountKey
-	running       map[string]*fetch   // by source.key
+	entries       map[string]*entry // by source.key
+	failures      map[failureKey]failure
+	running       map[string]*fetch // by source.key
 	waiting       map[types.NamespacedName]bool
-	unsaved       map[string]bool // the keys of entries and accounts that differ from the Store
+	unsaved       map[string]bool // the keys of the entries that differ from the Store
 	policyVersion int
 }
 
 // New returns an empty Cache. It does not use the Store before the first Get.
 func New(opts Options) *Cache {
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
 	return &Cache{
-		opts: opts, ctx: ctx, stop: stop,
-		entries: map[string]*entry{}, accounts: map[string]*account{}, running: map[string]*fetch{},
+		opts: opts, ctx: ctx, cancel: cancel, closing: make(chan struct{}),
+		entries: map[string]*entry{}, failures: map[failureKey]failure{}, running: map[string]*fetch{},
 		waiting: map[types.NamespacedName]bool{}, unsaved: map[string]bool{},
 	}
 }
@@ -81,7 +103,7 @@ func (c *Cache) Get(ctx context.Context, resource types.NamespacedName, url stri
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	result := c.follow(ctx, resource.Namespace, dialer, src)
-	result.Catalog = c.lastGood(src, maxRedirects, func(s source, a *answer) bool { return s.accessAt(dialer, a.Addrs) != denied })
+	result.Catalog = c.lastGood(src, maxRedirects, func(s source, a *answer) bool { return s.accessAt(dialer, a.Addrs).shows(a) })
 	if result.Pending {
 		c.waiting[resource] = true
 	}
@@ -99,19 +121,12 @@ func (c *Cache) permitsName(ctx context.Context, dialer *netutil.Dialer, src sou
 // follow walks from src along the cached redirects, to the final answer or to the
 // first URL that has no current answer for this namespace.
 func (c *Cache) follow(ctx context.Context, namespace string, dialer *netutil.Dialer, src source) Result {
-	result, leastAccess := Result{Problem: BadRedirect}, full
+	result := Result{Problem: BadRedirect}
 	for range maxRedirects + 1 {
-		use := c.account(namespace).use(src.key)
-		if use == nil {
-			result = Result{Problem: RateLimited, RecheckAt: time.Now().Add(refusalRetry)}
-			break
+		current := c.currentAnswer(dialer, src)
+		if current == nil {
+			return c.startFetch(namespace, dialer, src)
 		}
-		current, granted := c.currentAnswer(dialer, src)
-		if granted == denied {
-			result = c.startFetch(namespace, dialer, src, use)
-			break
-		}
-		leastAccess = min(leastAccess, granted)
 		if result.RecheckAt.IsZero() || current.expiry().Before(result.RecheckAt) {
 			result.RecheckAt = current.expiry()
 		}
@@ -125,21 +140,21 @@ func (c *Cache) follow(ctx context.Context, namespace string, dialer *netutil.Di
 			break
 		}
 	}
-	if leastAccess == dataOnly && result.Problem != "" {
-		result.Problem = Failed // as if nothing listened there
-	}
 	return result
 }
 
-// currentAnswer returns the answer of src, if it is still current, and the scope's
-// access to it. An answer from an address that the scope may not reach counts as
-// none, so that a tenant cannot tell which URLs other tenants use.
-func (c *Cache) currentAnswer(dialer *netutil.Dialer, src source) (*answer, access) {
+// currentAnswer returns the answer that holds src, or nil. An answer that the scope may
+// not see counts as none, so that a tenant cannot tell which URLs other tenants use.
+func (c *Cache) currentAnswer(dialer *netutil.Dialer, src source) *answer {
 	e := c.entries[src.key]
-	if e == nil || !e.onHold() || c.running[src.key] != nil { // a running fetch may not have saved it yet
-		return nil, denied
+	if e == nil || !e.onHold() || c.running[src.key] != nil {
+		return nil
 	}
-	return e.Last, src.accessAt(dialer, e.Last.Addrs)
+	e.lastUsed = time.Now()
+	if !src.accessAt(dialer, e.Last.Addrs).shows(e.Last) {
+		return nil
+	}
+	return e.Last
 }
 
 // PolicyChanged lets the fetches that the policy refused be tried again at once.
@@ -147,13 +162,11 @@ func (c *Cache) PolicyChanged() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.policyVersion++
-	for _, a := range c.accounts {
-		a.forgetRefusals()
-	}
+	maps.DeleteFunc(c.failures, func(_ failureKey, f failure) bool { return f.problem == NotAllowed })
 }
 
-// Start removes unused state and retries failed saves, until ctx ends. It then
-// ends the fetches under way, and returns once their results are saved.
+// Start removes unused state and retries failed saves, until ctx ends. It then gives
+// the downloads under way some time to finish, and returns once their results are saved.
 func (c *Cache) Start(ctx context.Context) error {
 	ticker := time.NewTicker(time.Minute)
 	defer ticker.Stop()
@@ -164,10 +177,49 @@ func (c *Cache) Start(ctx context.Context) error {
 			c.saveAll(ctx)
 		case <-ctx.Done():
 			c.mu.Lock()
-			c.stop() // under the lock, so that no fetch starts afterwards
+			close(c.closing) // under the lock, so that no fetch starts afterwards
 			c.mu.Unlock()
+			defer time.AfterFunc(shutdownGrace, c.cancel).Stop()
 			c.fetches.Wait()
 			return nil
 		}
 	}
+}
+
+func (c *Cache) isClosing() bool {
+	select {
+	case <-c.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// A Problem is why a URL gave no elements, in as much detail as a tenant may learn.
+// The values are saved in the Store, and are fit for a metric label.
+type Problem string
+
+// The problems.
+const (
+	NotAllowed  Problem = "NotAllowed"  // the policy refuses the URL or a redirect
+	Unreachable Problem = "Unreachable" // a listed or public server gave no answer
+	Failed      Problem = "Failed"      // any failure of which a tenant may learn no more
+
+	ErrorStatus  Problem = "ErrorStatus" // a status that is neither 200 nor a redirect
+	BadRedirect  Problem = "BadRedirect" // malformed, from https to http, or one too many
+	Incomplete   Problem = "Incomplete"  // the body stalled or was cut off
+	TooLarge     Problem = "TooLarge"
+	NotOMM       Problem = "NotOMM"
+	NoData       Problem = "NoData"       // the source says that it has no such object
+	InvalidQuery Problem = "InvalidQuery" // the source says that it does not understand the query
+
+	RateLimited      Problem = "RateLimited" // the host has given too many errors
+	CacheFull        Problem = "CacheFull"
+	StoreUnavailable Problem = "StoreUnavailable"
+)
+
+// A problemError is an error for the admin's log, with the Problem that it causes.
+type problemError struct {
+	problem Problem
+	error
 }

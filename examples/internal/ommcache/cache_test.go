@@ -3,6 +3,8 @@ package ommcache
 import (
 	"fmt"
 	"net/http"
+	"net/netip"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -137,7 +139,7 @@ func TestLastGoodElementsOutliveAChangingRedirect(t *testing.T) {
 // What a tenant learns of a destination that is neither listed nor public must not depend on what is there.
 func TestNoProbingOracle(t *testing.T) {
 	for posture, want := range map[netutil.Posture]Problem{netutil.PublicOnly(): NotAllowed, netutil.Unrestricted(): Failed} {
-		run(t, func(_ *testing.T, w *world) {
+		run(t, func(t *testing.T, w *world) {
 			w.setPolicy(netutil.Policy{Posture: posture})
 			urls := []string{"http://unknown.test/", privateURL}
 			for i, handler := range []http.HandlerFunc{
@@ -148,11 +150,17 @@ func TestNoProbingOracle(t *testing.T) {
 				w.serve(addr, handler)
 				urls = append(urls, "http://"+addr+"/")
 			}
-			for i := range 20 { // past the limit on errors
+			for i := range 20 {
 				urls = append(urls, fmt.Sprint("http://10.0.1.2/", i))
 			}
 			for _, url := range urls {
-				w.expect("a", url, want, 0)
+				for _, namespace := range []string{"a", "b"} { // the second must not get a shared answer sooner
+					start := time.Now()
+					w.expect(namespace, url, want, 0)
+					if _, err := netip.ParseAddr(strings.Split(url, "/")[2]); err != nil || want == Failed { // a refused literal needs no lookup
+						require.Equal(t, map[Problem]time.Duration{NotAllowed: refusalDelay, Failed: fetchTimeout}[want], time.Since(start), url)
+					}
+				}
 			}
 		})
 	}

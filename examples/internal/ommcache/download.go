@@ -23,18 +23,17 @@ const (
 
 // A response is what was read from an HTTP answer.
 type response struct {
-	isError  bool // the status was not 200
-	bytes    int64
-	catalog  omm.Catalog
-	location string
+	status     int
+	retryAfter time.Duration
+	catalog    omm.Catalog
+	location   string
 }
 
 // download sends one GET through the guarded client, and follows no redirect.
 // beforeRequest sees the connection first, and can stop the request with an error.
-// beforeBody is called once the status 200 has arrived.
 //
 // The response is nil if there was no HTTP answer. Otherwise the error is nil or a *problemError.
-func download(ctx context.Context, dialer *netutil.Dialer, src source, beforeRequest func(net.Conn) error, beforeBody func()) (*response, error) {
+func download(ctx context.Context, dialer *netutil.Dialer, src source, beforeRequest func(net.Conn) error) (*response, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	var stopped error
@@ -63,15 +62,12 @@ func download(ctx context.Context, dialer *netutil.Dialer, src source, beforeReq
 	if stopped != nil { // the server answered without being asked
 		return nil, stopped
 	}
-	if resp.StatusCode == http.StatusOK {
-		beforeBody()
-	}
 	return readResponse(src, resp)
 }
 
 func readResponse(src source, resp *http.Response) (*response, error) {
-	r := &response{isError: resp.StatusCode != http.StatusOK}
-	body := &countingReader{r: resp.Body}
+	r := &response{status: resp.StatusCode, retryAfter: parseRetryAfter(resp.Header.Get("Retry-After"))}
+	body := &bodyReader{r: resp.Body}
 	var err error
 	switch resp.StatusCode {
 	case http.StatusOK:
@@ -80,20 +76,21 @@ func readResponse(src source, resp *http.Response) (*response, error) {
 		if r.location, err = src.redirect(resp.Header.Get("Location")); err != nil {
 			err = &problemError{BadRedirect, err}
 		}
-	case http.StatusNotFound:
-		if _, err = omm.Parse(io.LimitReader(body, 100)); errors.Is(err, omm.ErrNoData) {
-			err = &problemError{NoData, err}
-			break
+	case http.StatusBadRequest, http.StatusNotFound: // CelesTrak explains these in the body
+		switch _, err = omm.Parse(io.LimitReader(body, 100)); {
+		case errors.Is(err, omm.ErrNoData):
+			return r, &problemError{NoData, err}
+		case errors.Is(err, omm.ErrInvalidQuery):
+			return r, &problemError{InvalidQuery, err}
 		}
 		fallthrough
 	default:
 		err = &problemError{ErrorStatus, fmt.Errorf("the status is %d", resp.StatusCode)}
 	}
-	r.bytes = body.count
 	return r, err
 }
 
-func readCatalog(body *countingReader, contentLength int64) (omm.Catalog, error) {
+func readCatalog(body *bodyReader, contentLength int64) (omm.Catalog, error) {
 	if contentLength > maxBody {
 		return nil, &problemError{TooLarge, netutil.ErrResponseTooLarge}
 	}
@@ -109,22 +106,22 @@ func readCatalog(body *countingReader, contentLength int64) (omm.Catalog, error)
 		return nil, &problemError{Incomplete, body.err}
 	case errors.Is(err, omm.ErrNoData):
 		return nil, &problemError{NoData, err}
+	case errors.Is(err, omm.ErrInvalidQuery):
+		return nil, &problemError{InvalidQuery, err}
 	}
 	return nil, &problemError{NotOMM, err}
 }
 
-// A countingReader counts what it reads, and remembers a failure to read.
-type countingReader struct {
-	r     io.Reader
-	count int64
-	err   error
+// A bodyReader remembers a failure to read, which the parser would blame on the text.
+type bodyReader struct {
+	r   io.Reader
+	err error
 }
 
-func (c *countingReader) Read(p []byte) (int, error) {
-	n, err := c.r.Read(p)
-	c.count += int64(n)
+func (b *bodyReader) Read(p []byte) (int, error) {
+	n, err := b.r.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		c.err = err
+		b.err = err
 	}
 	return n, err
 }

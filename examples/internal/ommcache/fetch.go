@@ -19,6 +19,11 @@ const (
 	maxRunning          = 16
 	maxNamespaceRunning = 4
 
+	// refusalRetry is the wait after the policy refused a name's addresses.
+	refusalRetry = 5 * time.Minute
+	// refusalDelay is how long after its start such a fetch ends, however fast the lookup was.
+	refusalDelay = 5 * time.Second
+
 	// maxLoggedCause limits what a remote party can put in the admin's log.
 	maxLoggedCause = 500
 )
@@ -28,34 +33,40 @@ type fetch struct {
 	source
 	namespace     string
 	dialer        *netutil.Dialer // has the namespace's scope
-	use           *urlUse
 	policyVersion int
 
 	// These are set once there is a connection.
 	addrs   []netip.Addr
-	request *request // nil if none was sent
+	access  access
+	backoff time.Duration // the hold of the URL if this request fails
 }
 
+// A failure is a fetch whose result is not shared with other namespaces. It is not saved.
+type failure struct {
+	problem Problem
+	retryAt time.Time
+	backoff time.Duration
+}
+
+type failureKey struct{ namespace, source string }
+
 // startFetch starts a fetch, unless the namespace has to wait. c.mu is held.
-func (c *Cache) startFetch(namespace string, dialer *netutil.Dialer, src source, use *urlUse) Result {
+func (c *Cache) startFetch(namespace string, dialer *netutil.Dialer, src source) Result {
 	running := 0
 	for _, f := range c.running {
-		if f.use == use {
-			return Result{Pending: true}
-		}
 		if f.namespace == namespace {
 			running++
 		}
 	}
-	switch {
-	case time.Now().Before(use.RetryAt):
-		return Result{Problem: use.Problem, RecheckAt: use.RetryAt}
-	case c.running[src.key] != nil || running >= maxNamespaceRunning || len(c.running) >= maxRunning || c.ctx.Err() != nil:
+	switch last := c.failures[failureKey{namespace, src.key}]; {
+	case time.Now().Before(last.retryAt):
+		return Result{Problem: last.problem, RecheckAt: last.retryAt}
+	case c.running[src.key] != nil || running >= maxNamespaceRunning || len(c.running) >= maxRunning || c.isClosing():
 		return Result{Pending: true}
 	case !c.hasRoom(namespace, src.key):
 		return Result{Problem: CacheFull, RecheckAt: time.Now().Add(refusalRetry)}
 	}
-	f := &fetch{source: src, namespace: namespace, dialer: dialer, use: use, policyVersion: c.policyVersion}
+	f := &fetch{source: src, namespace: namespace, dialer: dialer, policyVersion: c.policyVersion}
 	c.running[src.key] = f
 	c.fetches.Go(func() { c.run(f) })
 	return Result{Pending: true}
@@ -63,11 +74,17 @@ func (c *Cache) startFetch(namespace string, dialer *netutil.Dialer, src source,
 
 // run makes the request, saves its result, and wakes the resources that wait.
 func (c *Cache) run(f *fetch) {
-	response, err := download(c.ctx, f.dialer, f.source, func(conn net.Conn) error { return c.beforeRequest(f, conn) }, func() { c.beforeBody(f) })
-	if response != nil || c.ctx.Err() == nil { // a shutdown is not the source's failure
-		c.report(f, c.record(f, response, err), err)
-	} else {
-		c.recordShutdown(f)
+	start := time.Now()
+	r, err := download(c.ctx, f.dialer, f.source, func(conn net.Conn) error { return c.beforeRequest(f, conn) })
+	switch {
+	case err != nil && c.ctx.Err() != nil: // a shutdown is not the source's failure
+	case r != nil && (f.access > dataOnly || len(r.catalog) > 0):
+		c.report(f, c.recordAnswer(f, r, err), err)
+	default:
+		problem := f.problemOf(err)
+		c.report(f, problem, err)
+		c.delay(start, problem)
+		c.recordFailure(f, problem)
 	}
 	// An answer is saved even during a shutdown, or the next process would fetch it again.
 	c.saveAll(context.WithoutCancel(c.ctx))
@@ -82,6 +99,15 @@ func (c *Cache) run(f *fetch) {
 	}
 }
 
+// delay makes the failures that must look alike take the same time.
+func (c *Cache) delay(start time.Time, problem Problem) {
+	duration := map[Problem]time.Duration{NotAllowed: refusalDelay, Failed: fetchTimeout}[problem]
+	select {
+	case <-time.After(duration - time.Since(start)):
+	case <-c.closing:
+	}
+}
+
 // beforeRequest decides whether to send the request on a new connection. The limits
 // are checked this late for two reasons: they apply to the address that was really
 // reached, and they must reveal nothing about a host that the scope may not reach.
@@ -89,119 +115,83 @@ func (c *Cache) beforeRequest(f *fetch, conn net.Conn) error {
 	for _, d := range netutil.Destinations(conn) {
 		f.addrs = append(f.addrs, d.Addr.Addr())
 	}
-	if err := c.reserveOrWait(f); err != nil {
+	f.access = f.accessAt(f.dialer, f.addrs)
+	if err := c.reserve(f); err != nil {
 		return err
 	}
-	// The request is saved before it is sent, so that a crash loop cannot get around the limits.
-	if err := c.save(c.ctx, accountKey(f.namespace)); err != nil {
+	if err := c.save(c.ctx, f.key); err != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.hold(f, StoreUnavailable)
 		return &problemError{StoreUnavailable, err}
 	}
 	return nil
 }
 
-// beforeBody saves that the URL has answered, in case the process dies while it reads the rest.
-func (c *Cache) beforeBody(f *fetch) {
-	c.mu.Lock()
-	c.putAnswer(f.key, f.namespace, &answer{At: time.Now(), Addrs: f.addrs, Problem: Incomplete})
-	c.mu.Unlock()
-	_ = c.save(c.ctx, f.key) // run saves it again, and reports a failure then
-}
-
-// reserveOrWait calls reserve, and retries for a few seconds if a limit is about to free
-// up. A request in progress is counted as an error of the largest size, so a few small
-// ones at once can reach a limit for a moment.
-func (c *Cache) reserveOrWait(f *fetch) error {
-	deadline := time.Now().Add(inFlightRetry)
-	for {
-		err := c.reserve(f)
-		limited, ok := errors.AsType[*limitError](err)
-		if !ok || time.Until(limited.retryAt) > inFlightRetry || time.Now().After(deadline) {
-			return err
-		}
-		select {
-		case <-time.After(inFlightPoll):
-		case <-c.ctx.Done():
-			return err
-		}
-	}
-}
-
+// reserve checks the limits, and puts the URL on a short hold. That hold stands if the
+// request gets no answer or the process dies, so a crash loop backs off too.
 func (c *Cache) reserve(f *fetch) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e := c.entries[f.key]; e != nil && e.onHold() {
-		return &problemError{NotAllowed, errors.New("the URL was answered in the last two hours from another address, which this namespace may not reach")}
+	f.backoff = minBackoff
+	if e := c.entries[f.key]; e != nil {
+		if e.onHold() {
+			return &problemError{NotAllowed, errors.New("the URL is on hold after an answer that this namespace may not see")}
+		}
+		f.backoff = nextBackoff(e.Last.Backoff)
 	}
-	r, limited := c.countRequest(c.account(f.namespace), f.target.Name, f.addrs)
-	if limited != nil {
-		return limited
+	if c.tooManyErrors(f) {
+		return &problemError{RateLimited, errors.New("the host has given too many errors in the last two hours")}
 	}
-	f.request = r
-	f.use.Problem, f.use.RetryAt = Failed, time.Now().Add(f.use.nextBackoff()) // this stands if the process dies
-	c.unsaved[accountKey(f.namespace)] = true
+	c.hold(f, Unreachable)
 	return nil
 }
 
-// record stores how a fetch ended: an answer for everyone, or a failure for its namespace.
-func (c *Cache) record(f *fetch, r *response, err error) Problem {
+// hold records a request that has no response. c.mu is held.
+func (c *Cache) hold(f *fetch, problem Problem) {
+	if f.access > dataOnly {
+		a := f.newAnswer()
+		a.Problem, a.Hold, a.Backoff = problem, f.backoff, f.backoff
+		c.putAnswer(f.key, a)
+	}
+}
+
+func (f *fetch) newAnswer() *answer {
+	return &answer{At: time.Now(), Addrs: f.addrs, Host: f.target.Name, Namespace: f.namespace}
+}
+
+// recordAnswer stores a response for all namespaces.
+func (c *Cache) recordAnswer(f *fetch, r *response, err error) Problem {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f.request != nil {
-		f.request.inFlight, f.request.Error, f.request.Bytes = false, false, 0
-	}
-	if r == nil {
-		c.recordFailure(f, err)
-		return f.use.Problem
-	}
-	f.request.Error, f.request.Bytes = r.isError, r.bytes
-	*f.use = urlUse{lastUsed: f.use.lastUsed}
-	c.unsaved[accountKey(f.namespace)] = true
-
-	a := &answer{At: time.Now(), Addrs: f.addrs, Catalog: r.catalog, Location: r.location}
+	delete(c.failures, failureKey{f.namespace, f.key})
+	a := f.newAnswer()
+	a.Catalog, a.Location, a.Hold = r.catalog, r.location, c.holdFor(f, r, err != nil)
 	if p, ok := errors.AsType[*problemError](err); ok {
-		a.Problem = p.problem
+		a.Problem, a.Backoff = p.problem, f.backoff
 	}
-	c.putAnswer(f.key, f.namespace, a)
+	c.putAnswer(f.key, a)
 	return a.Problem
 }
 
-// recordShutdown ends a request that was cancelled before its answer. It still counts
-// as an error, which the server may have sent, but no data was read.
-func (c *Cache) recordShutdown(f *fetch) {
+// recordFailure stores a failure for the namespace that met it.
+func (c *Cache) recordFailure(f *fetch, problem Problem) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f.request != nil {
-		f.request.Bytes = 0
-		c.unsaved[accountKey(f.namespace)] = true
+	key := failureKey{f.namespace, f.key}
+	switch {
+	case problem != NotAllowed:
+		backoff := nextBackoff(c.failures[key].backoff)
+		c.failures[key] = failure{problem, time.Now().Add(backoff), backoff}
+	case f.policyVersion == c.policyVersion: // or else the new policy may permit it
+		c.failures[key] = failure{problem: problem, retryAt: time.Now().Add(refusalRetry)}
 	}
 }
 
-func (c *Cache) recordFailure(f *fetch, err error) {
-	use := f.use
-	use.Problem = f.problemOf(err)
-	switch limited, _ := errors.AsType[*limitError](err); {
-	case limited != nil:
-		use.RetryAt = limited.retryAt
-	case use.Problem == NotAllowed && f.policyVersion != c.policyVersion:
-		use.RetryAt = time.Time{} // the new policy may permit it
-	case use.Problem == NotAllowed:
-		use.RetryAt = time.Now().Add(refusalRetry)
-	default:
-		use.Backoff = use.nextBackoff()
-		use.RetryAt = time.Now().Add(use.Backoff)
-	}
-	if use.Problem != NotAllowed {
-		c.unsaved[accountKey(f.namespace)] = true
-	}
-}
-
-// problemOf returns what the tenant may learn of a fetch that got no HTTP answer.
+// problemOf returns what the tenant may learn of a failure.
 func (f *fetch) problemOf(err error) Problem {
-	if len(f.addrs) > 0 && f.accessAt(f.dialer, f.addrs) == dataOnly {
+	if f.access == dataOnly {
 		return Failed // anything else would reveal that the port is open
-	}
-	if _, ok := errors.AsType[*limitError](err); ok {
-		return RateLimited
 	}
 	if p, ok := errors.AsType[*problemError](err); ok {
 		return p.problem

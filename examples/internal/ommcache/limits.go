@@ -1,132 +1,124 @@
 package ommcache
 
 import (
-	"fmt"
-	"maps"
+	"net/http"
 	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
-// A request is one HTTP request that was sent, or is being sent.
-type request struct {
-	At time.Time `json:"at"`
-	// Hosts are the name and the address. A limit applies to each, so that
-	// another name for the same server does not get around it.
-	Hosts []string `json:"hosts"`
-	// Until the request ends, the worst case is assumed: Error is true, and Bytes is
-	// maxBody.
-	Error bool  `json:"error,omitempty"` // the status was not 200
-	Bytes int64 `json:"bytes,omitempty"`
-
-	inFlight bool
-}
-
-// A limit restricts what one host gets from the controller in a sliding window of time.
-type limit struct {
-	name         string
-	window       time.Duration
-	cost         func(*request) int64
-	perHost      int64
-	perNamespace int64 // one namespace's share of perHost
-}
-
+// All tenants share the cluster's address, which CelesTrak blocks for 50 errors in 2 hours,
+// and may block for 100 MB in a day. Its data changes every 2 hours, and a client must not
+// repeat a request before then, whatever the answer was. Every unlisted host gets the
+// same care. Nothing is counted separately: the limits are computed from the cached answers.
 const (
-	longestWindow = 24 * time.Hour
-	// maxNamespaceRequests limits a namespace's requests to all hosts together, in holdTime.
-	maxNamespaceRequests = 200
-	// inFlightRetry is the wait when a limit may free up as soon as another request ends.
-	inFlightRetry = 5 * time.Second
-	// inFlightPoll is how often such a limit is checked by a fetch that is already connected.
-	inFlightPoll = 200 * time.Millisecond
+	holdTime = 2 * time.Hour
+	maxHold  = 24 * time.Hour
+
+	minBackoff = 15 * time.Second
+	maxBackoff = 30 * time.Minute
+
+	// dailyObjects is about 85 MB of CelesTrak's JSON.
+	dailyObjects = 200_000
+
+	// How many errors from a host, in holdTime, stop a request. The levels keep tenants
+	// whose URLs fail from blocking those whose URLs do not.
+	maxOwnErrors        = 12 // the namespace's own, for a URL that has never worked
+	maxErrorsIfFailing  = 20 // everyone's, for such a URL, if the namespace has any
+	maxErrors           = 40 // everyone's, for such a URL
+	maxErrorsIfItWorked = 48 // everyone's, for any URL
 )
 
-// CelesTrak blocks an address for 50 errors in 2 hours, and may for 100 MB in a day. The
-// limits are checked only before a request starts, so the total of bytes can exceed its
-// limit by up to maxBody.
-var limits = []limit{
-	{name: "requests", window: holdTime, perHost: 200, perNamespace: 50, cost: func(*request) int64 { return 1 }},
-	{name: "errors", window: holdTime, perHost: 40, perNamespace: 12, cost: errorCost},
-	{name: "bytes", window: longestWindow, perHost: 83e6, perNamespace: 55e6, cost: func(r *request) int64 { return r.Bytes }},
+// The size of the cache, in all and for one namespace.
+const (
+	maxURLs, maxNamespaceURLs       = 5000, 200
+	maxObjects, maxNamespaceObjects = 200_000, 50_000
+)
+
+func nextBackoff(last time.Duration) time.Duration { return min(max(2*last, minBackoff), maxBackoff) }
+
+// isMirror reports whether the admin has listed the server, which exempts its errors
+// from the limits. Listing CelesTrak itself does not change its rules.
+func (f *fetch) isMirror() bool {
+	name := "." + strings.TrimSuffix(f.target.Name, ".")
+	return f.access == listed && !strings.HasSuffix(name, ".celestrak.org") && !strings.HasSuffix(name, ".celestrak.com")
 }
 
-func errorCost(r *request) int64 {
-	if r.Error {
-		return 1
+// sameHost compares both the name and the address, so that another name for a server gains nothing.
+func (f *fetch) sameHost(a *answer) bool {
+	return a.Host != "" && a.Host == f.target.Name ||
+		slices.ContainsFunc(a.Addrs, func(addr netip.Addr) bool {
+			return addr.IsValid() && slices.Contains(f.addrs, addr) // it is not valid if a proxy resolves the name
+		})
+}
+
+// holdFor returns how long after a response its URL is not requested again.
+func (c *Cache) holdFor(f *fetch, r *response, failed bool) time.Duration {
+	hold := holdTime
+	switch {
+	case failed && (f.isMirror() || r.retryAfter > 0 && (r.status == http.StatusServiceUnavailable || r.status == http.StatusTooManyRequests)):
+		hold = f.backoff
+	case !failed && !f.isMirror():
+		objects := len(r.catalog) + c.usage(f.key, func(e *entry) bool { return f.sameHost(e.Last) }).objects
+		hold = max(hold, 24*time.Hour/dailyObjects*time.Duration(objects))
+	}
+	return min(max(hold, r.retryAfter), maxHold)
+}
+
+// parseRetryAfter reads seconds or a date. It returns 0 for anything else.
+func parseRetryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return max(time.Until(date), 0)
 	}
 	return 0
 }
 
-// A limitError says which limit was reached, and when to try again.
-type limitError struct {
-	what    string
-	retryAt time.Time
-}
-
-func (e *limitError) Error() string { return "reached the limit of " + e.what }
-
-// countRequest adds a request to a namespace's account, unless a limit forbids it.
-func (c *Cache) countRequest(own *account, name string, addrs []netip.Addr) (*request, *limitError) {
-	r := &request{At: time.Now(), Error: true, Bytes: maxBody, inFlight: true}
-	if name != "" {
-		r.Hosts = append(r.Hosts, name)
+// tooManyErrors reports whether the host's recent errors forbid a request. Every answer
+// without elements counts, and so does a request that is still under way.
+func (c *Cache) tooManyErrors(f *fetch) bool {
+	if f.isMirror() {
+		return false
 	}
-	for _, addr := range addrs {
-		if addr.IsValid() { // it is not if a proxy resolves the name
-			r.Hosts = append(r.Hosts, addr.String())
-		}
-	}
-
-	if retryAt := limits[0].reached(own.Requests, maxNamespaceRequests); !retryAt.IsZero() {
-		return nil, &limitError{"requests of one namespace", retryAt}
-	}
-	for _, host := range r.Hosts {
-		ours, all := requestsTo(host, own), requestsTo(host, slices.Collect(maps.Values(c.accounts))...)
-		for _, l := range limits {
-			if retryAt := l.reached(ours, l.perNamespace); !retryAt.IsZero() {
-				return nil, &limitError{fmt.Sprintf("%s of one namespace for %s", l.name, host), retryAt}
-			}
-			if retryAt := l.reached(all, l.perHost); !retryAt.IsZero() {
-				return nil, &limitError{fmt.Sprintf("%s for %s", l.name, host), retryAt}
+	var all, own int
+	for key, e := range c.entries {
+		if a := e.Last; key != f.key && len(a.Catalog) == 0 && time.Since(a.At) < holdTime && f.sameHost(a) {
+			all++
+			if a.Namespace == f.namespace {
+				own++
 			}
 		}
 	}
-	own.Requests = append(own.Requests, r)
-	return r, nil
+	switch {
+	case len(c.lastGood(f.source, maxRedirects, anyAnswer)) > 0:
+		return all >= maxErrorsIfItWorked
+	case own > 0:
+		return all >= maxErrorsIfFailing || own >= maxOwnErrors
+	}
+	return all >= maxErrors
 }
 
-func requestsTo(host string, accounts ...*account) (matching []*request) {
-	for _, a := range accounts {
-		for _, r := range a.Requests {
-			if slices.Contains(r.Hosts, host) {
-				matching = append(matching, r)
-			}
-		}
-	}
-	return matching
+// hasRoom reports whether a namespace may start a fetch of a URL. The namespace's share of
+// the cache is checked before the fetch and not after it, because an answer is shared:
+// dropping it would also affect the other namespaces that use the URL.
+func (c *Cache) hasRoom(namespace, key string) bool {
+	owned := c.usage(key, func(e *entry) bool { return e.Owner == namespace })
+	return owned.objects < maxNamespaceObjects && (c.entries[key] != nil || owned.urls < maxNamespaceURLs && len(c.entries) < maxURLs)
 }
 
-// reached returns the zero time if the total cost of requests is below maxCost. Otherwise
-// it returns the next time at which that total may go down.
-func (l limit) reached(requests []*request, maxCost int64) time.Time {
-	var total int64
-	now := time.Now()
-	retryAt := now.Add(l.window)
-	for _, r := range requests {
-		ends := r.At.Add(l.window)
-		if !ends.After(now) || l.cost(r) == 0 {
-			continue
-		}
-		total += l.cost(r)
-		if r.inFlight {
-			ends = now.Add(inFlightRetry)
-		}
-		if ends.Before(retryAt) {
-			retryAt = ends
+type usage struct{ urls, objects int }
+
+// usage adds up the entries that match, other than that of one key.
+func (c *Cache) usage(exceptKey string, match func(*entry) bool) (total usage) {
+	for key, e := range c.entries {
+		if key != exceptKey && match(e) {
+			total.urls++
+			total.objects += e.objects()
 		}
 	}
-	if total < maxCost {
-		return time.Time{}
-	}
-	return retryAt
+	return total
 }

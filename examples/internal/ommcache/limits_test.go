@@ -17,7 +17,6 @@ func TestConnectionFailuresBackOff(t *testing.T) {
 			require.Equal(t, Unreachable, result.Problem)
 			waits = append(waits, time.Until(result.RecheckAt)/time.Second)
 			time.Sleep(time.Until(result.RecheckAt) - time.Second)
-			w.restart()
 			w.expect("a", publicURL, Unreachable, 0)
 			time.Sleep(time.Second)
 		}
@@ -57,40 +56,100 @@ func TestErrorsAreLimitedForEachHostAndNamespace(t *testing.T) {
 		w.expect("b", publicURL, "", 1)
 		w.expect("a", publicURL, "", 1)
 
-		for _, namespace := range []string{"b", "c", "d", "e"} {
+		// Others' mistakes do not block a namespace that has made none.
+		for _, namespace := range []string{"b", "c", "d", "e", "f", "g"} {
 			mistype(namespace)
 		}
-		require.Equal(t, 40+1, s.count())
-		result := w.get("f", publicURL+"?other")
-		require.Equal(t, RateLimited, result.Problem)
-		time.Sleep(time.Until(result.RecheckAt))
-		w.expect("f", publicURL+"?other", "", 1)
+		w.expect("innocent", publicURL+"?other", "", 1)
+		require.Equal(t, maxErrorsIfFailing+5+2, s.count())
 	})
 }
 
-func TestRequestsAreLimited(t *testing.T) {
+func TestErrorsStayUnderCelesTraksLimit(t *testing.T) {
 	run(t, func(t *testing.T, w *world) {
 		s := w.serve(publicAddr, objects(1))
-		for i, want := range []int{50, 100, 150, 200, 200} {
-			for j := range 52 {
-				w.get(fmt.Sprint("tenant-", i), fmt.Sprint(publicURL, "?", i, "-", j))
-			}
-			require.Equal(t, want, s.count())
+		for i := range 20 {
+			w.expect("old", fmt.Sprint(publicURL, "?", i), "", 1)
+		}
+		time.Sleep(holdTime)
+		s.set(text(http.StatusNotFound, ""))
+		for i := range 60 {
+			w.get(fmt.Sprint("tenant-", i), fmt.Sprint(publicURL, "/missing", i))
+		}
+		require.Equal(t, 20+maxErrors, s.count())
+		for i := range 20 {
+			w.get("old", fmt.Sprint(publicURL, "?", i))
+		}
+		require.Equal(t, 20+maxErrorsIfItWorked, s.count(), "URLs that have worked are still tried")
+
+		s.set(objects(1))
+		w.expect("new", publicURL, RateLimited, 0)
+		time.Sleep(holdTime)
+		w.expect("new", publicURL, "", 1)
+	})
+}
+
+func TestHolds(t *testing.T) {
+	const mirror, celestrak = "http://mirror.test/gp", "http://celestrak.org/gp"
+	retryAfter := func(status int, value string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", value)
+			w.WriteHeader(status)
+		}
+	}
+	for name, tt := range map[string]struct {
+		url     string
+		handler http.HandlerFunc
+		want    []time.Duration
+	}{
+		"a mirror's elements":   {mirror, objects(1), []time.Duration{holdTime, holdTime}},
+		"a mirror's 503":        {mirror, text(503, ""), []time.Duration{15 * time.Second, 30 * time.Second, time.Minute}},
+		"a mirror's 404":        {mirror, text(404, ""), []time.Duration{15 * time.Second}},
+		"a mirror's cut body":   {mirror, stalledBody, []time.Duration{15 * time.Second}},
+		"a mirror's own wait":   {mirror, retryAfter(503, "20"), []time.Duration{20 * time.Second, 30 * time.Second}},
+		"CelesTrak when listed": {celestrak, text(503, ""), []time.Duration{holdTime}},
+		"seconds":               {publicURL, retryAfter(429, "600"), []time.Duration{10 * time.Minute}},
+		"a date":                {publicURL, retryAfter(503, "Sat, 01 Jan 2000 05:00:00 GMT"), []time.Duration{5 * time.Hour, holdTime}},
+		"a year":                {publicURL, retryAfter(503, "31536000"), []time.Duration{maxHold}},
+		"nonsense":              {publicURL, retryAfter(503, "-1"), []time.Duration{holdTime}},
+		"a 403 is never sooner": {publicURL, retryAfter(403, "60"), []time.Duration{holdTime}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(t *testing.T, w *world) {
+				w.dns.Set("mirror.test", publicAddr)
+				w.dns.Set("celestrak.org", publicAddr)
+				w.setPolicy(withGrant("mirror.test, celestrak.org"))
+				s := w.serve(publicAddr, tt.handler)
+				for i, want := range tt.want {
+					require.Equal(t, want, time.Until(w.get("granted", tt.url).RecheckAt))
+					time.Sleep(want - time.Second)
+					w.restart()
+					w.get("granted", tt.url)
+					require.Equal(t, i+1, s.count())
+					time.Sleep(time.Second)
+				}
+				s.set(objects(2))
+				w.expect("granted", tt.url, "", 2)
+			})
+		})
+	}
+}
+
+func TestAMirrorsErrorsAreNotLimited(t *testing.T) {
+	run(t, func(_ *testing.T, w *world) {
+		w.serve(privateAddr, text(http.StatusNotFound, ""))
+		for i := range maxErrorsIfItWorked + 1 {
+			w.expect("granted", fmt.Sprint(privateURL, i), ErrorStatus, 0)
 		}
 	})
 }
 
-func TestBytesAreLimited(t *testing.T) {
+func TestAHostWithMuchDataIsAskedLessOften(t *testing.T) {
 	run(t, func(t *testing.T, w *world) {
-		s := w.serve(publicAddr, func(w http.ResponseWriter, _ *http.Request) { endless(w) })
-		for i := range 6 {
-			w.get("a", fmt.Sprint(publicURL, "?a", i))
-		}
-		require.Equal(t, 4, s.count())
-		time.Sleep(3 * holdTime)
-		w.expect("b", publicURL+"?b", TooLarge, 0)
-		w.expect("c", publicURL+"?c", RateLimited, 0)
-		require.Less(t, s.count()*maxBody, 100_000_000)
+		w.serve(publicAddr, objects(1))
+		w.fill("a", "large", dailyObjects/4-1)
+		w.cache.entries["large"].Last.Host = "public.test"
+		require.Equal(t, 6*time.Hour, time.Until(w.get("b", publicURL).RecheckAt))
 	})
 }
 
@@ -102,20 +161,21 @@ func TestTheCacheIsBounded(t *testing.T) {
 		require.Zero(t, s.count())
 		w.expect("b", publicURL, "", 2)
 
+		for i := range maxNamespaceURLs {
+			w.fill("d", fmt.Sprint("d", i), 0)
+		}
+		w.expect("d", publicURL+"?new", CacheFull, 0)
+		w.expect("d", publicURL, "", 2)
+
 		w.fill("c", "second", maxObjects-maxNamespaceObjects-3)
 		w.expect("b", publicURL+"?more", CacheFull, 0)
-		for i := range maxEntries {
+		for i := range maxURLs {
 			w.fill("c", fmt.Sprint(i), 0)
 		}
 		w.expect("b", publicURL+"?yet-more", CacheFull, 0)
 		require.Equal(t, 2, s.count())
 
-		for i := range maxNamespaceURLs {
-			w.expect("d", fmt.Sprint(privateURL, i), CacheFull, 0)
-		}
-		w.expect("d", publicURL, RateLimited, 2)
-
-		time.Sleep(longestWindow + time.Hour)
+		time.Sleep(2 * holdTime)
 		saved, err := w.store.List(t.Context())
 		require.NoError(t, err)
 		require.Empty(t, saved, "what nobody uses is removed")

@@ -61,21 +61,29 @@ type access int
 
 const (
 	denied   access = iota
-	dataOnly        // its elements, but not how it fails: it is neither listed nor public
-	full
+	dataOnly        // neither listed nor public: its elements, but no error and no redirect
+	public
+	listed
 )
+
+func (granted access) shows(a *answer) bool {
+	return granted > dataOnly || granted == dataOnly && len(a.Catalog) > 0
+}
 
 // accessAt returns what the policy in force gives a scope of the source at addrs.
 func (s source) accessAt(dialer *netutil.Dialer, addrs []netip.Addr) access {
 	if len(addrs) == 0 {
 		return denied
 	}
-	result := full
+	result := listed
 	for _, addr := range addrs {
 		switch d := dialer.Decide(s.target.Name, netip.AddrPortFrom(addr, s.target.Port)); {
 		case !d.Allowed:
 			return denied
-		case !d.Listed && d.Class != netutil.Public:
+		case d.Listed:
+		case d.Class == netutil.Public:
+			result = min(result, public)
+		default:
 			result = dataOnly
 		}
 	}
