@@ -1,12 +1,10 @@
 package main
 
 import (
-	"context"
-	"flag"
 	"fmt"
-	"io"
 	"strings"
 
+	"github.com/spf13/cobra"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/dialfence/dialfence/admission"
@@ -15,7 +13,14 @@ import (
 	"github.com/dialfence/dialfence/validate"
 )
 
-func bindAdmissionPolicy(flags *flag.FlagSet) action {
+func admissionPolicyCommand(s *settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "admission-policy",
+		Short:   "Print the ValidatingAdmissionPolicy for endpoints and source URLs",
+		Example: "  ntn-controller admission-policy --policy-file=policy.yaml --action=Warn",
+		Args:    noArgs,
+	}
+	flags := cmd.Flags()
 	opts := validate.AdmissionOptions{CRD: config.CRDText()}
 	flags.StringVar(&opts.Name, "name", "", "the `name` of the policy and its binding; the default is the CRD's")
 	flags.Func("action", "what happens to an invalid resource: `Deny` (the default), Warn or Audit; Audit may be added to either", func(text string) error {
@@ -33,8 +38,8 @@ func bindAdmissionPolicy(flags *flag.FlagSet) action {
 		return err
 	})
 
-	return func(_ context.Context, s *settings, _ string, stdout, stderr io.Writer) error {
-		push, fetch, err := s.policies(stderr)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		push, fetch, err := s.policies(cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
@@ -46,8 +51,9 @@ func bindAdmissionPolicy(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		return printManifests(stdout, generated.Objects...)
+		return printManifests(cmd.OutOrStdout(), generated.Objects...)
 	}
+	return cmd
 }
 
 func parseAction(text string) (admissionv1.ValidationAction, error) {

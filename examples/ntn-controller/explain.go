@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"log/slog"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/spf13/cobra"
 
 	"github.com/dialfence/dialfence/examples/internal/controller"
 	"github.com/dialfence/dialfence/netutil"
@@ -23,11 +24,23 @@ type explainer struct {
 	resolver  netutil.Resolver // nil is the system's
 }
 
-func bindExplain(flags *flag.FlagSet) action {
+func explainCommand(s *settings) *cobra.Command {
 	e := &explainer{}
-	flags.StringVar(&e.namespace, "namespace", "", "check as for a resource in this `namespace`, whose scope then counts")
-	flags.BoolVar(&e.fetch, "fetch", false, "ask the fetch policy about host:port; it is always the one asked about an http or https URL")
-	return e.explain
+	cmd := &cobra.Command{
+		Use:   "explain host:port|URL",
+		Short: "Check a gNB's endpoint or a source's URL, without connecting",
+		Example: `  ntn-controller explain --policy-file=policy.yaml --namespace=ran gnb.ran.svc:8001
+  ntn-controller explain --fetch-policy-file=fetch.yaml https://mirror.example.com/gp.json`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usageError{errors.New("explain takes one host:port or URL")}
+			}
+			return e.explain(cmd.Context(), s, args[0], cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	cmd.Flags().StringVar(&e.namespace, "namespace", "", "check as for a resource in this `namespace`, whose scope then counts")
+	cmd.Flags().BoolVar(&e.fetch, "fetch", false, "ask the fetch policy about host:port; it is always the one asked about an http or https URL")
+	return cmd
 }
 
 // explain prints each decision that a connection to target would meet. The error
@@ -44,8 +57,8 @@ func (e *explainer) explain(ctx context.Context, s *settings, target string, std
 	if err != nil {
 		return err
 	}
-	if config == &s.push && config.PolicyFile == "" && config.Policy.Allow.Len() == 0 {
-		warn(stderr, "no policy was given, so every destination is permitted; repeat the controller's flags")
+	if config == &s.push && s.sidecarOnly {
+		warn(stderr, "no policy was given, so only "+sidecar+" is permitted; repeat the controller's flags")
 	}
 	warn(stderr, egress.Policy().Warnings()...)
 	if e.namespace == "" && len(egress.Policy().Scopes) > 0 {

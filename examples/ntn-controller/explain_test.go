@@ -59,7 +59,7 @@ func TestExplainDoesNotConnect(t *testing.T) {
 
 func TestExplainSaysWhatItWasNotTold(t *testing.T) {
 	code, _, stderr := cli(t, "explain", "10.20.0.7:8001")
-	require.Zero(t, code)
+	require.Equal(t, exitFailure, code)
 	require.Contains(t, stderr, "no policy was given")
 
 	scoped := "--policy-file=" + writeFile(t, "policy.yaml", "posture: AllowlistOnly\nscopes: {ran: 10.20.0.7}")

@@ -1,18 +1,23 @@
 // Command ntn-controller pushes the satellite ephemeris in each NTNCellConfig to
 // its gNB, and connects only where the admin's policies permit. Its subcommands
-// show what follows from those policies. See docs/controller.md.
+// show what follows from those policies. See examples/README.md.
 package main
 
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
-	"slices"
+	"regexp"
+	goruntime "runtime"
+	"runtime/debug"
+	"strings"
 
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	"sigs.k8s.io/yaml"
 )
 
 // The exit statuses, other than 0.
@@ -20,32 +25,6 @@ const (
 	exitFailure = 1
 	exitUsage   = 2
 )
-
-// A command is the controller or one of its subcommands.
-type command struct {
-	name, operand, summary string
-	examples               []string // arguments
-	// bind defines the command's own flags, and returns what runs it once they are parsed.
-	bind func(*flag.FlagSet) action
-}
-
-type action func(ctx context.Context, s *settings, operand string, stdout, stderr io.Writer) error
-
-var commands = []command{
-	{summary: "run the controller", bind: bindRun},
-	{
-		name: "network-policy", summary: "print the egress NetworkPolicy for pushes and fetches", bind: bindNetworkPolicy,
-		examples: []string{"--" + allowFlag + "=gnb.ran.svc:8001 --fetch-unlisted-ports=443"},
-	},
-	{
-		name: "admission-policy", summary: "print the ValidatingAdmissionPolicy for endpoints and source URLs", bind: bindAdmissionPolicy,
-		examples: []string{"--policy-file=policy.yaml --action=Warn"},
-	},
-	{
-		name: "explain", operand: "host:port|URL", summary: "check a gNB's endpoint or a source's URL, without connecting", bind: bindExplain,
-		examples: []string{"--policy-file=policy.yaml --namespace=ran gnb.ran.svc:8001", "--fetch-policy-file=fetch.yaml https://mirror.example.com/gp.json"},
-	},
-}
 
 // A usageError is a mistake on the command line.
 type usageError struct{ error }
@@ -55,7 +34,11 @@ func main() {
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	err := dispatch(ctx, args, stdout, stderr)
+	cmd := newCommand()
+	cmd.SetArgs(withDoubleDashes(args))
+	cmd.SetOut(stdout)
+	cmd.SetErr(stderr)
+	err := cmd.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
@@ -66,62 +49,84 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return exitFailure
 }
 
-func dispatch(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	cmd, args := findCommand(args)
-	var s settings
-	flags := newFlagSet()
-	s.bind(flags)
-	run := cmd.bind(flags)
+// newCommand returns the controller with its subcommands. They inherit its flags, so
+// that a Deployment's arguments can be pasted.
+func newCommand() *cobra.Command {
+	s := &settings{}
+	root := &cobra.Command{
+		Use:     "ntn-controller",
+		Short:   "Push the ephemeris in each NTNCellConfig to its gNB",
+		Version: version(),
+		Args:    noArgs,
 
-	operands, err := parseInterspersed(flags, args)
-	switch {
-	case errors.Is(err, flag.ErrHelp):
-		printHelp(stdout, cmd)
-		return nil
-	case err != nil:
-		return usageError{fmt.Errorf("%w; see --help", err)}
-	case s.version:
-		fmt.Fprintln(stdout, "ntn-controller", version())
-		return nil
-	case cmd.operand == "" && len(operands) > 0:
-		return usageError{fmt.Errorf("unexpected argument %q; quote a list that has spaces, and see --help", operands[0])}
-	case cmd.operand != "" && len(operands) != 1:
-		return usageError{fmt.Errorf("%s takes one %s", cmd.name, cmd.operand)}
+		PersistentPreRunE: func(*cobra.Command, []string) error { return s.complete() },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return runController(cmd.Context(), s, cmd.ErrOrStderr()) },
+
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	if err := s.complete(); err != nil {
-		return usageError{err}
-	}
-	operands = append(operands, "")
-	return run(ctx, &s, operands[0], stdout, stderr)
+	s.bind(root.PersistentFlags())
+	root.AddCommand(networkPolicyCommand(s), admissionPolicyCommand(s), explainCommand(s))
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), ".InheritedFlags.FlagUsages", `"  All those of the controller; see ntn-controller --help."`, 1))
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{fmt.Errorf("%w; see --help", err)} })
+	return root
 }
 
-// findCommand returns the command that args name, and the other arguments. Every
-// subcommand takes the controller's flags, before or after its name, so that a
-// Deployment's arguments can be pasted.
-func findCommand(args []string) (command, []string) {
-	before := newFlagSet()
-	new(settings).bind(before)
-	if before.Parse(args) == nil && before.NArg() > 0 {
-		if i := slices.IndexFunc(commands, func(c command) bool { return c.name == before.Arg(0) }); i > 0 {
-			at := len(args) - before.NArg()
-			return commands[i], slices.Concat(args[:at], args[at+1:])
+func noArgs(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usageError{fmt.Errorf("unexpected argument %q; quote a list that has spaces, and see --help", args[0])}
+	}
+	return nil
+}
+
+var singleDashFlag = regexp.MustCompile(`^-[a-z][a-z0-9-]+(=|$)`)
+
+// withDoubleDashes accepts -leader-elect for --leader-elect, as controllers that use package flag do.
+func withDoubleDashes(args []string) []string {
+	fixed := make([]string, len(args))
+	for i, arg := range args {
+		fixed[i] = singleDashFlag.ReplaceAllString(arg, "-$0")
+	}
+	return fixed
+}
+
+// version describes the build with what the go command recorded in it.
+func version() string {
+	text := "(unknown)"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		text = info.Main.Version
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				text += " commit " + setting.Value
+			}
 		}
 	}
-	return commands[0], args
+	return fmt.Sprintf("%s %s %s/%s", text, goruntime.Version(), goruntime.GOOS, goruntime.GOARCH)
 }
 
-func newFlagSet() *flag.FlagSet {
-	flags := flag.NewFlagSet("ntn-controller", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	return flags
-}
-
-// parseInterspersed is flags.Parse, but also reads the flags after an operand.
-func parseInterspersed(flags *flag.FlagSet, args []string) (operands []string, err error) {
-	for {
-		if err := flags.Parse(args); err != nil || flags.NArg() == 0 {
-			return operands, err
+// printManifests writes objects as YAML for kubectl apply.
+func printManifests(w io.Writer, objects ...runtime.Object) error {
+	for _, object := range objects {
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		if err != nil {
+			return err
 		}
-		operands, args = append(operands, flags.Arg(0)), flags.Args()[1:]
+		delete(fields, "status")
+		text, err := yaml.Marshal(fields)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(w, "---\n%s", text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func warn(stderr io.Writer, warnings ...string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(stderr, "warning:", warning)
 	}
 }

@@ -70,11 +70,36 @@ func TestHelp(t *testing.T) {
 	code, stdout, _ := cli(t, "--help")
 	require.Zero(t, code)
 	require.Contains(t, stdout, allowFlag)
-	require.Contains(t, stdout, "ntn-controller explain host:port")
+	require.Contains(t, stdout, "explain ")
 	_, stdout, _ = cli(t, "network-policy", "-h")
 	require.Contains(t, stdout, "-api-server")
 	require.NotContains(t, stdout, "leader-elect")
 	require.NotContains(t, stdout, "zap-")
+}
+
+func TestFlagsWithOneDash(t *testing.T) {
+	code, stdout, stderr := cli(t, "-leader-elect", "-refresh-interval", "5s", "-"+allowFlag+"=10.0.0.1", "explain", "-namespace", "ran", "10.0.0.1:1")
+	require.Zero(t, code, stderr)
+	require.Contains(t, stdout, "address_listed")
+	_, stdout, _ = cli(t, "explain", "-help")
+	require.Contains(t, stdout, "ntn-controller explain host:port")
+}
+
+func TestDefaultPushPolicies(t *testing.T) {
+	for target, want := range map[string]struct{ withoutFlag, blank bool }{
+		"127.0.0.1:8001":     {true, true},
+		"127.0.0.1:8002":     {false, true},
+		"10.20.0.7:8001":     {false, true},
+		"93.184.216.34:8001": {false, true},
+		"169.254.169.254:80": {false, false},
+	} {
+		code, _, _ := cli(t, "explain", target)
+		require.Equal(t, want.withoutFlag, code == 0, target)
+		code, _, _ = cli(t, "explain", allow(""), target)
+		require.Equal(t, want.blank, code == 0, target)
+	}
+	code, _, _ := cli(t, "explain", allow(""), allow("10.20.0.7"), "127.0.0.1:8001")
+	require.Equal(t, exitFailure, code, "a list replaces the default, and a blank beside it opens nothing")
 }
 
 func TestVersion(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/spf13/cobra"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -17,7 +18,14 @@ import (
 	"github.com/dialfence/dialfence/netutil/netpol"
 )
 
-func bindNetworkPolicy(flags *flag.FlagSet) action {
+func networkPolicyCommand(s *settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "network-policy",
+		Short:   "Print the egress NetworkPolicy for pushes and, with a --fetch flag, for fetches",
+		Example: "  ntn-controller network-policy --" + allowFlag + "=gnb.ran.svc:8001 --fetch-unlisted-ports=443",
+		Args:    noArgs,
+	}
+	flags := &flag.FlagSet{}
 	opts := netpol.Options{
 		Name:        controller.Name + "-egress",
 		Namespace:   "ntn-system",
@@ -25,15 +33,17 @@ func bindNetworkPolicy(flags *flag.FlagSet) action {
 	}
 	opts.BindFlags(flags)
 	offline := flags.Bool("offline", false, "do not look up Services, Service CIDRs and the API server's endpoints in the cluster")
+	cmd.Flags().AddGoFlagSet(flags)
 
-	return func(ctx context.Context, s *settings, _ string, stdout, stderr io.Writer) error {
-		egress, err := bothPaths(s, stderr)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		stdout, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
+		egress, err := egressPaths(s, stderr)
 		if err != nil {
 			return err
 		}
 		lookupErr := errors.New("--offline is set")
 		if !*offline {
-			lookupErr = lookUpCluster(ctx, s, &opts)
+			lookupErr = lookUpCluster(cmd.Context(), s, &opts)
 		}
 		opts.ClusterDomain = s.push.Cluster.Domain
 		networkPolicy, err := netpol.Compile(opts, egress...)
@@ -51,13 +61,19 @@ func bindNetworkPolicy(flags *flag.FlagSet) action {
 		warn(stderr, netpol.Warnings(opts, egress...)...)
 		return printManifests(stdout, networkPolicy)
 	}
+	return cmd
 }
 
-// bothPaths describes the controller's two Dialers.
-func bothPaths(s *settings, stderr io.Writer) ([]netpol.Egress, error) {
+// egressPaths describes the controller's Dialers. The default fetch policy would open every
+// public address, so the fetch is left out unless the admin has given a flag for it.
+func egressPaths(s *settings, stderr io.Writer) ([]netpol.Egress, error) {
 	push, fetch, err := s.policies(stderr)
 	if err != nil {
 		return nil, err
+	}
+	if !s.hasFetchFlag() {
+		warn(stderr, "no ephemerisSource is reachable; to open public ones, give --fetch-unlisted-ports=443")
+		return []netpol.Egress{{Policy: push}}, nil
 	}
 	if fetch.Posture == netutil.PublicOnly() && len(fetch.UnlistedPorts) == 0 {
 		warn(stderr, "every public address is opened on every port, for ephemerisSource; narrow that with --fetch-unlisted-ports=443, or close it with --fetch-posture=AllowlistOnly")

@@ -57,7 +57,7 @@ func TestBackendsMayShareATarget(t *testing.T) {
 }
 
 func TestNetworkPolicyNeverWidensSilently(t *testing.T) {
-	code, stdout, stderr := cli(t, "network-policy", noFetch, "--offline", "--api-server=192.0.2.1:6443")
+	code, stdout, stderr := cli(t, "network-policy", noFetch, allow(""), "--offline", "--api-server=192.0.2.1:6443")
 	require.Zero(t, code)
 	require.Contains(t, stdout, "0.0.0.0/0")
 	require.Contains(t, stderr, "Every destination is permitted")
@@ -70,7 +70,14 @@ func TestNetworkPolicyCoversTheFetch(t *testing.T) {
 		require.Zero(t, code, stderr)
 		return stdout, stderr
 	}
-	stdout, stderr := offline()
+	for _, args := range [][]string{nil, {"--cluster-domain=k8s.test"}, {"--fetch-cluster-domain=k8s.test"}} {
+		stdout, stderr := offline(args...)
+		require.Len(t, openings(t, stdout), 4, "DNS twice, the API server and the gNB")
+		require.NotContains(t, stdout, "0.0.0.0/0")
+		require.Contains(t, stderr, "no ephemerisSource is reachable")
+	}
+
+	stdout, stderr := offline("--fetch-posture=PublicOnly")
 	require.Contains(t, stdout, "0.0.0.0/0")
 	require.Contains(t, stderr, "every public address is opened on every port")
 

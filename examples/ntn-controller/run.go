@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -23,11 +23,13 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/controller"
 )
 
-func bindRun(*flag.FlagSet) action { return runController }
-
-func runController(ctx context.Context, s *settings, _ string, _, stderr io.Writer) error {
+func runController(ctx context.Context, s *settings, stderr io.Writer) error {
 	if s.refresh < time.Second {
 		return usageError{errors.New("--refresh-interval must be at least 1s")}
+	}
+	metricsRules, err := denycode.ParseRules(s.metricsRulesText)
+	if err != nil {
+		return usageError{fmt.Errorf("--metrics-source-rules: %w", err)}
 	}
 	logger := zap.New(zap.UseFlagOptions(&s.log), zap.WriteTo(stderr))
 	log.SetLogger(logger)
@@ -45,7 +47,7 @@ func runController(ctx context.Context, s *settings, _ string, _, stderr io.Writ
 	if err != nil {
 		return err
 	}
-	options, err := s.managerOptions(namespace)
+	options, err := s.managerOptions(namespace, metricsRules)
 	if err != nil {
 		return err
 	}
@@ -57,6 +59,9 @@ func runController(ctx context.Context, s *settings, _ string, _, stderr io.Writ
 	}
 	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", cacheSynced(mgr))); err != nil {
 		return err
+	}
+	if s.sidecarOnly {
+		logger.Info("Pushes go only to " + sidecar + ". List other gNBs in --" + allowFlag + ".")
 	}
 	logger.Info("Starting", "version", version(), "namespace", namespace)
 	return runUntilStopped(ctx, mgr.Start)
@@ -83,7 +88,7 @@ func runUntilStopped(ctx context.Context, start func(context.Context) error) err
 	}
 }
 
-func (s *settings) managerOptions(namespace string) (manager.Options, error) {
+func (s *settings) managerOptions(namespace string, metricsRules denycode.Rules) (manager.Options, error) {
 	options := manager.Options{
 		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(s.metricsAddress, "0")},
 		HealthProbeBindAddress:        s.probeAddress,
@@ -92,19 +97,14 @@ func (s *settings) managerOptions(namespace string) (manager.Options, error) {
 		LeaderElectionNamespace:       cmp.Or(s.leaseNamespace, namespace),
 		LeaderElectionReleaseOnCancel: true,
 	}
-	if s.metricsRules != nil {
-		for _, warning := range s.metricsRules.Warnings() {
-			log.Log.Info("WARNING: --metrics-source-rules: " + warning)
-		}
-		filter, err := denycode.NewFilter(*s.metricsRules, nil)
-		if err != nil {
-			return options, err
-		}
-		options.Metrics.FilterProvider = func(*rest.Config, *http.Client) (metricsserver.Filter, error) {
-			return func(_ logr.Logger, next http.Handler) (http.Handler, error) { return filter.Handler(next), nil }, nil
-		}
+	for _, warning := range metricsRules.Warnings() {
+		log.Log.Info("WARNING: --metrics-source-rules: " + warning)
 	}
-	return options, nil
+	filter, err := denycode.NewFilter(metricsRules, nil)
+	options.Metrics.FilterProvider = func(*rest.Config, *http.Client) (metricsserver.Filter, error) {
+		return func(_ logr.Logger, next http.Handler) (http.Handler, error) { return filter.Handler(next), nil }, nil
+	}
+	return options, err
 }
 
 func cacheSynced(mgr manager.Manager) healthz.Checker {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -33,7 +34,7 @@ func TestInCluster(t *testing.T) {
 	t.Run("source without RBAC", c.testSourceWithoutRBAC)
 	t.Run("image", c.testImage)
 	t.Run("pushes through nginx", c.testPushesThroughNginx)
-	t.Run("two copies without flags", c.testTwoCopies)
+	t.Run("two copies with a blank list", c.testTwoCopies)
 	t.Run("policy files and metrics", c.testPolicyFiles)
 	t.Run("leader election", c.testLeaderElection)
 	t.Run("stored before the rule", c.testStoredBeforeTheRule)
@@ -117,7 +118,7 @@ func (c *cluster) testPushesThroughNginx(t *testing.T) {
 
 func (c *cluster) testTwoCopies(t *testing.T) {
 	gnb := celltest.GNB(t, gnbsim.Options{})
-	first, second := c.run(t), c.run(t, "--kubeconfig", c.admin, allow(" "))
+	first, second := c.run(t, allow("")), c.run(t, "--kubeconfig", c.admin, allow(" "))
 	for _, p := range []*process{first, second} {
 		p.awaitLog(t, "Starting workers")
 		require.Contains(t, p.log(), "WARNING: Every destination is permitted")
@@ -139,10 +140,24 @@ func (c *cluster) testStoredBeforeTheRule(t *testing.T) {
 		require.ErrorContains(collect, c.Create(t.Context(), another.DeepCopy(), client.DryRunAll), "must be host:port")
 	})
 
-	c.run(t)
+	metrics := freeAddress(t)
+	c.run(t, "--metrics-bind-address", metrics)
+	c.checkDefaults(t, decoy, metrics)
 	celltest.Await(t, c, cfg, v1alpha1.ReasonInvalidSpec)
 	require.Contains(t, celltest.Condition(cfg).Message, "spec.provider.remoteControl.endpoint")
 	require.Zero(t, decoy.Accepted.Load())
+}
+
+// checkDefaults is for a running controller that has no flag for a policy or for who may read its metrics.
+func (c *cluster) checkDefaults(t *testing.T, decoy *celltest.Decoy, metrics string) {
+	c.expect(t, celltest.Stationary(c.namespace(t), "cell", decoy.Addr.String()), v1alpha1.ReasonEndpointNotAllowed)
+	awaitHTTP(t, "http://"+metrics+"/metrics", http.StatusOK, "ntn_pushes_total")
+
+	otherPod := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 6)}}
+	resp, err := (&http.Client{Transport: &http.Transport{DialContext: otherPod.DialContext}}).Get("http://" + metrics + "/metrics")
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	require.Equal(t, http.StatusForbidden, resp.StatusCode)
 }
 
 func (c *cluster) testPolicyFiles(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -68,7 +69,7 @@ func (c *cluster) testSamples(t *testing.T) {
 	dns.Set("celestrak.org", celestrak)
 
 	var s settings
-	flags := newFlagSet()
+	flags := pflag.NewFlagSet("ntn-controller", pflag.ContinueOnError)
 	s.bind(flags)
 	require.NoError(t, errors.Join(flags.Parse(deployment.Spec.Template.Spec.Containers[0].Args), s.complete()))
 	mgr, _, err := controller.New(c.env.Config,

@@ -6,39 +6,51 @@ import (
 	"flag"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/dialfence/dialfence/allowlist"
-	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/examples/internal/controller"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
 )
 
-const allowFlag = "remote-control-allowed-endpoint-hosts"
+const (
+	allowFlag = "remote-control-allowed-endpoint-hosts"
+
+	// sidecar is the only destination of a push if no flag gives a policy.
+	sidecar = "127.0.0.1:8001"
+	// localOnly lets only kubectl port-forward and a sidecar read the metrics. They name
+	// namespaces, and their counts show whether a name resolved.
+	localOnly = "allow 127.0.0.1; allow ::1; deny all;"
+)
 
 // settings are the controller's flags.
 type settings struct {
+	flags *pflag.FlagSet
+
 	push, fetch egressconfig.Config
+	sidecarOnly bool // no flag gave a push policy
 	refresh     time.Duration
 
-	kubeconfig     string
-	metricsAddress string
-	metricsRules   *denycode.Rules
-	probeAddress   string
-	leaderElect    bool
-	leaseNamespace string
-	log            zap.Options
-	version        bool
+	kubeconfig       string
+	metricsAddress   string
+	metricsRulesText string
+	probeAddress     string
+	leaderElect      bool
+	leaseNamespace   string
+	log              zap.Options
 }
 
-func (s *settings) bind(flags *flag.FlagSet) {
-	s.push.Policy.Posture = netutil.Unrestricted() // what a blank list means
+func (s *settings) bind(into *pflag.FlagSet) {
+	flags := &flag.FlagSet{}
 	s.push.BindAllowlistFlags(flags, allowFlag)
+	flags.Lookup(allowFlag).Usage += ". The default is " + sidecar + ", and a blank value permits every destination but cloud metadata"
 	s.push.Cluster.BindFlags(flags, "")
 	s.fetch.Policy.Posture = netutil.PublicOnly()
 	s.fetch.BindFlags(flags, "fetch")
@@ -46,24 +58,44 @@ func (s *settings) bind(flags *flag.FlagSet) {
 
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "a kubeconfig `file`; the default is $KUBECONFIG, ~/.kube/config or the pod's service account")
 	flags.StringVar(&s.metricsAddress, "metrics-bind-address", "0", "the `address` that serves /metrics, such as :8080; 0 is none")
-	flags.Func("metrics-source-rules", "`rules` on who may read the metrics, such as \"allow 10.0.0.0/8; deny all;\"", func(text string) error {
-		rules, err := denycode.ParseRules(text)
-		s.metricsRules = &rules
-		return err
-	})
+	flags.StringVar(&s.metricsRulesText, "metrics-source-rules", localOnly, "`rules` on who may read the metrics, such as \"allow 10.0.7.0/24; deny all;\"")
 	flags.StringVar(&s.probeAddress, "health-probe-bind-address", "0", "the `address` that serves /healthz and /readyz, such as :8081; 0 is none")
 	flags.BoolVar(&s.leaderElect, "leader-elect", false, "push only while holding a Lease; needed with more than one replica")
 	flags.StringVar(&s.leaseNamespace, "leader-election-namespace", "", "the `namespace` of the Lease; the default is the pod's or the kubeconfig's")
 	s.log.BindFlags(flags)
-	flags.BoolVar(&s.version, "version", false, "print the version and exit")
+	s.flags = into
+	into.AddGoFlagSet(flags)
 }
 
-// complete checks the parsed flags, and applies --cluster-domain and --cluster-ranges to the fetch too.
+// complete checks the parsed flags, fills in the push policy if they gave none, and
+// applies --cluster-domain and --cluster-ranges to the fetch too.
 func (s *settings) complete() (err error) {
 	shared, fetch := &s.push.Cluster, &s.fetch.Cluster
 	fetch.Domain = cmp.Or(fetch.Domain, shared.Domain)
 	fetch.Ranges, err = allowlist.Union(fetch.Ranges, shared.Ranges)
-	return errors.Join(err, s.push.Validate(), s.fetch.Validate())
+	if err := errors.Join(err, s.push.Validate(), s.fetch.Validate()); err != nil {
+		return usageError{err}
+	}
+	switch {
+	case s.push.PolicyFile != "" || s.push.Policy.Allow.Len() > 0:
+	case s.flags.Changed(allowFlag):
+		s.push.Policy.Posture = controller.AllButMetadata()
+	default:
+		s.push.Policy = netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(sidecar)}
+		s.sidecarOnly = true
+	}
+	return nil
+}
+
+// hasFetchFlag reports whether a flag says where sources may be, or how to reach them.
+func (s *settings) hasFetchFlag() (found bool) {
+	s.flags.VisitAll(func(f *pflag.Flag) {
+		name, isFetch := strings.CutPrefix(f.Name, "fetch-")
+		if isFetch && f.Changed && !strings.HasPrefix(name, "cluster-") && !strings.HasPrefix(name, "candidate-") {
+			found = true
+		}
+	})
+	return found
 }
 
 // policies loads both policies for a subcommand, and prints their warnings.

@@ -60,6 +60,7 @@ func serveElements(elements ...omm.Elements) http.HandlerFunc {
 // serveGibibyte sends 1 GiB of valid JSON, or as much of it as the client reads.
 func serveGibibyte(sent *atomic.Int64) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
 		chunk := strings.Repeat(" ", 32<<10) + "{},"
 		_, err := io.WriteString(w, "[")
 		for err == nil && sent.Add(int64(len(chunk))) < 1<<30 {
@@ -80,6 +81,7 @@ func (c *cluster) testSource(t *testing.T) {
 	source := startMirror(t, map[string]http.HandlerFunc{
 		"/good": serveElements(ommtest.Constellation(3)...),
 		"/fails": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "3600") // a listed mirror is otherwise asked again soon
 			http.Error(w, remoteText, http.StatusInternalServerError)
 		},
 		"/stalls":   func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
@@ -132,7 +134,7 @@ func (c *cluster) testSource(t *testing.T) {
 	}
 	var saved corev1.ConfigMapList
 	require.NoError(t, c.List(t.Context(), &saved, client.InNamespace("ntn-system"), client.HasLabels{controller.FetchStateLabel}))
-	require.Len(t, saved.Items, 4+1, "one for each URL that answered, and one for the namespace that fetched")
+	require.Len(t, saved.Items, 5, "one for each URL that was requested")
 	require.Zero(t, decoy.Accepted.Load())
 	require.Zero(t, unused.Stats().Connections)
 }

@@ -26,13 +26,15 @@ spec:
         - name: controller
           image: ntn-controller
           args:
-            # The only destinations of a push. Empty would permit every destination.
+            # The only destinations of a push. Blank would permit all but cloud metadata.
             - --remote-control-allowed-endpoint-hosts=gnb.ran.svc:8001,gnb.ran.svc:8443
             # An ephemerisSource may be any public host, on this port.
             - --fetch-unlisted-ports=443
             - --leader-elect
             - --health-probe-bind-address=:8081
             - --metrics-bind-address=:8080
+            # Only the pod itself may read the metrics, until you name the scraper's addresses:
+            # - --metrics-source-rules=allow 10.0.7.0/24; deny all;
           env:
             # Makes Go collect garbage sooner as it nears the memory limit below.
             - name: GOMEMLIMIT

@@ -28,6 +28,7 @@ func (r *Reconciler) credentials(ctx context.Context, cfg *v1alpha1.NTNCellConfi
 		return wsdial.Credentials{TLS: &tls.Config{ServerName: dest.serverName, MinVersion: tls.VersionTLS12}}, nil
 	}
 	use := credential.Use{Hosts: []string{dest.name.String()}, Port: dest.target.Port, ServerName: dest.serverName, Mutual: spec.Mode == v1alpha1.ModeMTLS}
+	use.Unlisted = !dest.listed && r.pushEgress.Policy().Posture.Unlisted != 0
 	for _, d := range dest.clusterIPs {
 		use.Hosts = append(use.Hosts, d.Addr.Addr().String())
 	}

@@ -14,8 +14,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/celltest"
+	"github.com/dialfence/dialfence/examples/internal/credential"
+	"github.com/dialfence/dialfence/netutil"
 )
 
 // failingReader fails each Get with the error that fail returns, if there is one.
@@ -77,6 +80,7 @@ func TestAPIServerOutageIsNotTheSecretsFault(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, s *simulation) {
 				require.NoError(t, s.api.Create(t.Context(), celltest.Secret("ran", "cred", nil)))
+				s.setPolicy(allowOnly("10.0.0.2"))
 				// Nothing listens there, so ProviderPushFailed shows that the Secret was read.
 				cfg := celltest.Stationary("ran", "cell", "10.0.0.2:8001")
 				cfg.Spec.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeTLS, SecretName: "cred"}
@@ -101,8 +105,39 @@ func TestAPIServerOutageIsNotTheSecretsFault(t *testing.T) {
 	}
 }
 
+func TestASecretGoesOnlyWhereTheAdminOrItsOwnerSays(t *testing.T) {
+	const sent = v1alpha1.ReasonPushFailed // nothing listens there
+	for _, tt := range []struct {
+		posture                 netutil.Posture
+		endpoint, binding, want string
+	}{
+		{AllButMetadata(), "10.0.0.2:8001", "", v1alpha1.ReasonCredentialUnavailable},
+		{AllButMetadata(), "10.0.0.2:8001", "10.0.0.2:8001", sent},
+		{AllButMetadata(), "10.0.0.3:8001", "", sent},
+		{netutil.PublicOnly(), "public.test:8001", "", v1alpha1.ReasonCredentialUnavailable},
+		{netutil.PublicOnly(), "listed.test:8001", "", sent},
+	} {
+		simulate(t, func(t *testing.T, s *simulation) {
+			s.dns.Set("public.test", "93.184.216.34")
+			s.dns.Set("listed.test", "93.184.216.34")
+			s.setPolicy(netutil.Policy{Posture: tt.posture, Allow: allowlist.MustParse("10.0.0.3, listed.test")})
+			secret := celltest.Secret("ran", "cred", nil)
+			if tt.binding != "" {
+				secret.Annotations = map[string]string{credential.BindingAnnotation: tt.binding}
+			}
+			require.NoError(t, s.api.Create(t.Context(), secret))
+			cfg := celltest.Stationary("ran", "cell", tt.endpoint)
+			cfg.Spec.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeTLS, SecretName: "cred"}
+			s.create(cfg)
+			s.run(30 * time.Second)
+			require.Equal(t, tt.want, s.reason(cfg), "%+v", tt)
+			require.Equal(t, tt.want == sent, len(s.network.Attempts()) > 0)
+		})
+	}
+}
+
 func testRetryAnnotation(t *testing.T, n *tenant) {
-	n.start(unrestricted)
+	n.start(allowOnly(gnbAddress))
 	cfg := n.cell(gnbAddress)
 	cfg.Spec.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeTLS, SecretName: "cred"}
 	n.expect(cfg, v1alpha1.ReasonCredentialUnavailable)

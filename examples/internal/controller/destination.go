@@ -15,6 +15,7 @@ type destination struct {
 	dialer *netutil.Dialer // has the grants of the resource's namespace
 	target netutil.Target  // the name or address under which the policy permits it
 	name   netutil.Host    // the endpoint's host, or the Service's name
+	listed bool            // an entry of the policy permits it, and not only the posture
 
 	clusterIPs []netutil.Decision // a Service's permitted addresses; nil for an endpoint
 	route      string             // changes when a Service may lead to another gNB; "" for an endpoint
@@ -41,6 +42,7 @@ func (r *Reconciler) checkDestination(ctx context.Context, cfg *v1alpha1.NTNCell
 	} else if err = dest.dialer.Check(ctx, remote.Endpoint); err == nil {
 		dest.target, err = netutil.ParseTarget(remote.Endpoint)
 		dest.name = dest.target.Host
+		dest.listed = listsTarget(policy, cfg.Namespace, dest.target)
 	}
 	if err != nil || remote.TLS == nil {
 		return dest, err
@@ -82,6 +84,14 @@ func decideServerName(p *netutil.Policy, namespace string, name netutil.Host, po
 		d.Allowed, d.Listed, d.Reason = true, true, netutil.ReasonUnresolved
 	}
 	return d
+}
+
+// listsTarget reports whether the policy lists a target as it is written.
+func listsTarget(p *netutil.Policy, namespace string, target netutil.Target) bool {
+	if target.Name != "" {
+		return listsName(p, namespace, target.Name, target.Port)
+	}
+	return p.Scope(namespace).Decide("", netip.AddrPortFrom(target.Addr, target.Port)).Listed
 }
 
 // listsName reports whether the policy lists a name for a namespace, and does not deny it.

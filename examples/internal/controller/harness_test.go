@@ -70,7 +70,8 @@ func allowOnly(list string) netutil.Policy {
 	return netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(list)}
 }
 
-var unrestricted = netutil.Policy{Posture: netutil.Unrestricted()}
+// unrestricted is the policy of a blank allowlist.
+var unrestricted = netutil.Policy{Posture: AllButMetadata()}
 
 // start runs the controller until the test ends.
 func (n *tenant) start(policy netutil.Policy) {

@@ -53,7 +53,8 @@ func stripObject(object any) (any, error) {
 func stripMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
 	stripped := metav1.ObjectMeta{
 		Namespace: m.Namespace, Name: m.Name, UID: m.UID,
-		ResourceVersion: m.ResourceVersion, Generation: m.Generation, DeletionTimestamp: m.DeletionTimestamp,
+		ResourceVersion: m.ResourceVersion, Generation: m.Generation,
+		CreationTimestamp: m.CreationTimestamp, DeletionTimestamp: m.DeletionTimestamp,
 	}
 	if retry := m.Annotations[v1alpha1.RetryAnnotation]; retry != "" {
 		stripped.Annotations = map[string]string{v1alpha1.RetryAnnotation: truncate(retry, maxRetryValue)}

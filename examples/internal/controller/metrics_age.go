@@ -4,26 +4,31 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 )
 
 var (
 	elementsAge = prometheus.NewDesc("ntn_elements_age_seconds",
 		"Age of the oldest elements that a resource of the namespace has from its ephemerisSource.", []string{"namespace"}, nil)
 	lastPushAge = prometheus.NewDesc("ntn_last_push_age_seconds",
-		"Longest time since the last accepted push, among the namespace's resources that are pushed at every refresh.", []string{"namespace"}, nil)
+		"Longest time since the last accepted push, or since creation if there was none, among the namespace's resources that are pushed at every refresh.", []string{"namespace"}, nil)
 )
 
 // ageTimes are the times from which one resource's ages count. Either may be zero.
 type ageTimes struct{ elements, lastPush time.Time }
 
 // publishAges makes the times in status available to the collector, which runs in another goroutine.
-func (s *resourceState) publishAges(periodic bool) {
+func (s *resourceState) publishAges(cfg *v1alpha1.NTNCellConfig) {
 	var times ageTimes
 	if epoch := s.status.desired.ElementsEpoch; epoch != nil {
 		times.elements = epoch.Time
 	}
-	if push := s.status.desired.LastPush; push != nil && periodic {
-		times.lastPush = push.Time.Time
+	if cfg.Spec.NTN.Epoch == "" {
+		times.lastPush = cfg.CreationTimestamp.Time // so that a cell that was never pushed raises the alert too
+		if push := s.status.desired.LastPush; push != nil {
+			times.lastPush = push.Time.Time
+		}
 	}
 	s.ages.Store(&times)
 }

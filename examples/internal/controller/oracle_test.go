@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/celltest"
@@ -173,12 +173,39 @@ func TestRetryIntervals(t *testing.T) {
 			for secret, want := range map[string]time.Duration{"": time.Minute, "missing": 5 * time.Minute, "malformed": 5 * time.Minute} {
 				cfg := celltest.Stationary("ran", fmt.Sprint(secret, i), endpoint)
 				cfg.Spec.Provider.RemoteControl.TLS = &v1alpha1.TLS{Mode: v1alpha1.ModeTLS, SecretName: secret}
-				result, err := s.reconciler.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(s.create(cfg))})
-				require.NoError(t, err)
-				require.Equal(t, want, result.RequeueAfter, "%s with Secret %q", endpoint, secret)
+				start := time.Now()
+				s.create(cfg)
+				s.run(2*DefaultTimeout + time.Second)
+				require.Equal(t, want, s.due[client.ObjectKeyFromObject(cfg)].Sub(start), "%s with Secret %q", endpoint, secret)
+				require.NoError(t, s.api.Delete(t.Context(), cfg))
 			}
 		}
 	})
+}
+
+// Neither the time of the condition, nor the time at which an edit is acted on, shows how long an attempt took.
+func TestFailuresAppearAfterTheSameDelay(t *testing.T) {
+	for _, endpoint := range []string{"unknown.test:8001", "exists.test:8001", "10.0.0.2:8001", "10.0.0.3:8001"} {
+		for _, edited := range []bool{false, true} {
+			simulate(t, func(t *testing.T, s *simulation) {
+				s.dns.Set("exists.test", "10.0.0.2")
+				defer s.network.Listen("10.0.0.3:8001").Close() // never accepts
+				start, want := time.Now(), v1alpha1.ReasonPushFailed
+				cfg := s.create(celltest.Stationary("ran", "cell", endpoint))
+				s.run(0)
+				require.LessOrEqual(t, time.Since(start), DefaultTimeout, "the worker does not wait")
+				if edited {
+					s.edit(cfg, func(spec *v1alpha1.Spec) { spec.CellID.PLMN = "x" })
+					want = v1alpha1.ReasonInvalidSpec
+				}
+				s.run(2*DefaultTimeout - time.Since(start) - time.Millisecond)
+				require.Empty(t, s.reason(cfg), endpoint)
+				s.run(2 * time.Millisecond)
+				require.Equal(t, want, s.reason(cfg), endpoint)
+				require.Equal(t, 1.0, testutil.ToFloat64(s.reconciler.metrics.pushes.WithLabelValues(v1alpha1.ReasonPushFailed)))
+			})
+		}
+	}
 }
 
 // Over many retries and restarts, the frames that only some of these servers read
@@ -200,7 +227,6 @@ func TestRetriesAreAlike(t *testing.T) {
 			for step := range 36 {
 				s.run(9 * time.Second)
 				s.reason(cfg)
-				cfg.Status.Conditions[0].LastTransitionTime = metav1.Time{}
 				history = append(history, fmt.Sprint(cfg.Status, s.due[client.ObjectKeyFromObject(cfg)].Truncate(time.Second)))
 				switch {
 				case step == 20:

@@ -18,11 +18,20 @@ const (
 	fetchPath = "fetch"
 )
 
-// UnrestrictedWarnings returns a warning for each of the two policies that confines nothing.
+// AllButMetadata is the posture of a blank allowlist.
+func AllButMetadata() netutil.Posture {
+	classes := netutil.Unrestricted().Unlisted &^ netutil.Metadata
+	return netutil.Posture{Unlisted: classes, Named: classes}
+}
+
+// UnrestrictedWarnings returns a warning for each of the two policies that confines next to nothing.
 func UnrestrictedWarnings(push, fetch *netutil.Policy) (warnings []string) {
 	const danger = " is permitted: whoever can write an NTNCellConfig can make the controller connect to any address, cloud metadata included. "
-	if push.Posture == netutil.Unrestricted() {
-		warnings = append(warnings, "Every destination"+danger+"Set --remote-control-allowed-endpoint-hosts.")
+	switch push.Posture {
+	case netutil.Unrestricted():
+		warnings = append(warnings, "Every destination"+danger+"Use the posture AllowlistOnly.")
+	case AllButMetadata():
+		warnings = append(warnings, "Every destination is permitted, except cloud metadata. List the gNBs in --remote-control-allowed-endpoint-hosts.")
 	}
 	if fetch.Posture == netutil.Unrestricted() {
 		warnings = append(warnings, "Every source"+danger+"Use the fetch posture PublicOnly or AllowlistOnly.")

@@ -19,6 +19,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := r.recoverOnce(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
+	if wait := r.states.delayOf(req.NamespacedName); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
 	cfg := &v1alpha1.NTNCellConfig{}
 	switch err := r.client.Get(ctx, req.NamespacedName, cfg); {
 	case apierrors.IsNotFound(err) || err == nil && cfg.DeletionTimestamp != nil:
@@ -31,10 +34,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	ctx = withService(ctx, cfg)
 	state := r.states.of(cfg)
 	res, err := r.sync(ctx, cfg, state)
+	if err == nil && ctx.Err() == nil && !res.notBefore.IsZero() {
+		state.publishAges(cfg)
+		return reconcile.Result{RequeueAfter: r.delayReport(ctx, state, res)}, nil
+	}
 	if err == nil && ctx.Err() == nil {
 		// 6. Status.
 		err = r.report(ctx, cfg, state, res)
-		state.publishAges(cfg.Spec.NTN.Epoch == "")
+		state.publishAges(cfg)
 	}
 	if err != nil && res.reason == v1alpha1.ReasonCredentialUnavailable {
 		state.retryNow() // the API server's trouble may be why the Secret could not be read
@@ -55,6 +62,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 // sync validates the spec, fetches what it names, and pushes. It returns an error
 // only if the API server fails; all else is a result.
 func (r *Reconciler) sync(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState) (result, error) {
+	if res, ok := state.takeDelayed(cfg.Generation); ok {
+		return res, nil
+	}
+
 	// 1. Validate the spec.
 	u, err := readSpec(cfg)
 	if err != nil {
@@ -120,9 +131,20 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, stat
 	}
 
 	// 4. Resolve the name once, and keep the addresses that the policy permits.
+	start := time.Now()
+	deadline := start.Add(2 * r.timeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	failedLate := func(err error) result {
+		res := failed(cfg, err)
+		if !dest.listed && !mayTellApart(err) {
+			res.started, res.notBefore = start, deadline
+		}
+		return res
+	}
 	addrs, err := r.resolve(ctx, dest)
 	if err != nil {
-		return failed(cfg, err), nil
+		return failedLate(err), nil
 	}
 	state.addressesChecked = true
 
@@ -131,7 +153,7 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, stat
 	if full, ok := errors.AsType[*cellqueue.FullError](err); ok {
 		return queueFull(state, time.Until(full.Until)), nil
 	} else if err != nil {
-		return failed(cfg, err), nil
+		return failedLate(err), nil
 	}
 	if reply.accepted() {
 		state.recordPush()

@@ -26,6 +26,10 @@ type result struct {
 	requeueAfter time.Duration // 0 if only a change can make a difference
 	cause        error         // for the admin's log
 	accepted     bool          // a gNB accepted a push in this reconcile
+	logged       bool          // the cause has been logged and counted
+
+	// For a failure that must look like others: when the attempt began, and when the tenant may be told.
+	started, notBefore time.Time
 }
 
 // repeated returns the same result without its cause, which has been logged already.
@@ -93,6 +97,12 @@ func failed(cfg *v1alpha1.NTNCellConfig, err error) result {
 		}
 	}
 	return res
+}
+
+// mayTellApart reports whether err is about a listed or public server, whose behaviour is no secret.
+func mayTellApart(err error) bool {
+	reason := denycode.Describe(err).Reason
+	return reason == denycode.ReasonUnreachable || reason == denycode.ReasonHandshakeRejected
 }
 
 // rejected is the result of a gNB's error reply, whose own text goes to the log only.

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -52,10 +53,11 @@ func (r *Reconciler) recheckDelivered(ctx context.Context, cfg *v1alpha1.NTNCell
 
 // scheduleNext remembers the result of an attempt, and plans the next one.
 func (s *resourceState) scheduleNext(res result, u update, refresh time.Duration) result {
-	res.requeueAfter = u.limitWait(res.requeueAfter, refresh)
+	from := cmp.Or(res.started, time.Now()) // how long a failure took must not show in the next attempt
+	res.requeueAfter = u.limitWait(from, res.requeueAfter, refresh)
 	s.last, s.next = res.repeated(0), time.Time{}
 	if res.requeueAfter > 0 {
-		s.next = time.Now().Add(res.requeueAfter)
+		s.next = from.Add(res.requeueAfter)
 	}
 	return res
 }
@@ -84,14 +86,14 @@ func (u update) repeatAfter(refresh time.Duration) time.Duration {
 // at every refresh. A spec with an epoch is retried once within cellqueue.FinalWindow
 // before the epoch, and reconciled again when the epoch has passed. These limits do not
 // depend on the kind of failure, so a tenant cannot use them to tell two failures apart.
-func (u update) limitWait(wait, refresh time.Duration) time.Duration {
+func (u update) limitWait(from time.Time, wait, refresh time.Duration) time.Duration {
 	if u.source != nil {
 		return min(wait, refresh)
 	}
 	if u.periodic() || wait == 0 {
 		return wait
 	}
-	left := time.Until(u.epoch)
+	left := u.epoch.Sub(from)
 	if left > cellqueue.FinalWindow {
 		left -= cellqueue.FinalWindow
 	}

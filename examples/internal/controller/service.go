@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -78,6 +79,7 @@ func (r *Reconciler) checkService(ctx context.Context, policy *netutil.Policy, s
 		r.observePush(ctx, refusal)
 		return fmt.Errorf("%w: Service %s: %s", netutil.ErrDenied, dest.target, refusal)
 	}
+	dest.listed = !slices.ContainsFunc(dest.clusterIPs, func(d netutil.Decision) bool { return !d.Listed })
 	if first := dest.clusterIPs[0]; first.Host == "" {
 		dest.target.Host = netutil.Host{Addr: first.Addr.Addr()}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
@@ -82,7 +84,7 @@ func simulate(t *testing.T, test func(*testing.T, *simulation)) {
 	scheme, err := NewScheme()
 	require.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {
-		s := &simulation{t: t, policy: netutil.Policy{Posture: netutil.Unrestricted()}, stopFetches: func() {}, enqueued: make(chan client.ObjectKey, 1000)}
+		s := &simulation{t: t, policy: netutil.Policy{Posture: AllButMetadata(), Allow: allowlist.MustParse(gnbAddress)}, stopFetches: func() {}, enqueued: make(chan client.ObjectKey, 1000)}
 		s.api = fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&v1alpha1.NTNCellConfig{}).
 			WithInterceptorFuncs(interceptor.Funcs{SubResourcePatch: func(ctx context.Context, c client.Client, _ string, o client.Object, p client.Patch, _ ...client.SubResourcePatchOption) error {
 				time.Sleep(s.apiDelay)
@@ -175,6 +177,7 @@ func (s *simulation) setPolicy(p netutil.Policy) {
 func (s *simulation) create(cfg *v1alpha1.NTNCellConfig) *v1alpha1.NTNCellConfig {
 	s.uids++
 	cfg.UID, cfg.Generation, cfg.ResourceVersion, cfg.Status = types.UID(fmt.Sprint(s.uids)), 1, "", v1alpha1.Status{}
+	cfg.CreationTimestamp = metav1.Now()
 	require.NoError(s.t, s.api.Create(s.t.Context(), cfg))
 	s.due[client.ObjectKeyFromObject(cfg)] = time.Now()
 	return cfg

@@ -136,6 +136,35 @@ func TestFetchedSatelliteStaysCurrent(t *testing.T) {
 	})
 }
 
+func TestASupplementalFeedIsFollowedSetBySet(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation) {
+		var sets []omm.Elements
+		for i := range 20 {
+			sets = append(sets, ommtest.LowOrbit(7, time.Now().Add(time.Duration(6*i-11)*time.Hour+30*time.Minute)))
+		}
+		s.startMirror(serving(sets...))
+		cfg := s.create(fetched(7))
+		for _, want := range sets[1:3] {
+			s.run(50 * time.Minute)
+			s.requireReasons(cfg, v1alpha1.ReasonFetched, v1alpha1.ReasonPushed)
+			state, err := want.StateAt(time.UnixMilli(s.lastSent().Epoch))
+			require.NoError(t, err)
+			require.InDelta(t, state.Position.X, s.lastSent().Ephemeris.ECEF.X, 0.001)
+		}
+	})
+}
+
+func TestInvalidQueryIsNamed(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation) {
+		s.startMirror(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "Invalid query: "+remoteText) })
+		cfg := s.create(fetched(7))
+		s.run(time.Second)
+		s.requireReasons(cfg, v1alpha1.ReasonSourceRejected, v1alpha1.ReasonUnavailable)
+		require.Contains(t, celltest.FetchCondition(cfg).Message, "GROUP=")
+		require.NotContains(t, fmt.Sprint(cfg.Status), remoteText)
+	})
+}
+
 func TestLastGoodElementsArePushedUntilTheyAreTooOld(t *testing.T) {
 	simulate(t, func(t *testing.T, s *simulation) {
 		m := s.startMirror(serving(ommtest.LowOrbit(7, time.Now().Add(3*time.Hour-omm.MaxAge))))
@@ -164,10 +193,11 @@ func TestNothingIsPushedFromUnusableElements(t *testing.T) {
 		}
 	}
 	for reason, handler := range map[string]func() http.HandlerFunc{
-		v1alpha1.ReasonDeepSpace:      changed(func(e *omm.Elements) { e.MeanMotion = 1.0027 }),
-		v1alpha1.ReasonDecayed:        changed(func(e *omm.Elements) { e.MeanMotion, e.BStar = 16.3, 0.05 }),
-		v1alpha1.ReasonElementsTooOld: changed(func(e *omm.Elements) { e.Epoch = e.Epoch.Add(-omm.MaxAge) }),
-		v1alpha1.ReasonObjectNotFound: changed(func(e *omm.Elements) { e.ID = 8 }),
+		v1alpha1.ReasonDeepSpace:        changed(func(e *omm.Elements) { e.MeanMotion = 1.0027 }),
+		v1alpha1.ReasonDecayed:          changed(func(e *omm.Elements) { e.MeanMotion, e.BStar = 16.3, 0.05 }),
+		v1alpha1.ReasonElementsTooOld:   changed(func(e *omm.Elements) { e.Epoch = e.Epoch.Add(-omm.MaxAge) }),
+		v1alpha1.ReasonElementsInFuture: changed(func(e *omm.Elements) { e.Epoch = time.Now().Add(24 * time.Hour) }),
+		v1alpha1.ReasonObjectNotFound:   changed(func(e *omm.Elements) { e.ID = 8 }),
 		v1alpha1.ReasonOutOfRange: changed(func(e *omm.Elements) { // retrograde, and moving along an axis
 			*e = omm.Elements{ID: 7, Epoch: time.Now(), MeanMotion: 16, Inclination: 179, RightAscension: 100}
 		}),
@@ -182,6 +212,7 @@ func TestNothingIsPushedFromUnusableElements(t *testing.T) {
 				s.requireReasons(cfg, reason, v1alpha1.ReasonUnavailable)
 				require.Empty(t, s.sent())
 				require.NotContains(t, fmt.Sprint(cfg.Status), remoteText)
+				require.Equal(t, 90*time.Second, time.Since(ageCollector{&s.reconciler.states}.oldestByNamespace()["ran"].lastPush), "the alert covers it")
 				require.Equal(t, 1.0, testutil.ToFloat64(s.reconciler.metrics.sourceOutcomes.WithLabelValues(reason)))
 				require.Equal(t, 1.0, testutil.ToFloat64(s.reconciler.metrics.pushes.WithLabelValues(v1alpha1.ReasonUnavailable)))
 			})

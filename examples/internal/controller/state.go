@@ -27,6 +27,8 @@ type resourceState struct {
 	last             result    // of the last attempt; its reason is "" if an attempt is due
 	next             time.Time // of the next attempt; zero if none is planned
 	addressesChecked bool      // whether the gNB's addresses have passed the current policy
+
+	delayed result // a failure that is yet to be reported, if its notBefore is set
 }
 
 // inputs are the things whose change can make an attempt due.
@@ -58,6 +60,18 @@ func (all *resourceStates) of(cfg *v1alpha1.NTNCellConfig) *resourceState {
 		all.byName[name] = &resourceState{uid: cfg.UID, sender: all.ledger.NewSender(), status: newStatusState()}
 	}
 	return all.byName[name]
+}
+
+// delayOf returns how long a resource must be left alone, because it has a failure that
+// is not reported yet. That covers an edit, and a new resource of the same name: the time
+// at which they are acted on would show when the failed attempt ended.
+func (all *resourceStates) delayOf(name types.NamespacedName) time.Duration {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if s := all.byName[name]; s != nil {
+		return time.Until(s.delayed.notBefore)
+	}
+	return 0
 }
 
 func (all *resourceStates) names() []types.NamespacedName {

@@ -41,19 +41,40 @@ func newStatusState() statusState { return statusState{eventReasons: map[string]
 // report logs the cause of a result for the admin, and gives the rest to the
 // tenant as a condition and an Event.
 func (r *Reconciler) report(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState, res result) error {
-	if res.cause != nil {
-		log.FromContext(ctx).Info("Not pushed", "reason", res.reason, "cause", res.cause.Error(), "retryAfter", res.requeueAfter.String())
-	}
 	changed := res.reason != "" && state.status.setCondition(v1alpha1.ConditionPushed, cfg.Generation, res)
 	// Count what has just happened, and not a reconcile that finds everything as it was.
-	if res.accepted || res.cause != nil || changed && res.reason != v1alpha1.ReasonPushed {
-		r.metrics.pushes.WithLabelValues(res.reason).Inc()
+	if !res.logged && (res.accepted || res.cause != nil || changed && res.reason != v1alpha1.ReasonPushed) {
+		r.tellAdmin(ctx, res)
 	}
 	if err := r.writeStatus(ctx, cfg, state); err != nil {
 		return err
 	}
 	r.recordEvents(ctx, cfg, &state.status)
 	return nil
+}
+
+func (r *Reconciler) tellAdmin(ctx context.Context, res result) {
+	r.metrics.pushes.WithLabelValues(res.reason).Inc()
+	if res.cause != nil {
+		log.FromContext(ctx).Info("Not pushed", "reason", res.reason, "cause", res.cause.Error(), "retryAfter", res.requeueAfter.String())
+	}
+}
+
+// delayReport tells the admin of a failure at once, and returns how long the tenant has to wait
+// for it. Otherwise the time of the condition would tell a silent port from a closed one.
+func (r *Reconciler) delayReport(ctx context.Context, state *resourceState, res result) time.Duration {
+	r.tellAdmin(ctx, res)
+	state.delayed = res
+	return max(time.Until(res.notBefore), time.Nanosecond)
+}
+
+// takeDelayed returns the failure that delayReport kept, unless the spec has changed since.
+// Another reconcile follows at once, for whatever else has changed.
+func (s *resourceState) takeDelayed(generation int64) (_ result, ok bool) {
+	res := s.delayed.repeated(time.Nanosecond)
+	res.logged = true
+	s.delayed = result{}
+	return res, res.reason != "" && generation == s.inputs.generation
 }
 
 func ownCondition(conditionType string) bool {

@@ -87,6 +87,10 @@ func convertECEF(e *v1alpha1.EphemerisECEF) *ocudu.ECEF {
 	}
 }
 
+// minInclination, in radians, moves a geostationary satellite by at most 4 m. With exactly 0,
+// a gNB that broadcasts orbital elements computes NaN for the periapsis.
+const minInclination = 1e-7
+
 func convertOrbital(o *v1alpha1.EphemerisOrbital, epoch time.Time) *ocudu.Orbital {
 	radians := func(steps int64) float64 { return float64(steps) / 1800000 * math.Pi }
 	node := radians(o.RightAscension)
@@ -98,7 +102,7 @@ func convertOrbital(o *v1alpha1.EphemerisOrbital, epoch time.Time) *ocudu.Orbita
 		Eccentricity:  float64(o.Eccentricity) / 1e6,
 		Periapsis:     radians(o.ArgOfPeriapsis),
 		Longitude:     node,
-		Inclination:   radians(o.Inclination),
+		Inclination:   max(radians(o.Inclination), minInclination),
 		MeanAnomaly:   radians(o.MeanAnomaly),
 	}
 }

@@ -27,7 +27,7 @@ func TestEndsOfTheRangesStaySafe(t *testing.T) {
 		},
 		{
 			v1alpha1.NTN{EphemerisOrbital: &v1alpha1.EphemerisOrbital{Frame: v1alpha1.FrameEarthFixed, SemiMajorAxis: 6500000}},
-			ocudu.Ephemeris{Orbital: &ocudu.Orbital{SemiMajorAxis: 6500000}},
+			ocudu.Ephemeris{Orbital: &ocudu.Orbital{SemiMajorAxis: 6500000, Inclination: minInclination}},
 		},
 	} {
 		cfg := moving(time.Minute)

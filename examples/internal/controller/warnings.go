@@ -27,8 +27,8 @@ func (r *Reconciler) warn(cfg *v1alpha1.NTNCellConfig, state *resourceState, u u
 }
 
 func warningFor(ephemeris ocudu.Ephemeris) (reason, message string) {
-	if o := ephemeris.Orbital; o != nil && o.Inclination == 0 {
-		return v1alpha1.EventZeroInclination, "The inclination is exactly 0. A gNB that broadcasts orbital elements then computes no valid argument of periapsis. Set it to 1."
+	if o := ephemeris.Orbital; o != nil && o.Inclination == minInclination {
+		return v1alpha1.EventZeroInclination, "The inclination is exactly 0, with which a gNB computes no valid argument of periapsis. It was sent as 0.000006 degrees, which moves the satellite by at most 4 m."
 	}
 	e := ephemeris.ECEF
 	if e == nil {

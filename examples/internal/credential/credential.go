@@ -25,7 +25,8 @@ import (
 const (
 	// OptInLabel must be "true" on a Secret for it to be used.
 	OptInLabel = "ntn.example.com/remote-control-credential"
-	// BindingAnnotation is optional. It is an allowlist of the only destinations that get the Secret.
+	// BindingAnnotation is an allowlist of the only destinations that get the Secret.
+	// A Secret without it goes only to those that the admin has listed.
 	BindingAnnotation = "ntn.example.com/allowed-endpoints"
 
 	caKey    = "ca.crt"
@@ -42,6 +43,8 @@ type Use struct {
 	ServerName string
 	// Mutual asks for a client certificate.
 	Mutual bool
+	// Unlisted says that the tenant was free to choose the destination: the admin has not listed it.
+	Unlisted bool
 }
 
 // FromSecret returns the credentials in secret, if its owner permits that use.
@@ -92,6 +95,9 @@ func checkUse(secret *corev1.Secret, use Use) error {
 		return fmt.Errorf(`its owner has not opted in with the label %s: "true"`, OptInLabel)
 	}
 	annotation, bound := secret.Annotations[BindingAnnotation]
+	if !bound && use.Unlisted {
+		return fmt.Errorf("the policy does not list the destination, so the annotation %s must", BindingAnnotation)
+	}
 	if !bound {
 		return nil
 	}
