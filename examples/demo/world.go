@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -219,4 +221,26 @@ func (w *world) waitForPushInStatus(ctx context.Context, name string, since time
 		err := w.tenant.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &cfg)
 		return cfg.Status.LastPush != nil && !cfg.Status.LastPush.Time.Time.Before(since), err
 	})
+}
+
+// A loopbackServer is an HTTP server that counts the connections it accepts.
+type loopbackServer struct {
+	*http.Server
+	addr        netip.AddrPort
+	connections atomic.Int64
+}
+
+func serveLoopback(handler http.Handler) (*loopbackServer, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := &loopbackServer{addr: listener.Addr().(*net.TCPAddr).AddrPort()}
+	s.Server = &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ConnState: func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			s.connections.Add(1)
+		}
+	}}
+	go s.Serve(listener) //nolint:errcheck // It ends with Close.
+	return s, nil
 }

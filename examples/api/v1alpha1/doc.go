@@ -5,4 +5,4 @@
 package v1alpha1
 
 //go:generate controller-gen object crd paths=. output:crd:dir=../../config/crd
-//go:generate go run ../internal/generate ../../config/crd/ntn.example.com_ntncellconfigs.yaml ../../../docs/ntncellconfig-attack-surface.md
+//go:generate go run ../internal/generate ../../config/crd/ntn.example.com_ntncellconfigs.yaml ../../attack-surface.md

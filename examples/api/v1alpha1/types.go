@@ -1,7 +1,14 @@
 package v1alpha1
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -218,4 +225,58 @@ type EphemerisOrbital struct {
 	ArgOfPeriapsis int64 `json:"argOfPeriapsis"`
 	// MeanAnomaly is in steps of 0.0001 degrees.
 	MeanAnomaly int64 `json:"meanAnomaly"`
+}
+
+// Stationary reports whether the ephemeris holds at any epoch. Orbital
+// elements never do, even geostationary ones: their mean anomaly advances.
+func (n *NTN) Stationary() bool {
+	e := n.EphemerisECEF
+	return e != nil && e.VelX == 0 && e.VelY == 0 && e.VelZ == 0
+}
+
+// EpochTime returns Epoch to the millisecond, which is all that a gNB reads.
+func (n *NTN) EpochTime() (time.Time, error) {
+	t, err := time.Parse(time.RFC3339, n.Epoch)
+	return t.Truncate(time.Millisecond), err
+}
+
+// The API server stores values that these types cannot hold, and one object that
+// fails to decode would stop the watch for every tenant. So decoding never fails.
+
+
+// UnmarshalJSON reads what it can, and says in Undecodable what it cannot. The
+// API server takes a number such as 530000.0000000001 for an integer.
+func (s *Spec) UnmarshalJSON(data []byte) error {
+	type plain Spec
+	var decoded plain
+	err := json.Unmarshal(data, &decoded)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		decoded.Undecodable = fmt.Sprintf("spec.%s: must be of the type %s, not the %s; round it, if it is a number", mismatch.Field, mismatch.Type.Kind(), mismatch.Value)
+	} else if err != nil {
+		decoded.Undecodable = "spec: " + err.Error()
+	}
+	*s = Spec(decoded)
+	return nil
+}
+
+// UnmarshalJSON reads a status that cannot be decoded as an empty one. The API
+// server accepts times that metav1.Time refuses, such as 2027-01-01t00:00:00z.
+func (s *Status) UnmarshalJSON(data []byte) error {
+	type plain Status
+	var decoded plain
+	if json.Unmarshal(data, &decoded) != nil {
+		decoded = plain{}
+	}
+	*s = Status(decoded)
+	return nil
+}
+
+// GroupVersion is the API group and version of NTNCellConfig.
+var GroupVersion = schema.GroupVersion{Group: "ntn.example.com", Version: "v1alpha1"}
+
+// AddToScheme registers this package's kinds.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(GroupVersion, &NTNCellConfig{}, &NTNCellConfigList{})
+	metav1.AddToGroupVersion(s, GroupVersion)
+	return nil
 }

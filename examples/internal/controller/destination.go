@@ -2,8 +2,14 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
@@ -118,4 +124,106 @@ func (r *Reconciler) resolve(ctx context.Context, dest destination) ([]netip.Add
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	return dest.dialer.Resolve(ctx, "tcp", dest.target.String())
+}
+
+// A servicePort is the Service and port that a serviceRef names.
+type servicePort struct {
+	client.ObjectKey
+	port intstr.IntOrString
+}
+
+func serviceOf(cfg *v1alpha1.NTNCellConfig) servicePort {
+	ref := cfg.Spec.Provider.RemoteControl.ServiceRef
+	return servicePort{client.ObjectKey{Namespace: cfg.Namespace, Name: ref.Name}, ref.Port}
+}
+
+func (s servicePort) hostName() string { return s.Name + "." + s.Namespace + ".svc" }
+
+// decide checks a cluster IP as the address of the Service's name if p lists or
+// denies that name, and as an IP literal otherwise.
+func (s servicePort) decide(p *netutil.Policy, addr netip.AddrPort) netutil.Decision {
+	name := s.hostName()
+	if !matchesName(p, p.Deny, name, addr.Port()) && !listsName(p, s.Namespace, name, addr.Port()) {
+		name = ""
+	}
+	return p.Scope(s.Namespace).Decide(name, addr)
+}
+
+type serviceKey struct{}
+
+// withService marks the decisions made under ctx as being about cfg's Service, if it names one.
+func withService(ctx context.Context, cfg *v1alpha1.NTNCellConfig) context.Context {
+	if cfg.Spec.Provider.RemoteControl.ServiceRef == nil {
+		return ctx
+	}
+	return context.WithValue(ctx, serviceKey{}, serviceOf(cfg))
+}
+
+// candidateOf returns the candidate policy's decision on d's destination, or nil. For a
+// Service it cannot use d.Candidate: the dial may go by IP address, while the
+// candidate lists the Service's name.
+func (r *Reconciler) candidateOf(ctx context.Context, d *netutil.Decision) *netutil.Decision {
+	service, ok := ctx.Value(serviceKey{}).(servicePort)
+	if candidate := r.pushEgress.Candidate(); ok && candidate != nil && d.Addr.IsValid() {
+		return new(service.decide(candidate, d.Addr))
+	}
+	return d.Candidate
+}
+
+// checkService fills in dest with the Service's permitted cluster IPs.
+func (r *Reconciler) checkService(ctx context.Context, policy *netutil.Policy, service servicePort, dest *destination) error {
+	addrs, pods, err := r.readService(ctx, service)
+	if err != nil {
+		return fmt.Errorf("%w: Service %s: %w", netutil.ErrDenied, service.ObjectKey, err)
+	}
+	dest.name, dest.route = netutil.Host{Name: service.hostName()}, digest(fmt.Sprint(addrs, pods))
+	dest.target = netutil.Target{Host: dest.name, Port: addrs[0].Port()}
+	var refusal netutil.Decision
+	for _, addr := range addrs {
+		if d := service.decide(policy, addr); d.Allowed {
+			dest.clusterIPs = append(dest.clusterIPs, d)
+		} else {
+			refusal = d
+		}
+	}
+	if len(dest.clusterIPs) == 0 {
+		r.observePush(ctx, refusal)
+		return fmt.Errorf("%w: Service %s: %s", netutil.ErrDenied, dest.target, refusal)
+	}
+	dest.listed = !slices.ContainsFunc(dest.clusterIPs, func(d netutil.Decision) bool { return !d.Listed })
+	if first := dest.clusterIPs[0]; first.Host == "" {
+		dest.target.Host = netutil.Host{Addr: first.Addr.Addr()}
+	}
+	return nil
+}
+
+// readService returns the cluster IPs with the port, and a text that identifies the pods and
+// port behind them. It refuses the kinds of Service whose backends are addresses that the tenant writes.
+func (r *Reconciler) readService(ctx context.Context, ref servicePort) (addrs []netip.AddrPort, pods string, err error) {
+	var service corev1.Service
+	if err := r.client.Get(ctx, ref.ObjectKey, &service); err != nil {
+		return nil, "", err
+	}
+	switch {
+	case service.Spec.Type == corev1.ServiceTypeExternalName:
+		return nil, "", errors.New("it is an ExternalName")
+	case len(service.Spec.ClusterIPs) == 0 || service.Spec.ClusterIP == corev1.ClusterIPNone:
+		return nil, "", errors.New("it is headless")
+	case len(service.Spec.Selector) == 0:
+		return nil, "", errors.New("it has no selector")
+	}
+	for _, p := range service.Spec.Ports {
+		if p.Protocol != corev1.ProtocolTCP || ref.port != intstr.FromInt32(p.Port) && ref.port != intstr.FromString(p.Name) {
+			continue
+		}
+		for _, ip := range service.Spec.ClusterIPs {
+			addr, err := netip.ParseAddr(ip)
+			if err != nil {
+				return nil, "", err
+			}
+			addrs = append(addrs, netip.AddrPortFrom(addr, uint16(p.Port)))
+		}
+		return addrs, fmt.Sprint(service.Spec.Selector, p.TargetPort.String()), nil // fmt sorts a map
+	}
+	return nil, "", fmt.Errorf("it has no TCP port %s", ref.port.String())
 }

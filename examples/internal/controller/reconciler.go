@@ -1,3 +1,17 @@
+// Package controller reconciles NTNCellConfig: it pushes each resource's
+// ephemeris to the gNB that the resource names, if the admin's policy permits it.
+// For a resource with an ephemerisSource it first fetches the satellite's elements,
+// under a second policy; see source.go.
+//
+// Start with Reconcile, which shows the steps in order: validate, policy,
+// credentials, resolve, push, status. Three rules shape the rest:
+//
+//   - A tenant learns nothing about the network. Whatever depends on a remote party
+//     reaches status, Events and the retry interval only as one of a few fixed results,
+//     and after a fixed delay.
+//   - A push is not idempotent. Each one takes a slot in the cell's queue, which
+//     package cellqueue counts, and is recorded in status before it is sent.
+//   - Status is not trusted. It is read once, at start, and can only delay a push.
 package controller
 
 import (
@@ -10,8 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/dialfence/dialfence/examples/api/v1alpha1"
-	"github.com/dialfence/dialfence/examples/internal/cellqueue"
-	"github.com/dialfence/dialfence/wsdial"
 )
 
 // Reconcile brings one resource's gNB and status up to date.
@@ -106,59 +118,4 @@ func (r *Reconciler) pushIfDue(ctx context.Context, cfg *v1alpha1.NTNCellConfig,
 		return result{}, err
 	}
 	return state.scheduleNext(res, u, r.refresh), nil
-}
-
-// push makes one attempt. The steps whose failure a tenant can recognize come
-// before the DNS lookup, so that they reveal nothing about the network.
-func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState, u update, dest destination) (result, error) {
-	attempt, wait := state.sender.Begin(cellqueue.Update{Cell: u.Cell, Generation: cfg.Generation, Epoch: u.epoch})
-	if attempt == nil {
-		return queueFull(state, wait), nil
-	}
-
-	// 3. Read the credentials.
-	creds, err := r.credentials(ctx, cfg, dest)
-	if errors.Is(err, wsdial.ErrCredentials) {
-		return failed(cfg, err), nil
-	} else if err != nil {
-		return result{}, err
-	}
-
-	// Record the attempt in status, so that a restarted controller can count it.
-	attempt.Record()
-	if err := r.writeStatus(ctx, cfg, state); err != nil {
-		return result{}, err
-	}
-
-	// 4. Resolve the name once, and keep the addresses that the policy permits.
-	start := time.Now()
-	deadline := start.Add(2 * r.timeout)
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	failedLate := func(err error) result {
-		res := failed(cfg, err)
-		if !dest.listed && !mayTellApart(err) {
-			res.started, res.notBefore = start, deadline
-		}
-		return res
-	}
-	addrs, err := r.resolve(ctx, dest)
-	if err != nil {
-		return failedLate(err), nil
-	}
-	state.addressesChecked = true
-
-	// 5. Push, to those addresses only.
-	reply, err := r.send(ctx, attempt, u, dest, addrs, creds)
-	if full, ok := errors.AsType[*cellqueue.FullError](err); ok {
-		return queueFull(state, time.Until(full.Until)), nil
-	} else if err != nil {
-		return failedLate(err), nil
-	}
-	if reply.accepted() {
-		state.recordPush()
-		r.warn(cfg, state, u)
-		return accepted(u.repeatAfter(r.refresh)), nil
-	}
-	return rejected(reply), nil
 }
