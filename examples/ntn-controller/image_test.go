@@ -2,11 +2,13 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,9 +19,24 @@ import (
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
+// startImageBuild runs `make image` in the background, since the other subtests mostly wait.
+// The result waits for it, and returns the archive's path.
+func startImageBuild(t *testing.T) func() (string, error) {
+	archive := filepath.Join(t.TempDir(), "image.tar")
+	build := sync.OnceValues(func() (string, error) {
+		if out, err := exec.Command("make", "-C", "../..", "image", "IMAGE_FILE="+archive).CombinedOutput(); err != nil {
+			return "", fmt.Errorf("%w: %s", err, out)
+		}
+		return archive, nil
+	})
+	go build() //nolint:errcheck // testImage gets the error.
+	t.Cleanup(func() { _, _ = build() })
+	return build
+}
+
 // testImage runs the image of `make image` as the Deployment would: as the image's
 // own user, without capabilities, on a read-only file system.
-func (c *cluster) testImage(t *testing.T) {
+func (c *cluster) testImage(t *testing.T, built func() (string, error)) {
 	for _, program := range []string{"umoci", "runc"} {
 		if _, err := exec.LookPath(program); err != nil || os.Geteuid() != 0 {
 			testenv.Missing(t, "running the image needs root, umoci and runc")
@@ -30,8 +47,9 @@ func (c *cluster) testImage(t *testing.T) {
 		out, err := exec.CommandContext(t.Context(), program, args...).CombinedOutput()
 		require.NoError(t, err, "%s", out)
 	}
-	archive, bundle := filepath.Join(dir, "image.tar"), filepath.Join(dir, "bundle")
-	command("make", "-C", "../..", "image", "IMAGE_FILE="+archive)
+	archive, err := built()
+	require.NoError(t, err)
+	bundle := filepath.Join(dir, "bundle")
 	command("tar", "-xf", archive, "-C", dir)
 	command("umoci", "unpack", "--image", dir+":dev", bundle)
 	require.FileExists(t, filepath.Join(bundle, "rootfs/etc/ssl/certs/ca-certificates.crt"))

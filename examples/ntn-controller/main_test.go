@@ -37,6 +37,7 @@ func TestBadCommandLines(t *testing.T) {
 		{[]string{"--metrics-source-rules", "permit all"}, exitUsage, "permit"},
 		{[]string{"--refresh-interval=0s"}, exitUsage, "at least 1s"},
 		{[]string{"--no-such-flag"}, exitUsage, "no-such-flag"},
+		{[]string{"--fetch-mode=off"}, exitUsage, "unknown flag"},
 		{[]string{"netpol"}, exitUsage, "unexpected argument"},
 		{[]string{"explain"}, exitUsage, "takes one host:port"},
 		{[]string{"explain", "127.1:8001"}, exitUsage, "ends in a number"},

@@ -25,6 +25,7 @@ import (
 // The subtests run one at a time, since each controller serves the whole cluster.
 func TestInCluster(t *testing.T) {
 	t.Parallel()
+	image := startImageBuild(t)
 	c := startCluster(t, &envtest.Environment{})
 	t.Run("manifests", c.testManifests)
 	t.Run("least privilege", c.testLeastPrivilege)
@@ -32,7 +33,6 @@ func TestInCluster(t *testing.T) {
 	t.Run("samples", c.testSamples)
 	t.Run("source", c.testSource)
 	t.Run("source without RBAC", c.testSourceWithoutRBAC)
-	t.Run("image", c.testImage)
 	t.Run("pushes through nginx", c.testPushesThroughNginx)
 	t.Run("two copies with a blank list", c.testTwoCopies)
 	t.Run("policy files and metrics", c.testPolicyFiles)
@@ -40,6 +40,7 @@ func TestInCluster(t *testing.T) {
 	t.Run("stored before the rule", c.testStoredBeforeTheRule)
 	t.Run("network-policy", c.testNetworkPolicy)
 	t.Run("admission-policy", c.testAdmissionPolicy)
+	t.Run("image", func(t *testing.T) { c.testImage(t, image) })
 }
 
 func (c *cluster) testPushesThroughNginx(t *testing.T) {

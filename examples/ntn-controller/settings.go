@@ -64,7 +64,12 @@ func (s *settings) bind(into *pflag.FlagSet) {
 	flags.StringVar(&s.leaseNamespace, "leader-election-namespace", "", "the `namespace` of the Lease; the default is the pod's or the kubeconfig's")
 	s.log.BindFlags(flags)
 	s.flags = into
-	into.AddGoFlagSet(flags)
+	flags.VisitAll(func(f *flag.Flag) {
+		// The controller always enforces its policies, and tenants name no proxy.
+		if f.Name != "fetch-mode" && f.Name != "fetch-tenant-proxy-mode" {
+			into.AddGoFlag(f)
+		}
+	})
 }
 
 // complete checks the parsed flags, fills in the push policy if they gave none, and

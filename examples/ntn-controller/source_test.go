@@ -78,13 +78,17 @@ func (c *cluster) testSource(t *testing.T) {
 	const remoteText = "internal-banner"
 	gnb, unused, decoy := celltest.GNB(t, gnbsim.Options{}), celltest.GNB(t, gnbsim.Options{}), celltest.NewDecoy(t)
 	var sent atomic.Int64
+	var stall sync.Once // a second stall would hold up the controller's shutdown
 	source := startMirror(t, map[string]http.HandlerFunc{
 		"/good": serveElements(ommtest.Constellation(3)...),
 		"/fails": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", "3600") // a listed mirror is otherwise asked again soon
 			http.Error(w, remoteText, http.StatusInternalServerError)
 		},
-		"/stalls":   func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"/stalls": func(_ http.ResponseWriter, r *http.Request) {
+			stall.Do(func() { <-r.Context().Done() })
+			panic(http.ErrAbortHandler)
+		},
 		"/redirect": http.RedirectHandler("http://"+decoy.Addr.String()+"/"+remoteText, http.StatusFound).ServeHTTP,
 		"/huge":     serveGibibyte(&sent),
 	})

@@ -243,7 +243,6 @@ func (n *NTN) EpochTime() (time.Time, error) {
 // The API server stores values that these types cannot hold, and one object that
 // fails to decode would stop the watch for every tenant. So decoding never fails.
 
-
 // UnmarshalJSON reads what it can, and says in Undecodable what it cannot. The
 // API server takes a number such as 530000.0000000001 for an integer.
 func (s *Spec) UnmarshalJSON(data []byte) error {

@@ -251,14 +251,16 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a URL with the scheme http or https and
                             no user info, such as http://example.com/path, with an
-                            ASCII host and no spaces
-                          rule: size(self) <= 2048 && (self.lowerAscii().matches('^(http|https)://([^\\x00-\\x20\\x7f%?#]|%[\\da-f]{2})*(\\?[^\\x00-\\x20\\x7f#]*)?(#([^\\x00-\\x20\\x7f%]|%[\\da-f]{2})*)?$')
-                            && (self.matches('^[^:]+://\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
-                            && !self.matches('^[^:]+://(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
-                            || self.matches('^[^:]+://((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
-                            || self.matches('^[^:]+://\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\](:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
-                            && isIP(self.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff',
-                            'fffe'))))
+                            ASCII host, and with spaces, commas and other special
+                            characters percent-encoded
+                          rule: 'size(self) <= 2048 && (self.lowerAscii().matches(''^(http|https)://([^
+                            %?#]|%[\\da-f]{2})*(\\?[^ #]*)?(#([^ %]|%[\\da-f]{2})*)?$'')
+                            && self.matches(''^[^:]+://((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\])(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
+                            && (!self.matches(''^[^:]+://(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])'')
+                            || self.matches(''^[^:]+://((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)''))
+                            && (!self.matches(''^[^:]+://\\['') || isIP(self.find(''\\[[^\\]]*'').substring(1).lowerAscii().replace(''ffff'',
+                            ''fffe''))) && self.lowerAscii().matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+([&=/?#][^,@]*)?)?)*)$'')
+                            && (self.lowerAscii().matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))'
                     required:
                     - noradID
                     - url
@@ -332,12 +334,11 @@ spec:
                         - message: must be host:port, such as db.example.com:5432
                             or [fd00::1]:5432, in ASCII, without a scheme or path,
                             and with a port from 1 to 65535
-                          rule: size(self) <= 260 && (self.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
-                            && !self.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
-                            || self.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
-                            || self.matches('^\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
-                            && isIP(self.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff',
-                            'fffe')))
+                          rule: size(self) <= 260 && (self.matches('^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+                            && (!self.matches('^(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])')
+                            || self.matches('^((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)'))
+                            && (!self.matches('^\\[') || isIP(self.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff',
+                            'fffe'))))
                       serviceRef:
                         description: |-
                           ServiceRef names a Service of this namespace, whose cluster IP is dialled
@@ -404,9 +405,9 @@ spec:
                             x-kubernetes-validations:
                             - message: must be a DNS name or an IP address, in ASCII,
                                 without a port or brackets
-                              rule: size(self) <= 254 && (self.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?$')
-                                && !self.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
-                                || self.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)$')
+                              rule: size(self) <= 254 && (self.matches('^(\\w([\\w-]{0,61}\\w)?(\\.|\\b))+$')
+                                && (!self.matches('^(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])')
+                                || self.matches('^((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)'))
                                 || isIP(self.lowerAscii().replace('ffff', 'fffe')))
                         required:
                         - mode

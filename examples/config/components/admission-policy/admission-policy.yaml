@@ -49,11 +49,11 @@ spec:
       + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
       ? x.substring(0, 64) + ''...'' : x)) + '' must have at most 260 characters'')[0]'
     reason: Invalid
-  - expression: variables.spec_provider_remoteControl_endpoint.all(x, x.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
-      && !x.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
-      || x.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
-      || x.matches('^\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
-      && isIP(x.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff', 'fffe')))
+  - expression: variables.spec_provider_remoteControl_endpoint.all(x, x.matches('^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+      && (!x.matches('^(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])')
+      || x.matches('^((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)')) &&
+      (!x.matches('^\\[') || isIP(x.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff',
+      'fffe'))))
     message: 'spec.provider.remoteControl.endpoint: must be host:port, such as db.example.com:5432
       or [fd00::1]:5432, in ASCII, without a scheme or path, and with a port from
       1 to 65535'
@@ -160,10 +160,10 @@ spec:
       ? ''the value'' : strings.quote(size(x) > 64 ? x.substring(0, 64) + ''...''
       : x)) + '' must have at most 254 characters'')[0]'
     reason: Invalid
-  - expression: variables.spec_provider_remoteControl_tls_serverName.all(x, x.matches('^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?$')
-      && !x.matches('^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
-      || x.matches('^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)$')
-      || isIP(x.lowerAscii().replace('ffff', 'fffe')))
+  - expression: variables.spec_provider_remoteControl_tls_serverName.all(x, x.matches('^(\\w([\\w-]{0,61}\\w)?(\\.|\\b))+$')
+      && (!x.matches('^(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])')
+      || x.matches('^((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)')) ||
+      isIP(x.lowerAscii().replace('ffff', 'fffe')))
     message: 'spec.provider.remoteControl.tls.serverName: must be a DNS name or an
       IP address, in ASCII, without a port or brackets'
     messageExpression: 'size(variables.spec_provider_remoteControl_tls_serverName)
@@ -271,21 +271,22 @@ spec:
       + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
       ? x.substring(0, 64) + ''...'' : x)) + '' must have at most 2048 characters'')[0]'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisSource_url.all(x, x.lowerAscii().matches('^(http|https)://([^\\x00-\\x20\\x7f%?#]|%[\\da-f]{2})*(\\?[^\\x00-\\x20\\x7f#]*)?(#([^\\x00-\\x20\\x7f%]|%[\\da-f]{2})*)?$')
-      && (x.matches('^[^:]+://\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
-      && !x.matches('^[^:]+://(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
-      || x.matches('^[^:]+://((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
-      || x.matches('^[^:]+://\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\](:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
-      && isIP(x.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff', 'fffe'))))
+  - expression: 'variables.spec_ntn_ephemerisSource_url.all(x, x.lowerAscii().matches(''^(http|https)://([^
+      %?#]|%[\\da-f]{2})*(\\?[^ #]*)?(#([^ %]|%[\\da-f]{2})*)?$'') && x.matches(''^[^:]+://((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\])(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
+      && (!x.matches(''^[^:]+://(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])'')
+      || x.matches(''^[^:]+://((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)''))
+      && (!x.matches(''^[^:]+://\\['') || isIP(x.find(''\\[[^\\]]*'').substring(1).lowerAscii().replace(''ffff'',
+      ''fffe''))) && x.lowerAscii().matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+([&=/?#][^,@]*)?)?)*)$'')
+      && (x.lowerAscii().matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))'
     message: 'spec.ntn.ephemerisSource.url: must be a URL with the scheme http or
-      https and no user info, such as http://example.com/path, with an ASCII host
-      and no spaces'
+      https and no user info, such as http://example.com/path, with an ASCII host,
+      and with spaces, commas and other special characters percent-encoded'
     messageExpression: 'size(variables.spec_ntn_ephemerisSource_url) == 0 ? '''' :
       [variables.spec_ntn_ephemerisSource_url[0]].map(x, ''spec.ntn.ephemerisSource.url''
       + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
       ? x.substring(0, 64) + ''...'' : x)) + '' must be a URL with the scheme http
-      or https and no user info, such as http://example.com/path, with an ASCII host
-      and no spaces'')[0]'
+      or https and no user info, such as http://example.com/path, with an ASCII host,
+      and with spaces, commas and other special characters percent-encoded'')[0]'
     reason: Invalid
   - expression: variables.spec_ntn_ephemerisSource.all(x, x.?noradID.orValue(dyn(null))
       != null)
@@ -491,22 +492,26 @@ spec:
       + '': '' + (type(x) == string ? strings.quote(size(x) > 64 ? x.substring(0,
       64) + ''...'' : x) : string(x)) + '' must be an integer from 0 to 3600000'')[0]'
     reason: Invalid
-  - expression: 'variables.spec_provider_remoteControl_endpoint.all(x, !(x.matches(''^\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$'')
-      && !x.matches(''^(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))'')
-      || x.matches(''^((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$'')
-      || x.matches(''^\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$'')
-      && isIP(x.find(''\\[[^\\]]*'').substring(1).lowerAscii().replace(''ffff'', ''fffe'')))
-      || [x.lowerAscii()].all(authority, [int(authority.find(''[0-9]+$''))].all(port,
-      [authority.startsWith(''['') ? authority.find(''[0-9a-f:.]+'') : authority.find(''^[^:]*[^:.]'')].all(written,
-      [!written.contains('':'') || isIP(written) ? written : string(ip(written.replace(''ffff'',
-      ''fffe'', 1))).substring(7).split('':'').map(g, (''000'' + g).substring(size(g)
-      - 1)).join('''').findAll(''..'').map(b, string(''0123456789abcdef''.indexOf(b.charAt(0))
-      * 16 + ''0123456789abcdef''.indexOf(b.charAt(1)))).join(''.'')].all(host, [isIP(host)
+  - expression: 'variables.spec_provider_remoteControl_endpoint.all(x, [x].map(item,
+      [item.lowerAscii()].map(s, [s.find(''^([a-z][a-z\\d+.-]*://)?[^/?#]*'')].map(head,
+      [item.substring(size(head))].map(tail, [head.contains(''/'') ? head.find(''^[^:]*'')
+      : ''''].map(scheme, [head.find(''[^/@]*$'')].map(authority, [authority.startsWith(''['')
+      ? authority.find(''[0-9a-f:.]+'') : authority.find(''^[^:]*[^:.]'')].map(written,
+      [!((scheme == '''' ? !head.contains(''@'') && tail == '''' && authority.matches('':[0-9]+$'')
+      : false) && authority.matches(''^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-f.]*:[\\da-f:.]*\\])(:[1-9]\\d{0,4})?$'')
+      && size(written) <= 253 && (!written.matches('':|(^|\\.)(\\d+|0x[\\da-f]*)$'')
+      || isIP(written.replace(''ffff'', ''fffe'')) && !authority.matches(''\\.(:|$)'')))
+      ? 0 : authority.matches('':[0-9]+$'') ? int(authority.find(''[0-9]+$'')) : scheme
+      == '''' ? 443 : 0].map(port, port > 0 && port < 65536 ? [!written.contains('':'')
+      || isIP(written) ? written : string(ip(written.replace(''ffff'', ''fffe'', 1))).substring(7).split('':'').map(g,
+      (''000'' + g).substring(size(g) - 1)).join('''').findAll(''..'').map(b, string(''0123456789abcdef''.indexOf(b.charAt(0))
+      * 16 + ''0123456789abcdef''.indexOf(b.charAt(1)))).join(''.'')].map(host, [isIP(host)
       ? (host.contains('':'') ? [''/0''] : [''/0'']).map(n, string(cidr(host + n).masked()))
       : [host, ''other names'']].all(keys, ['''', (has(request.namespace) ? request.namespace
       : '''')].exists(scope, scope in variables.destinations && [keys.filter(k, k
       in variables.destinations[scope])].all(found, size(found) > 0 && variables.destinations[scope][found[0]].exists(p,
-      p[0] <= port && port <= p[1])))))))))'
+      p[0] <= port && port <= p[1])))))[0] : true)[0])[0])[0])[0])[0])[0])[0]).all(ok,
+      ok))'
     message: 'spec.provider.remoteControl.endpoint: is not a permitted destination;
       use one that is, or ask an administrator to list it'
     messageExpression: 'size(variables.spec_provider_remoteControl_endpoint) == 0
@@ -515,44 +520,49 @@ spec:
       ? x.substring(0, 64) + ''...'' : x)) + '' is not a permitted destination; use
       one that is, or ask an administrator to list it'')[0]'
     reason: Invalid
-  - expression: variables.spec_ntn_ephemerisSource_url.all(x, x.lowerAscii().matches('^(https|http|wss|ws)://([^\\x00-\\x20\\x7f%?#]|%[\\da-f]{2})*(\\?[^\\x00-\\x20\\x7f#]*)?(#([^\\x00-\\x20\\x7f%]|%[\\da-f]{2})*)?$')
-      && (x.matches('^[^:]+://\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
-      && !x.matches('^[^:]+://(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))')
-      || x.matches('^[^:]+://((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
-      || x.matches('^[^:]+://\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\](:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)')
-      && isIP(x.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff', 'fffe'))))
+  - expression: 'variables.spec_ntn_ephemerisSource_url.all(x, x.lowerAscii().matches(''^(https|http|wss|ws)://([^
+      %?#]|%[\\da-f]{2})*(\\?[^ #]*)?(#([^ %]|%[\\da-f]{2})*)?$'') && x.matches(''^[^:]+://((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\])(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
+      && (!x.matches(''^[^:]+://(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])'')
+      || x.matches(''^[^:]+://((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)''))
+      && (!x.matches(''^[^:]+://\\['') || isIP(x.find(''\\[[^\\]]*'').substring(1).lowerAscii().replace(''ffff'',
+      ''fffe''))) && x.lowerAscii().matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+([&=/?#][^,@]*)?)?)*)$'')
+      && (x.lowerAscii().matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))'
     message: 'spec.ntn.ephemerisSource.url: must be a URL with the scheme https or
       http or wss or ws and no user info, such as https://example.com/path, with an
-      ASCII host and no spaces'
+      ASCII host, and with spaces, commas and other special characters percent-encoded'
     messageExpression: 'size(variables.spec_ntn_ephemerisSource_url) == 0 ? '''' :
       [variables.spec_ntn_ephemerisSource_url[0]].map(x, ''spec.ntn.ephemerisSource.url''
       + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
       ? x.substring(0, 64) + ''...'' : x)) + '' must be a URL with the scheme https
       or http or wss or ws and no user info, such as https://example.com/path, with
-      an ASCII host and no spaces'')[0]'
+      an ASCII host, and with spaces, commas and other special characters percent-encoded'')[0]'
     reason: Invalid
-  - expression: 'variables.spec_ntn_ephemerisSource_url.all(x, !(x.lowerAscii().matches(''^(https|http|wss|ws)://([^\\x00-\\x20\\x7f%?#]|%[\\da-f]{2})*(\\?[^\\x00-\\x20\\x7f#]*)?(#([^\\x00-\\x20\\x7f%]|%[\\da-f]{2})*)?$'')
-      && (x.matches(''^[^:]+://\\w([\\w-]{0,61}\\w)?(\\.\\w([\\w-]{0,61}\\w)?)*\\.?(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
-      && !x.matches(''^[^:]+://(([^:/?#]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[^:/?#]{253}([^.:/?#]|\\.[^:/?#]))'')
-      || x.matches(''^[^:]+://((25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
-      || x.matches(''^[^:]+://\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\](:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
-      && isIP(x.find(''\\[[^\\]]*'').substring(1).lowerAscii().replace(''ffff'', ''fffe''))))
-      || [x.find(''//[^/?#]*'').substring(2).lowerAscii()].all(authority, [authority.matches('':[0-9]+$'')
-      ? int(authority.find(''[0-9]+$'')) : x.lowerAscii().matches(''^(https|wss):'')
-      ? 443 : 80].all(port, [authority.startsWith(''['') ? authority.find(''[0-9a-f:.]+'')
-      : authority.find(''^[^:]*[^:.]'')].all(written, [!written.contains('':'') ||
-      isIP(written) ? written : string(ip(written.replace(''ffff'', ''fffe'', 1))).substring(7).split('':'').map(g,
+  - expression: 'variables.spec_ntn_ephemerisSource_url.all(x, [x].map(item, [item.lowerAscii()].map(s,
+      [s.find(''^([a-z][a-z\\d+.-]*://)?[^/?#]*'')].map(head, [item.substring(size(head))].map(tail,
+      [head.contains(''/'') ? head.find(''^[^:]*'') : ''''].map(scheme, [head.matches(''^([\\da-f.]*:){2}[^@]*$'')
+      ? ''['' + head + '']'' : head.find(''[^/@]*$'')].map(authority, [authority.startsWith(''['')
+      ? authority.find(''[0-9a-f:.]+'') : authority.find(''^[^:]*[^:.]'')].map(written,
+      [!((scheme == '''' ? false : scheme in [''https'', ''http'', ''wss'', ''ws'']
+      && !head.contains(''@'') && !head.contains(''$'') && s.matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+([&=/?#][^,@]*)?)?)*)$'')
+      && (s.matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))
+      && authority.matches(''^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-f.]*:[\\da-f:.]*\\])(:[1-9]\\d{0,4})?$'')
+      && size(written) <= 253 && (!written.matches('':|(^|\\.)(\\d+|0x[\\da-f]*)$'')
+      || isIP(written.replace(''ffff'', ''fffe'')) && !authority.matches(''\\.(:|$)'')))
+      ? 0 : authority.matches('':[0-9]+$'') ? int(authority.find(''[0-9]+$'')) : scheme
+      == '''' ? 443 : variables.default_ports[?scheme].orValue(0)].map(port, port
+      > 0 && port < 65536 ? [!written.contains('':'') || isIP(written) ? written :
+      string(ip(written.replace(''ffff'', ''fffe'', 1))).substring(7).split('':'').map(g,
       (''000'' + g).substring(size(g) - 1)).join('''').findAll(''..'').map(b, string(''0123456789abcdef''.indexOf(b.charAt(0))
-      * 16 + ''0123456789abcdef''.indexOf(b.charAt(1)))).join(''.'')].all(host, [isIP(host)
+      * 16 + ''0123456789abcdef''.indexOf(b.charAt(1)))).join(''.'')].map(host, [isIP(host)
       ? (host.contains('':'') ? [''/128'', ''/126'', ''/120'', ''/116'', ''/112'',
-      ''/111'', ''/108'', ''/106'', ''/104'', ''/99'', ''/96'', ''/48'', ''/32'',
-      ''/27'', ''/23'', ''/20'', ''/16'', ''/3'', ''/0''] : [''/32'', ''/24'', ''/20'',
-      ''/16'', ''/15'', ''/12'', ''/10'', ''/8'', ''/3'', ''/0'']).map(n, string(cidr(host
-      + n).masked())) : [host, ''other names'']].all(keys, ['''', (has(request.namespace)
-      ? request.namespace : '''')].exists(scope, scope in variables.destinations2
-      && [keys.filter(k, k in variables.destinations2[scope])].all(found, size(found)
-      > 0 && variables.destinations2[scope][found[0]].exists(p, p[0] <= port && port
-      <= p[1])))))))))'
+      ''/111'', ''/110'', ''/108'', ''/106'', ''/104'', ''/99'', ''/96'', ''/64'',
+      ''/48'', ''/32'', ''/27'', ''/23'', ''/20'', ''/16'', ''/3'', ''/0''] : [''/32'',
+      ''/24'', ''/20'', ''/16'', ''/15'', ''/14'', ''/12'', ''/10'', ''/8'', ''/3'',
+      ''/0'']).map(n, string(cidr(host + n).masked())) : [host, ''other names'']].all(keys,
+      ['''', (has(request.namespace) ? request.namespace : '''')].exists(scope, scope
+      in variables.destinations2 && [keys.filter(k, k in variables.destinations2[scope])].all(found,
+      size(found) > 0 && variables.destinations2[scope][found[0]].exists(p, p[0] <=
+      port && port <= p[1])))))[0] : true)[0])[0])[0])[0])[0])[0])[0]).all(ok, ok))'
     message: 'spec.ntn.ephemerisSource.url: is not a permitted destination; use one
       that is, or ask an administrator to list it'
     messageExpression: 'size(variables.spec_ntn_ephemerisSource_url) == 0 ? '''' :
@@ -672,26 +682,34 @@ spec:
     name: spec_ntn_ephemerisOrbital_meanAnomaly
   - expression: '{'''': {''gnb.ran.svc'': [[8001,8001],[8443,8443]]}}'
     name: destinations
-  - expression: '{'''': {''other names'': [[443,443]], ''0.0.0.0/0'': [[443,443]],
-      ''0.0.0.0/8'': [[0,0]], ''10.0.0.0/8'': [[0,0]], ''34.118.224.0/20'': [[0,0]],
-      ''100.64.0.0/10'': [[0,0]], ''127.0.0.0/8'': [[0,0]], ''168.63.129.16/32'':
-      [[0,0]], ''169.254.0.0/16'': [[0,0]], ''172.16.0.0/12'': [[0,0]], ''192.0.0.0/24'':
-      [[0,0]], ''192.0.0.9/32'': [[443,443]], ''192.0.0.10/32'': [[443,443]], ''192.0.2.0/24'':
-      [[0,0]], ''192.88.99.0/24'': [[0,0]], ''192.168.0.0/16'': [[0,0]], ''198.18.0.0/15'':
-      [[0,0]], ''198.51.100.0/24'': [[0,0]], ''203.0.113.0/24'': [[0,0]], ''224.0.0.0/3'':
-      [[0,0]], ''64:ff9b::/96'': [[443,443]], ''64:ff9b::/104'': [[0,0]], ''64:ff9b::a00:0/104'':
-      [[0,0]], ''64:ff9b::2276:e000/116'': [[0,0]], ''64:ff9b::6440:0/106'': [[0,0]],
-      ''64:ff9b::7f00:0/104'': [[0,0]], ''64:ff9b::a83f:8110/128'': [[0,0]], ''64:ff9b::a9fe:0/112'':
-      [[0,0]], ''64:ff9b::ac10:0/108'': [[0,0]], ''64:ff9b::c000:0/120'': [[0,0]],
-      ''64:ff9b::c000:9/128'': [[443,443]], ''64:ff9b::c000:a/128'': [[443,443]],
-      ''64:ff9b::c000:200/120'': [[0,0]], ''64:ff9b::c058:6300/120'': [[0,0]], ''64:ff9b::c0a8:0/112'':
-      [[0,0]], ''64:ff9b::c612:0/111'': [[0,0]], ''64:ff9b::c633:6400/120'': [[0,0]],
-      ''64:ff9b::cb00:7100/120'': [[0,0]], ''64:ff9b::e000:0/99'': [[0,0]], ''2000::/3'':
-      [[443,443]], ''2001::/23'': [[0,0]], ''2001:1::/126'': [[443,443]], ''2001:1::/128'':
-      [[0,0]], ''2001:3::/32'': [[443,443]], ''2001:4:112::/48'': [[443,443]], ''2001:20::/27'':
-      [[443,443]], ''2001:db8::/32'': [[0,0]], ''2002::/16'': [[0,0]], ''3fff::/20'':
-      [[0,0]]}}'
+  - expression: '{'''': {''other names'': [[443,443]], ''localhost'': [[0,0]], ''0.0.0.0/0'':
+      [[443,443]], ''0.0.0.0/8'': [[0,0]], ''10.0.0.0/8'': [[0,0]], ''34.118.224.0/20'':
+      [[0,0]], ''100.64.0.0/10'': [[0,0]], ''127.0.0.0/8'': [[0,0]], ''161.26.0.0/16'':
+      [[0,0]], ''166.8.0.0/14'': [[0,0]], ''168.63.129.16/32'': [[0,0]], ''169.254.0.0/16'':
+      [[0,0]], ''172.16.0.0/12'': [[0,0]], ''192.0.0.0/24'': [[0,0]], ''192.0.0.9/32'':
+      [[443,443]], ''192.0.0.10/32'': [[443,443]], ''192.0.2.0/24'': [[0,0]], ''192.88.99.0/24'':
+      [[0,0]], ''192.168.0.0/16'': [[0,0]], ''198.18.0.0/15'': [[0,0]], ''198.51.100.0/24'':
+      [[0,0]], ''203.0.113.0/24'': [[0,0]], ''224.0.0.0/3'': [[0,0]], ''64:ff9b::/96'':
+      [[443,443]], ''64:ff9b::/104'': [[0,0]], ''64:ff9b::a00:0/104'': [[0,0]], ''64:ff9b::2276:e000/116'':
+      [[0,0]], ''64:ff9b::6440:0/106'': [[0,0]], ''64:ff9b::7f00:0/104'': [[0,0]],
+      ''64:ff9b::a11a:0/112'': [[0,0]], ''64:ff9b::a608:0/110'': [[0,0]], ''64:ff9b::a83f:8110/128'':
+      [[0,0]], ''64:ff9b::a9fe:0/112'': [[0,0]], ''64:ff9b::ac10:0/108'': [[0,0]],
+      ''64:ff9b::c000:0/120'': [[0,0]], ''64:ff9b::c000:9/128'': [[443,443]], ''64:ff9b::c000:a/128'':
+      [[443,443]], ''64:ff9b::c000:200/120'': [[0,0]], ''64:ff9b::c058:6300/120'':
+      [[0,0]], ''64:ff9b::c0a8:0/112'': [[0,0]], ''64:ff9b::c612:0/111'': [[0,0]],
+      ''64:ff9b::c633:6400/120'': [[0,0]], ''64:ff9b::cb00:7100/120'': [[0,0]], ''64:ff9b::e000:0/99'':
+      [[0,0]], ''2000::/3'': [[443,443]], ''2001::/23'': [[0,0]], ''2001:1::/126'':
+      [[443,443]], ''2001:1::/128'': [[0,0]], ''2001:3::/32'': [[443,443]], ''2001:4:112::/48'':
+      [[443,443]], ''2001:20::/27'': [[443,443]], ''2001:db8::/32'': [[0,0]], ''2002::/16'':
+      [[0,0]], ''2600:2d00:0:4::/64'': [[0,0]], ''3fff::/20'': [[0,0]]}}'
     name: destinations2
+  - expression: '{''amqp'': 5672, ''amqps'': 5671, ''ftp'': 21, ''git'': 9418, ''git+ssh'':
+      22, ''http'': 80, ''https'': 443, ''kafka'': 9092, ''ldap'': 389, ''ldaps'':
+      636, ''mongodb'': 27017, ''mqtt'': 1883, ''mqtts'': 8883, ''mysql'': 3306, ''nats'':
+      4222, ''oci'': 443, ''postgres'': 5432, ''postgresql'': 5432, ''redis'': 6379,
+      ''rediss'': 6379, ''sftp'': 22, ''smtp'': 25, ''smtps'': 465, ''socks5'': 1080,
+      ''socks5h'': 1080, ''ssh'': 22, ''ws'': 80, ''wss'': 443}'
+    name: default_ports
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
