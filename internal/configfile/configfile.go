@@ -77,27 +77,35 @@ func read(path string, watch *writerWatch) ([]byte, error) {
 // Reading by path follows the symbolic links that a mounted ConfigMap swaps, and
 // works on every file system.
 func Follow(ctx context.Context, path string, interval time.Duration, changed func(data []byte, err error)) {
+	FollowSignals(ctx, path, interval, nil, changed)
+}
+
+// FollowSignals is Follow, except that a signal on now has a change passed on at once.
+func FollowSignals(ctx context.Context, path string, interval time.Duration, now <-chan os.Signal, changed func(data []byte, err error)) {
 	watch := newWriterWatch(path)
 	defer watch.close()
-	poll(ctx, interval, func() ([]byte, error) { return read(path, watch) }, changed)
+	poll(ctx, interval, now, func() ([]byte, error) { return read(path, watch) }, changed)
 }
 
 // poll counts a result only when two reads in a row agree. That skips a file
 // that several commands write one after another.
-func poll(ctx context.Context, interval time.Duration, read func() ([]byte, error), changed func(data []byte, err error)) {
+func poll(ctx context.Context, interval time.Duration, now <-chan os.Signal, read func() ([]byte, error), changed func(data []byte, err error)) {
 	var previous, handled version
+	signaled := false
 	for ctx.Err() == nil {
 		data, err := read()
 		current := versionOf(data, err)
-		if current == previous && current != handled {
+		if (current == previous || signaled) && current != handled {
 			handled = current
 			changed(data, err)
 		}
-		previous = current
+		previous, signaled = current, false
 
 		select {
 		case <-ctx.Done():
 		case <-time.After(interval):
+		case <-now:
+			signaled = true
 		}
 	}
 }

@@ -26,7 +26,7 @@ func TestFollowReportsEachStableResultOnce(t *testing.T) {
 			return []byte(content), nil
 		}
 		var got []string
-		poll(ctx, time.Second, read, func(data []byte, err error) { got = append(got, fmt.Sprintf("%s/%v", data, err)) })
+		poll(ctx, time.Second, nil, read, func(data []byte, err error) { got = append(got, fmt.Sprintf("%s/%v", data, err)) })
 		require.Equal(t, []string{"a/<nil>", "/file does not exist", "b/<nil>"}, got)
 	})
 }
