@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/dialfence/dialfence/internal/conntrack"
+	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/localname"
 	"github.com/dialfence/dialfence/internal/proxydial"
 )
 
@@ -34,6 +36,10 @@ type sharedState struct {
 	router    *proxydial.Router // nil without Options.Proxy
 	proxyMode ProxyMode
 
+	// For Options.Unenforced.
+	plainDial     dialFunc
+	customNetwork bool // Options has a Resolver or a Connect
+
 	policy    livePolicy
 	candidate atomic.Pointer[Policy] // the Policy itself never changes
 	changing  sync.Mutex             // held for the whole of a change of policy
@@ -53,7 +59,13 @@ func NewDialer(p Policy, opts *Options) (*Dialer, error) {
 	if limit := s.opts.MaxConnsPerScope; limit < 0 {
 		return nil, fmt.Errorf("netutil: MaxConnsPerScope is %d; use a positive limit, or 0 for none", limit)
 	}
-	if proxy := s.opts.Proxy; proxy != nil {
+	if s.opts.TenantProxyMode > InsecureProxyResolves {
+		return nil, fmt.Errorf("netutil: TenantProxyMode %d is not a mode", s.opts.TenantProxyMode)
+	}
+	if s.opts.Unenforced {
+		s.plainDial, s.customNetwork = opts.plainDial(), opts.Resolver != nil || opts.Connect != nil
+		s.opts.Restrict, s.opts.RedactErrors, s.opts.MaxConnsPerScope, s.opts.Timeout = nil, false, 0, -1
+	} else if proxy := s.opts.Proxy; proxy != nil {
 		router, err := proxy.router()
 		if err != nil {
 			return nil, err
@@ -130,6 +142,9 @@ type Options struct {
 	// whatever the environment says. For a proxy that a tenant names, see [Dialer.Via].
 	Proxy *Proxy
 
+	// TenantProxyMode is [Proxy.Mode] for the proxies that tenants name; see [Dialer.Via].
+	TenantProxyMode ProxyMode
+
 	// RedactErrors makes errors fit for a tenant to read. The errors of checks,
 	// dials, connections, [Dialer.Client] and wsdial then have only the message of
 	// denycode.Describe as their text. net/http still adds the request's URL.
@@ -139,10 +154,20 @@ type Options struct {
 	// still find the cause, and [Unredact] returns it for the admin's log.
 	RedactErrors bool
 
+	// OnRedact is called once with each cause that RedactErrors hides, for the admin's log.
+	OnRedact func(scope string, cause error)
+
 	// MaxConnsPerScope limits the open connections and dials in progress of each
 	// scope, including the scope "". Past it, a dial fails at once with
 	// [ErrTooManyConns]. The default, 0, is no limit.
 	MaxConnsPerScope int
+
+	// Unenforced makes a Dialer that refuses nothing. It dials as a net.Dialer does,
+	// and its clients and transports are those of net/http: they take the
+	// environment's proxy, and have no limits and plain errors. Observe still gets
+	// what the policy would decide. Of the other options, only Resolver and Connect
+	// apply, and Proxy to HTTP. Package egressconfig sets it in the modes Off and Audit.
+	Unenforced bool
 }
 
 // withDefaults returns a copy of o, which may be nil.
@@ -235,17 +260,25 @@ func destinationQuery(dest conntrack.Destination) query {
 // program's own rules. The error is the refusal.
 func (d *Dialer) authorize(s *ScopedPolicy, dest conntrack.Destination) (Decision, error) {
 	decision := destinationQuery(dest)(s)
+	if d.shared.opts.Unenforced {
+		return decision, nil
+	}
 	if !decision.Allowed {
 		return decision, s.refusal(decision, dest.Rooted, nil)
 	}
 	cause := errLocalTarget
-	if d.via == nil || !proxydial.IsLocal(decision.Addr.Addr()) {
+	if d.via == nil || !isLocal(dest) {
 		cause = d.hooks.callRestrict(decision)
 	}
 	if cause != nil {
 		decision = restricted(decision)
 	}
 	return decision, s.refusal(decision, dest.Rooted, cause)
+}
+
+// isLocal reports whether dest is a different machine depending on who connects to it.
+func isLocal(dest conntrack.Destination) bool {
+	return proxydial.IsLocal(host.Normalize(dest.Addr.Addr())) || dest.Unresolved && localname.Addrs(dest.Name) != nil
 }
 
 // restricted returns the refusal of d's destination by a rule of the program.

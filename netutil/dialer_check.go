@@ -16,6 +16,9 @@ import (
 //
 // Call it before work that a refused destination should not cause, such as reading a Secret.
 func (d *Dialer) Check(ctx context.Context, address string) error {
+	if d.unenforced() {
+		return nil
+	}
 	target, err := d.parse("tcp", address)
 	if err != nil {
 		return d.Redact(err)
@@ -25,7 +28,7 @@ func (d *Dialer) Check(ctx context.Context, address string) error {
 
 // CheckURL is [Dialer.Check] for a URL, which it reads as [Policy.CheckURL] does.
 func (d *Dialer) CheckURL(ctx context.Context, url string) error {
-	if err := d.validate(); err != nil {
+	if err := d.validate(); err != nil || d.unenforced() {
 		return err
 	}
 	target, err := parseURLTarget(url)
@@ -38,6 +41,9 @@ func (d *Dialer) CheckURL(ctx context.Context, url string) error {
 // CheckAnyURL is [Dialer.Check] for a URL of any scheme, such as oci, ssh or
 // amqp, which it reads as [ParseURLTarget] does. opts may be nil.
 func (d *Dialer) CheckAnyURL(ctx context.Context, url string, opts *URLOptions) error {
+	if d.unenforced() {
+		return nil
+	}
 	target, err := ParseURLTarget(url, opts)
 	if err != nil {
 		return d.Redact(err)
@@ -55,6 +61,9 @@ func (d *Dialer) checkRoute(ctx context.Context, target host.Target) error {
 
 // checkTarget checks a target as far as is possible without a lookup, and reports a refusal.
 func (d *Dialer) checkTarget(ctx context.Context, target host.Target) error {
+	if d.unenforced() {
+		return nil
+	}
 	s := d.currentPolicy()
 	decision := s.precheck(target)
 	err := s.refusal(decision, target.Rooted, nil)
@@ -78,6 +87,7 @@ func (d *Dialer) Decide(host string, addr netip.AddrPort) Decision {
 	}
 	s := d.currentPolicy()
 	decision, _ := d.authorize(&s, d.destination(host, addr)) // the error only repeats the decision
+	decision.Allowed = decision.Allowed || d.unenforced()
 	return decision
 }
 
@@ -102,9 +112,9 @@ func (d *Dialer) destination(name string, addr netip.AddrPort) conntrack.Destina
 		return conntrack.Destination{Name: name, Addr: addr} // the policy refuses a malformed host
 	}
 	dest := conntrack.Destination{Name: h.Name, Rooted: h.Rooted, Addr: addr}
-	if d.shared.proxyMode == InsecureProxyResolves && h.Name != "" && !addr.IsValid() && addr.Port() != 0 {
+	if d.proxyMode() == InsecureProxyResolves && h.Name != "" && !addr.IsValid() && addr.Port() != 0 {
 		for _, use := range []proxydial.Use{proxydial.Stream, proxydial.PlainHTTP} {
-			server, err := d.adminProxy("tcp", use, host.Target{Host: h, Port: addr.Port()})
+			server, err := d.proxyTo("tcp", use, host.Target{Host: h, Port: addr.Port()})
 			dest.Unresolved = dest.Unresolved || err == nil && server != nil
 		}
 	}

@@ -2,7 +2,6 @@ package netutil
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
@@ -13,7 +12,6 @@ import (
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/proxydial"
 	"github.com/dialfence/dialfence/internal/text"
-	"github.com/dialfence/dialfence/internal/tlsclient"
 )
 
 // This file shows a dial from top to bottom. dialer_lookup.go and dialer_connect.go
@@ -29,6 +27,9 @@ import (
 //
 // The connection has the methods of the *net.TCPConn or *net.UDPConn inside it.
 func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	if d.unenforced() {
+		return d.dialUnenforced(ctx, network, address)
+	}
 	conn, err := d.dial(ctx, network, address)
 	return conn, d.Redact(err)
 }
@@ -67,7 +68,7 @@ type dialPlan struct {
 	byAddress bool // a proxy is asked for an address, whatever its mode
 
 	// Set by chooseRoute.
-	nameProxy *proxydial.Server // Options.Proxy, if it is asked for the target by name
+	nameProxy *proxydial.Server // the proxy, if it is asked for the target by name
 	via       *dialPlan         // the dial of a tenant's proxy
 
 	// Set by checkEach.
@@ -174,7 +175,7 @@ func (p *dialPlan) connect(ctx context.Context) (net.Conn, error) {
 		return nil, failure.Mark(failure.Unreachable.If(disclosable), err)
 	}
 	entry := conntrack.Find(result.Conn)
-	entry.Disclosable, entry.Redact = disclosable, p.dialer.shared.opts.RedactErrors
+	entry.Disclosable, entry.Redactor = disclosable, p.dialer
 	return result.Conn, nil
 }
 
@@ -275,27 +276,4 @@ func (d *Dialer) planOnly(ctx context.Context, network, address string, byAddres
 		return nil, err
 	}
 	return plan, plan.resolve(ctx)
-}
-
-// TLSDialFunc returns a function that dials like [Dialer.DialContext] and then
-// completes a TLS handshake, for clients whose dial hook replaces their own TLS.
-// Its connections are *tls.Conn, and [Options.Timeout] covers the handshake.
-//
-// config is copied, and may be nil. Its ServerName defaults to the host dialed.
-func (d *Dialer) TLSDialFunc(config *tls.Config) func(ctx context.Context, network, address string) (net.Conn, error) {
-	config = config.Clone()
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		target, err := d.parse(network, address)
-		if err != nil {
-			return nil, d.Redact(err)
-		}
-		ctx, cancel := d.withTimeout(ctx)
-		defer cancel()
-		conn, err := d.DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		tlsConn, err := tlsclient.Handshake(ctx, conn, tlsclient.Config(config, target.Host))
-		return tlsConn, MarkUnreachable(conn, err)
-	}
 }

@@ -17,7 +17,11 @@ func (d *Dialer) Redact(err error) error {
 	if d.validate() != nil || !d.shared.opts.RedactErrors {
 		return err
 	}
-	return failure.Redact(err)
+	redacted := failure.Redact(err)
+	if report := d.shared.opts.OnRedact; report != nil && failure.FirstReport(redacted) {
+		report(d.scope, Unredact(redacted))
+	}
+	return redacted
 }
 
 // Unredact returns the cause inside an error that [Options.RedactErrors] has
@@ -49,11 +53,7 @@ func mark(conn net.Conn, kind failure.Kind, err error) error {
 	if entry == nil {
 		return failure.Mark(failure.ConnectionFailed, err)
 	}
-	err = failure.Mark(kind.If(entry.Disclosable), withRevocation(conn, err))
-	if entry.Redact {
-		return failure.Redact(err)
-	}
-	return err
+	return entry.Redactor.Redact(failure.Mark(kind.If(entry.Disclosable), withRevocation(conn, err)))
 }
 
 // withRevocation adds the refusal to err if a change of policy has closed conn,

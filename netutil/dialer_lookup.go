@@ -20,7 +20,7 @@ func (p *dialPlan) lookup(ctx context.Context) ([]netip.AddrPort, error) {
 		return []netip.AddrPort{netip.AddrPortFrom(netip.Addr{}, p.target.Port)}, nil
 	}
 	policy := p.dialer.currentPolicy()
-	addrs, err := p.dialer.callResolver(ctx, p.network, policy.lookupName(p.target, p.dialer.shared.policy.pod.search), p.target.Port)
+	addrs, err := p.dialer.shared.opts.lookup(ctx, p.network, policy.lookupName(p.target, p.dialer.shared.policy.pod.search), p.target.Port)
 	if err != nil {
 		return nil, p.dialer.markLookupFailure(ctx, p.target, err)
 	}
@@ -70,12 +70,12 @@ func (d *Dialer) markLookupFailure(ctx context.Context, target host.Target, err 
 	return failure.Mark(failure.DestinationNotAllowed, err)
 }
 
-// callResolver returns at least one address of name, or an error like that of net.Dialer.
-func (d *Dialer) callResolver(ctx context.Context, network, name string, port uint16) ([]netip.AddrPort, error) {
+// lookup returns at least one address of name, or an error like that of net.Dialer.
+func (o *Options) lookup(ctx context.Context, network, name string, port uint16) ([]netip.AddrPort, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: err}
 	}
-	answers, err := d.shared.opts.Resolver.LookupNetIP(withDNSTraceOnly(ctx), "ip"+family(network), name)
+	answers, err := o.Resolver.LookupNetIP(withDNSTraceOnly(ctx), "ip"+family(network), name)
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: happyeyeballs.WithContextError(ctx, err)}
 	}

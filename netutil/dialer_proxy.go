@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
 
 	"github.com/dialfence/dialfence/internal/conntrack"
@@ -143,8 +144,9 @@ var (
 //
 // Each dial checks the proxy as it does any destination, and reaches it the way
 // that d would: through [Options.Proxy], if there is one. It checks the target
-// too, and asks the proxy for a tunnel to a permitted address. A change of
-// policy closes the connection if it refuses either.
+// too, and asks the proxy for a tunnel to a permitted address, or as
+// [Options.TenantProxyMode] says. A change of policy closes the connection if
+// it refuses either.
 //
 // The Dialer never connects to a target directly. NO_PROXY does not apply to
 // the target, UDP is [ErrInvalidTarget], and a loopback or link-local address is
@@ -152,6 +154,9 @@ var (
 func (d *Dialer) Via(proxyURL string, config *tls.Config) (*Dialer, error) {
 	if err := d.validate(); err != nil {
 		return nil, err
+	}
+	if u, err := url.Parse(proxyURL); err == nil && u.Host != "" && d.unenforced() {
+		proxyURL = (&url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host}).String() // net/http ignores the rest
 	}
 	server, err := proxydial.ParseServer(proxyURL, config)
 	if err != nil {
@@ -178,31 +183,42 @@ func viaError(err error) error {
 	return failure.Mark(failure.KindOf(err), fmt.Errorf("the tenant's proxy: %w", err))
 }
 
-// adminProxy returns the server of Options.Proxy that target is reached through, or nil.
-func (d *Dialer) adminProxy(network string, use proxydial.Use, target host.Target) (*proxydial.Server, error) {
-	if d.shared.router == nil || d.via != nil || !strings.HasPrefix(network, "tcp") {
+// proxyTo returns the proxy that target is reached through, or nil.
+func (d *Dialer) proxyTo(network string, use proxydial.Use, target host.Target) (*proxydial.Server, error) {
+	switch {
+	case d.via != nil:
+		return d.via.server, nil
+	case d.shared.router == nil || !strings.HasPrefix(network, "tcp"):
 		return nil, nil
 	}
 	return d.shared.router.ForTarget(use, target, d.currentPolicy().policy.Cluster.Domain)
 }
 
-// chooseRoute finds out whether the dial goes through a tenant's proxy, which
-// it then prechecks, or through a proxy that is given the target's name.
-func (p *dialPlan) chooseRoute(ctx context.Context) error {
-	if via := p.dialer.via; via != nil {
-		p.via = &dialPlan{dialer: p.dialer.withoutVia(), network: "tcp", target: via.server.Target}
-		return viaError(p.via.precheck(ctx))
+// proxyMode returns the mode of that proxy.
+func (d *Dialer) proxyMode() ProxyMode {
+	if d.via != nil {
+		return d.shared.opts.TenantProxyMode
 	}
-	server, err := p.dialer.adminProxy(p.network, p.use, p.target)
-	if p.dialer.shared.proxyMode != ProxyByAddress && !p.byAddress {
+	return d.shared.proxyMode
+}
+
+// chooseRoute finds out whether the dial goes through a tenant's proxy, which
+// it then prechecks, and whether its proxy is given the target's name.
+func (p *dialPlan) chooseRoute(ctx context.Context) error {
+	server, err := p.dialer.proxyTo(p.network, p.use, p.target)
+	if p.dialer.proxyMode() != ProxyByAddress && !p.byAddress {
 		p.nameProxy = server
+	}
+	if p.dialer.via != nil {
+		p.via = &dialPlan{dialer: p.dialer.withoutVia(), network: "tcp", target: server.Target}
+		return viaError(p.via.precheck(ctx))
 	}
 	return err
 }
 
 // proxyResolves reports whether the target is a name that only the proxy resolves.
 func (p *dialPlan) proxyResolves() bool {
-	return p.nameProxy != nil && p.dialer.shared.proxyMode == InsecureProxyResolves && p.target.Name != ""
+	return p.nameProxy != nil && p.dialer.proxyMode() == InsecureProxyResolves && p.target.Name != ""
 }
 
 // checkNameProxy applies the stricter rule for a proxy that is given a name: it
@@ -233,7 +249,7 @@ func (p *dialPlan) proxyFor(dest conntrack.Destination) *proxydial.Server {
 	if dest.Name == "" {
 		target.Addr = dest.Addr.Addr()
 	}
-	server, _ := p.dialer.adminProxy(p.network, p.use, target) // chooseRoute has reported any error
+	server, _ := p.dialer.proxyTo(p.network, p.use, target) // chooseRoute has reported any error
 	if server == nil || !p.dialer.shared.router.Carries(server, dest.Addr) {
 		return nil
 	}
@@ -267,7 +283,7 @@ func (d *Dialer) adminProxyAttempts(ctx context.Context, proxy host.Target) ([]h
 		cluster := Policy{Cluster: d.currentPolicy().policy.Cluster}
 		scoped := cluster.Scope("")
 		var err error
-		if addrs, err = d.callResolver(ctx, "tcp", scoped.lookupName(proxy, nil), proxy.Port); err != nil {
+		if addrs, err = d.shared.opts.lookup(ctx, "tcp", scoped.lookupName(proxy, nil), proxy.Port); err != nil {
 			return nil, err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/failure"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/httpbase"
 )
 
 // ClientOptions configure [Dialer.Client].
@@ -69,6 +70,9 @@ func (d *Dialer) Client(opts *ClientOptions) *http.Client {
 	if opts != nil {
 		o = *opts
 	}
+	if d.unenforced() {
+		return &http.Client{Transport: d.plainTransport(o.Transport)}
+	}
 	c := &clientTransport{dialer: d, httpsOnly: o.HTTPSOnly, maxBody: cmp.Or(o.MaxResponseBytes, 16<<20)}
 	if o.URLs != nil {
 		c.urls = new(*o.URLs)
@@ -104,8 +108,8 @@ func (c *clientTransport) newTransport(base *http.Transport) *http.Transport {
 	t := c.dialer.newTransport(base, c.CloseIdleConnections)
 	t.DialContext = endWithRequest(t.DialContext)
 	t.ForceAttemptHTTP2 = true // Protocols or an empty TLSNextProto still turn it off
-	t.IdleConnTimeout = cmp.Or(t.IdleConnTimeout, idleConnTimeout)
-	t.TLSHandshakeTimeout = cmp.Or(t.TLSHandshakeTimeout, tlsHandshakeTimeout)
+	t.IdleConnTimeout = cmp.Or(t.IdleConnTimeout, httpbase.IdleConnTimeout)
+	t.TLSHandshakeTimeout = cmp.Or(t.TLSHandshakeTimeout, httpbase.TLSHandshakeTimeout)
 	t.MaxResponseHeaderBytes = cmp.Or(t.MaxResponseHeaderBytes, 1<<20)
 	return t
 }

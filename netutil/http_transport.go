@@ -4,17 +4,11 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
 	"strings"
-	"time"
 
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/httpbase"
 	"github.com/dialfence/dialfence/internal/proxydial"
-)
-
-const (
-	idleConnTimeout     = 90 * time.Second
-	tlsHandshakeTimeout = 10 * time.Second
 )
 
 // Transport returns a copy of base that connects only through d, with a
@@ -41,6 +35,9 @@ const (
 // of policy interrupts the upload of a body over HTTP/1.1 with TLS, net/http may
 // report only net.ErrClosed, where a Client reports [ErrDenied].
 func (d *Dialer) Transport(base *http.Transport) *http.Transport {
+	if d.unenforced() {
+		return d.plainTransport(base)
+	}
 	return d.newTransport(base, nil)
 }
 
@@ -51,32 +48,15 @@ type transportHooks struct {
 }
 
 func (d *Dialer) newTransport(base *http.Transport, closeIdle func()) *http.Transport {
-	if base == nil {
-		base = &http.Transport{
-			ForceAttemptHTTP2:     true,
-			MaxIdleConns:          100,
-			IdleConnTimeout:       idleConnTimeout,
-			TLSHandshakeTimeout:   tlsHandshakeTimeout,
-			ExpectContinueTimeout: time.Second,
-		}
-	}
-	t := base.Clone()
+	t := httpbase.Clone(base)
 	dialer := *d
 	dialer.http = &transportHooks{t, closeIdle}
 	t.DialContext, t.DialTLSContext = dialer.DialContext, nil
 	t.Dial, t.DialTLS = nil, nil //nolint:staticcheck // deprecated, but net/http still calls them
 	// Not nil, because some libraries replace a nil Proxy with ProxyFromEnvironment.
-	t.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	t.Proxy = http.ProxyURL(nil)
 
-	// A copied "h2" hook would put our connections into the pool of base, and of
-	// every other copy. Have net/http set up HTTP/2 anew instead.
-	t.ForceAttemptHTTP2 = base.TLSNextProto["h2"] != nil
-	if t.ForceAttemptHTTP2 || t.Protocols != nil {
-		t.TLSNextProto = nil
-	}
-	clear(t.TLSNextProto) // an empty map keeps HTTP/2 off
-
-	if d.shared != nil && d.shared.router != nil && d.via == nil {
+	if d.shared != nil && (d.via == nil && d.shared.router != nil || d.proxyMode() != ProxyByAddress) {
 		t.RegisterProtocol("http", &plainHTTPTransport{t, d})
 	}
 	return t
@@ -95,7 +75,7 @@ func (d *Dialer) proxyConnectHeader(ctx context.Context, server *proxydial.Serve
 }
 
 // plainHTTPTransport prepares a transport's requests for http URLs for
-// Options.Proxy, and hands them back to the transport. It is needed because a
+// a proxy, and hands them back to the transport. It is needed because a
 // dial hook cannot tell http from https.
 type plainHTTPTransport struct {
 	transport *http.Transport
@@ -130,8 +110,8 @@ func (p *plainHTTPTransport) RoundTrip(req *http.Request) (*http.Response, error
 // forwarder returns the proxy that forwards requests for target, or nil if they
 // use a tunnel or a direct connection.
 func (p *plainHTTPTransport) forwarder(target host.Target) *proxydial.Server {
-	server, _ := p.dialer.adminProxy("tcp", proxydial.PlainHTTP, target) // the dial reports any error
-	if server == nil || server.SOCKS || p.dialer.shared.proxyMode == ProxyByAddress {
+	server, _ := p.dialer.proxyTo("tcp", proxydial.PlainHTTP, target) // the dial reports any error
+	if server == nil || server.SOCKS || p.dialer.proxyMode() == ProxyByAddress {
 		return nil
 	}
 	return server

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/flagvalue"
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/nat64"
 	"github.com/dialfence/dialfence/internal/text"
@@ -28,14 +31,14 @@ import (
 //
 // The flags for p.Cluster are defined separately, by [Cluster.BindFlags].
 func (p *Policy) BindFlags(fs *flag.FlagSet, prefix string) {
-	prefix = flagPrefix(prefix)
+	prefix = flagvalue.Prefix(prefix)
 	fs.Var((*postureValue)(&p.Posture), prefix+"posture", "the `posture` towards unlisted destinations: PublicOnly, AllowlistOnly or Unrestricted")
 	fs.Var(&p.Allow, prefix+"allow", "a `list` of names, addresses and ranges to permit, each with an optional :port")
 	fs.Var(&p.Deny, prefix+"deny", "a `list` of names, addresses and ranges to refuse, whatever permits them")
-	fs.Func(prefix+"names-within", "a `list` of the addresses that listing a name opens, instead of all public and private ones", p.addNamesWithin)
+	fs.Var(&flagvalue.Funcs{Get: p.namesWithinText, Parse: p.addNamesWithin}, prefix+"names-within", "a `list` of the addresses that listing a name opens, instead of all public and private ones")
 	fs.Var((*portsValue)(&p.UnlistedPorts), prefix+"unlisted-ports", "the only `ports` of an unlisted destination")
 	fs.Var((*prefixesValue)(&p.NAT64), prefix+"nat64", "the network's NAT64 `prefixes`")
-	fs.Func(prefix+"scope", "a grant to one scope, as `name=list`", p.addScope)
+	fs.Var(&flagvalue.Funcs{Get: p.scopesText, Parse: p.addScope}, prefix+"scope", "a grant to one scope, as `name=list`")
 }
 
 // BindFlags defines flags on fs that fill in c. With the prefix "fetch" they are
@@ -43,17 +46,11 @@ func (p *Policy) BindFlags(fs *flag.FlagSet, prefix string) {
 //	--fetch-cluster-ranges  a list of addresses; repeats accumulate
 //	--fetch-cluster-domain  a domain, such as cluster.local
 func (c *Cluster) BindFlags(fs *flag.FlagSet, prefix string) {
-	prefix = flagPrefix(prefix)
-	fs.Func(prefix+"cluster-ranges", "a `list` of the cluster's pod, Service, node and mesh ranges, which then count as private", c.addRanges)
-	fs.Var((*domainValue)(c), prefix+"cluster-domain", "the cluster's DNS `domain`, such as cluster.local, so that x.ns.svc and its full name are one name")
-}
-
-// flagPrefix ends a prefix with a separator, unless it is empty.
-func flagPrefix(prefix string) string {
-	if prefix == "" || strings.HasSuffix(prefix, "-") || strings.HasSuffix(prefix, ".") {
-		return prefix
-	}
-	return prefix + "-"
+	prefix = flagvalue.Prefix(prefix)
+	fs.Var(&flagvalue.Funcs{Get: func() string { return c.Ranges.String() }, Parse: c.addRanges}, prefix+"cluster-ranges",
+		"a `list` of the cluster's pod, Service, node and mesh ranges, which then count as private")
+	fs.Var(&flagvalue.Funcs{Get: func() string { return c.Domain }, Parse: c.setDomain}, prefix+"cluster-domain",
+		"the cluster's DNS `domain`, such as cluster.local, so that x.ns.svc and its full name are one name")
 }
 
 func (c *Cluster) addRanges(s string) error {
@@ -65,6 +62,21 @@ func (c *Cluster) addRanges(s string) error {
 		return err
 	}
 	return c.Ranges.Set(s)
+}
+
+func (p *Policy) namesWithinText() string {
+	if p.NamesWithin == nil {
+		return ""
+	}
+	return p.NamesWithin.String()
+}
+
+func (p *Policy) scopesText() string {
+	var grants []string
+	for _, name := range slices.Sorted(maps.Keys(p.Scopes)) {
+		grants = append(grants, name+"="+p.Scopes[name].String())
+	}
+	return strings.Join(grants, " ")
 }
 
 func (p *Policy) addNamesWithin(s string) error {
@@ -121,12 +133,6 @@ func (v *postureValue) Set(s string) error {
 	}
 	return (*Posture)(v).setName(s)
 }
-
-type domainValue Cluster
-
-func (v *domainValue) String() string { return v.Domain }
-
-func (v *domainValue) Set(s string) error { return (*Cluster)(v).setDomain(s) }
 
 type portsValue []uint16
 

@@ -42,7 +42,8 @@ func (e endpoint) handshake(ctx context.Context, conn net.Conn, creds Credential
 // markHandshakeFailure records what a tenant may learn of err. A caller may pass
 // on a HandshakeError or a StatusError alone, so each also gets a mark of its own.
 func markHandshakeFailure(ctx context.Context, conn net.Conn, err error) error {
-	disclosable := conntrack.Find(conn).Disclosable
+	entry := conntrack.Find(conn) // nil if the Dialer is unenforced
+	disclosable := entry != nil && entry.Disclosable
 	if rejected, ok := errors.AsType[*HandshakeError](err); ok {
 		rejected.rejection = failure.NewRejection(disclosable)
 		return netutil.MarkRejected(conn, err)

@@ -8,8 +8,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-
-	"github.com/dialfence/dialfence/internal/failure"
 )
 
 // wrap returns the entry's connection as its user gets it. Callers test for
@@ -74,8 +72,8 @@ func (c *conn) explain(err error) error {
 	if revoked := c.entry.RevokedError(); revoked != nil {
 		err = revoked
 	}
-	if c.entry.Redact && err != io.EOF { //nolint:errorlint // callers compare io.EOF with ==
-		return failure.Redact(err)
+	if c.entry.Redactor != nil && err != io.EOF { //nolint:errorlint // callers compare io.EOF with ==
+		return c.entry.Redactor.Redact(err)
 	}
 	return err
 }

@@ -85,9 +85,9 @@ type Entry struct {
 	// Destinations must all stay permitted. There are several only if a proxy chooses among them.
 	Destinations []Destination
 
-	// Disclosable and Redact are set by the Dialer before it returns the connection.
-	// They say that a tenant may learn how the peer behaves, and that errors are redacted.
-	Disclosable, Redact bool
+	// The Dialer sets these before it returns the connection.
+	Disclosable bool // a tenant may learn how the peer behaves
+	Redactor    interface{ Redact(error) error }
 
 	unregister func()
 	revoked    atomic.Pointer[revocation]

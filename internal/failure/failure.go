@@ -6,7 +6,9 @@ package failure
 
 import (
 	"errors"
+	"net"
 	"slices"
+	"sync/atomic"
 )
 
 // These errors are declared here so that KindOf can recognize them. netutil and
@@ -156,7 +158,20 @@ func Redact(err error) error {
 	if _, done := err.(*redactedError); done || err == nil { //nolint:errorlint // a wrapper adds text of its own
 		return err
 	}
-	return &redactedError{KindOf(err), err}
+	return &redactedError{mark: KindOf(err), err: err}
+}
+
+// FirstReport reports whether the cause in a redacted error is yet to be logged, and
+// records that it has been. The end of a connection that was closed here never is.
+func FirstReport(err error) bool {
+	r, ok := errors.AsType[*redactedError](err)
+	if !ok {
+		return false
+	}
+	if _, nested := errors.AsType[*redactedError](r.err); nested {
+		return FirstReport(r.err)
+	}
+	return !errors.Is(r.err, net.ErrClosed) && !r.reported.Swap(true)
 }
 
 // Unredact returns the error that was first redacted, or err if none was.
@@ -170,8 +185,9 @@ func Unredact(err error) error {
 // A redactedError of kind DestinationNotAllowed behaves like any other refusal,
 // even if it is a failed lookup, so that a client retries both alike.
 type redactedError struct {
-	mark Kind
-	err  error
+	mark     Kind
+	err      error
+	reported atomic.Bool
 }
 
 func (e *redactedError) Error() string   { return e.mark.Message() }

@@ -37,7 +37,8 @@ type Server struct {
 	tls  *tls.Config // nil unless the scheme is https
 }
 
-var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+// DefaultPorts has the port of each scheme of a proxy.
+var DefaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
 
 // ParseServer reads a proxy's URL, in which the scheme defaults to http. config
 // is for an https proxy, and may be nil. No error quotes the URL, which may hold a password.
@@ -49,7 +50,7 @@ func ParseServer(rawURL string, config *tls.Config) (*Server, error) {
 	if err != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
 		return nil, errors.New("write scheme://[user:password@]host[:port], with special characters in the password escaped")
 	}
-	port, ok := defaultPorts[u.Scheme]
+	port, ok := DefaultPorts[u.Scheme]
 	if !ok {
 		return nil, errors.New("the scheme must be http, https, socks5 or socks5h")
 	}
@@ -77,6 +78,13 @@ func (s *Server) URL() *url.URL {
 	} else if s.tls != nil {
 		u.Scheme = "https"
 	}
+	return u
+}
+
+// URLWithCredentials returns the URL for http.Transport.Proxy.
+func (s *Server) URLWithCredentials() *url.URL {
+	u := s.URL()
+	u.User = s.user
 	return u
 }
 

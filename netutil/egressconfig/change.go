@@ -29,9 +29,15 @@ func (e *Egress) OnChange(f func()) {
 	e.listeners = append(e.listeners, f)
 }
 
-// Policy returns the policy in force, with the grants of [Egress.SetScope]. It
-// copies nothing, so it is cheap to call for each reconcile. Do not modify the result.
-func (e *Egress) Policy() *netutil.Policy { return e.rules.Load().grantedPolicy }
+// Policy returns the policy in force, with the grants of [Egress.SetScope]. That is
+// Unrestricted unless the mode is [Enforce]. It copies nothing, so it is cheap to
+// call for each reconcile. Do not modify the result.
+func (e *Egress) Policy() *netutil.Policy {
+	if e.mode != Enforce {
+		return &netutil.Policy{Posture: netutil.Unrestricted()}
+	}
+	return e.rules.Load().grantedPolicy
+}
 
 // Candidate is [Egress.Policy] for the candidate policy. It returns nil if there is none.
 func (e *Egress) Candidate() *netutil.Policy { return e.rules.Load().grantedCandidate }

@@ -11,10 +11,30 @@ import (
 	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
+// A Mode says what is done with the policy.
+type Mode int
+
+const (
+	// Enforce refuses what the policy refuses.
+	Enforce Mode = iota
+
+	// Audit is Off, and also logs what the policy would decide: each distinct scope,
+	// target and verdict once an hour, as a line that dialfence learn reads.
+	Audit
+
+	// Off behaves as net/http and net.Dialer do: the environment's proxy, no limits
+	// and plain errors. It is the preset for an operator that already has users.
+	Off
+)
+
+var modeNames = []string{Enforce: "enforce", Audit: "audit", Off: "off"}
+
 // A Config says where the policy comes from. Set the program's defaults, and
 // then let [Config.BindFlags] fill in the rest. The zero Config refuses every
 // destination. Do not copy a Config after binding its flags.
 type Config struct {
+	Mode Mode
+
 	// Policy is enforced unless PolicyFile is set.
 	Policy netutil.Policy
 
@@ -33,8 +53,10 @@ type Config struct {
 	// Proxy is used if its URL or FromEnvironment is set.
 	Proxy netutil.Proxy
 
-	policyFlag     string // a flag that changed Policy, if any did
-	policyFileFlag string // the flag for PolicyFile, if it was given
+	// TenantProxyMode is the mode of [Resource.Proxy].
+	TenantProxyMode netutil.ProxyMode
+
+	given givenFlags
 }
 
 // Validate reports flags that contradict each other, and a malformed policy or
@@ -42,15 +64,21 @@ type Config struct {
 // to tell a wrong command line from an unreadable file.
 func (c *Config) Validate() error {
 	switch {
-	case c.PolicyFile != "" && c.policyFlag != "":
-		return fmt.Errorf("give a policy file or --%s, not both; the file holds the whole policy", c.policyFlag)
-	case c.PolicyFile == "" && c.policyFileFlag != "" && c.policyFlag == "":
+	case c.Mode < Enforce || c.Mode > Off:
+		return fmt.Errorf("the egress mode %d is none of Enforce, Audit and Off", c.Mode)
+	case c.PolicyFile != "" && len(c.given.policy) > 0:
+		return fmt.Errorf("give a policy file or --%s, not both; the file holds the whole policy", c.given.policy[0])
+	case c.PolicyFile == "" && c.given.policyFile != "" && len(c.given.policy) == 0:
 		// Falling back to the default could open everything because of an unset variable.
-		return fmt.Errorf("--%s is blank; name the file, or leave the flag out to %s", c.policyFileFlag, c.defaultEffect())
+		effect := "use the default policy"
+		if c.permitsEverything() {
+			effect = "permit every destination"
+		}
+		return fmt.Errorf("--%s is blank; name the file, or leave the flag out to %s", c.given.policyFile, effect)
 	case c.Proxy.URL != "" && c.Proxy.FromEnvironment:
 		return errors.New("give the proxy's URL or take it from the environment, not both")
 	}
-	if proxy := c.proxy(); proxy != nil {
+	if proxy := c.proxy(); proxy != nil && (c.Mode == Enforce || proxy.URL != "") { // net/http ignores a malformed variable
 		if _, err := proxy.Addresses(); err != nil {
 			return err
 		}
@@ -59,13 +87,8 @@ func (c *Config) Validate() error {
 	return err
 }
 
-// defaultEffect says what leaving a flag out does. An error that suggests that includes
-// it, because it may permit everything.
-func (c *Config) defaultEffect() string {
-	if c.Policy.Posture == netutil.Unrestricted() {
-		return "permit every destination"
-	}
-	return "use the default policy"
+func (c *Config) permitsEverything() bool {
+	return c.Mode != Enforce || c.Policy.Posture == netutil.Unrestricted()
 }
 
 // Load reads the files once, and returns the policy to enforce and the candidate,

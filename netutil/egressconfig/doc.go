@@ -1,5 +1,5 @@
-// Package egressconfig turns command-line flags and policy files into a running
-// netutil.Dialer that reloads its policy.
+// Package egressconfig turns command-line flags and policy files into guarded
+// clients, whose policy reloads.
 //
 //	var config egressconfig.Config
 //	config.BindFlags(flag.CommandLine, "egress")
@@ -9,9 +9,11 @@
 //	...
 //	err = mgr.Add(egress) // or: go egress.Start(ctx)
 //	...
-//	resp, err := egress.Client(obj.Namespace).Do(req)
+//	client, err := egress.ClientFor(egressconfig.Resource{Scope: obj.Namespace})
 //
-// With no flag given, the zero [Config] refuses every destination.
+// With no flag given, the zero [Config] refuses every destination. An operator
+// that already has users presets the mode [Off], and changes nothing for them
+// until they give it a policy.
 //
 // An [Egress] is a controller-runtime Runnable, although this package does not
 // import controller-runtime. It reloads on every replica, so a standby that

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
 // Options configure an [Egress]. They hold what the program decides, while a
@@ -21,18 +21,24 @@ type Options struct {
 	// every decision that the candidate policy would make differently.
 	Dialer netutil.Options
 
-	// Client configures the clients that [Egress.Client] returns.
+	// ShowErrors leaves the causes in errors, for a program that never shows them to
+	// tenants. By default Dialer.RedactErrors is on, and each hidden cause is logged.
+	ShowErrors bool
+
+	// Client configures the HTTP clients. Its limits apply only in the mode Enforce.
 	Client netutil.ClientOptions
 
-	// ClientIdleTimeout is how long a scope's client is kept after the last call
-	// of [Egress.Client] for it. The default is 10 minutes.
+	// ClientIdleTimeout is how long a connection pool is kept after the last call
+	// of [Egress.ClientFor] for it. The default is 10 minutes.
 	ClientIdleTimeout time.Duration
 
 	// ReloadInterval is the time between two reads of a file. A change takes up
 	// to two intervals. The default is 1 s.
 	ReloadInterval time.Duration
 
-	// Logger receives reloads and the policy's warnings. The default is slog.Default().
+	// Logger receives reloads, refusals, hidden causes and the policy's warnings. The
+	// default is slog.Default(). It also receives the lines of [Audit], which must
+	// be JSON; by default those go to standard error.
 	Logger *slog.Logger
 
 	// OnLoad is called, for a metric, with the result of loading a file: first
@@ -41,9 +47,10 @@ type Options struct {
 }
 
 // An Egress is a Dialer whose policy follows its files, with an HTTP client for
-// each scope. Make one with [Config.New]. It is safe for concurrent use.
+// each resource. Make one with [Config.New]. It is safe for concurrent use.
 type Egress struct {
 	opts                      Options
+	mode                      Mode
 	policyFile, candidateFile string
 	cluster                   netutil.Cluster
 	dialer                    *netutil.Dialer
@@ -54,14 +61,14 @@ type Egress struct {
 	listeners []func()
 }
 
-// New loads the policy and returns an Egress that enforces it at once. A file
+// New loads the policy and returns an Egress that applies it at once. A file
 // that does not load is an error. opts may be nil.
 func (c *Config) New(opts *Options) (*Egress, error) {
 	policy, candidate, err := c.Load()
 	if err != nil {
 		return nil, err
 	}
-	e := &Egress{policyFile: c.PolicyFile, candidateFile: c.CandidateFile, cluster: c.Cluster}
+	e := &Egress{mode: c.Mode, policyFile: c.PolicyFile, candidateFile: c.CandidateFile, cluster: c.Cluster}
 	e.rules.Store(&rules{
 		policy: &policy, grantedPolicy: &policy,
 		candidate: candidate, grantedCandidate: candidate,
@@ -70,11 +77,8 @@ func (c *Config) New(opts *Options) (*Egress, error) {
 	if opts != nil {
 		e.opts = *opts
 	}
+	e.completeDialerOptions(c)
 	e.opts.Logger = cmp.Or(e.opts.Logger, slog.Default())
-	e.opts.Dialer.Proxy = cmp.Or(c.proxy(), e.opts.Dialer.Proxy)
-	if e.opts.Dialer.Observe == nil {
-		e.opts.Dialer.Observe = e.logDecision
-	}
 	if e.opts.ClientIdleTimeout <= 0 {
 		e.opts.ClientIdleTimeout = 10 * time.Minute
 	}
@@ -92,20 +96,30 @@ func (c *Config) New(opts *Options) (*Egress, error) {
 	return e, nil
 }
 
-// Dialer returns the Dialer, for protocols other than HTTP. Change its policy
-// through e, because a reload overwrites a change that is made directly.
-func (e *Egress) Dialer() *netutil.Dialer { return e.dialer }
-
-// Client returns the HTTP client of a scope, which is usually a namespace. The
-// scope "" has no grant. Scopes share no connection.
-//
-// Call it for each reconcile, and do not modify the client, which is shared. A
-// client that nobody has asked for in [Options.ClientIdleTimeout] is dropped and
-// its idle connections are closed, but it keeps working for whoever holds it.
-func (e *Egress) Client(scope string) *http.Client {
-	return e.clients.get(scope, e.opts.ClientIdleTimeout, func() *http.Client {
-		return e.dialer.Scope(scope).Client(&e.opts.Client)
-	})
+// completeDialerOptions adds the Config's settings and the default logging to Options.Dialer.
+func (e *Egress) completeDialerOptions(c *Config) {
+	o := &e.opts.Dialer
+	o.Proxy = cmp.Or(c.proxy(), o.Proxy)
+	o.TenantProxyMode = cmp.Or(c.TenantProxyMode, o.TenantProxyMode)
+	o.RedactErrors = o.RedactErrors || !e.opts.ShowErrors
+	o.Unenforced = c.Mode != Enforce
+	if o.OnRedact == nil {
+		o.OnRedact = e.logCause
+	}
+	switch own := o.Observe; {
+	case c.Mode == Off:
+		o.Observe = nil
+	case c.Mode == Audit:
+		audit := newAuditLog(e.opts.Logger)
+		o.Observe = func(ctx context.Context, d netutil.Decision) {
+			audit.observe(ctx, d)
+			if own != nil {
+				own(ctx, d)
+			}
+		}
+	case own == nil:
+		o.Observe = e.logDecision
+	}
 }
 
 // Start reloads the files when they change, until ctx ends. It then closes the
@@ -129,3 +143,35 @@ func (e *Egress) Start(ctx context.Context) error {
 // NeedLeaderElection returns false, which makes controller-runtime call
 // [Egress.Start] on every replica and not only on the leader.
 func (e *Egress) NeedLeaderElection() bool { return false }
+
+// A LoadResult says whether a file's present content is in use.
+type LoadResult struct {
+	Path      string
+	Candidate bool  // Path is the Config's CandidateFile
+	Err       error // why the last good content stays in use instead; nil if the file loaded
+}
+
+// follow applies each new content of file.Path until ctx ends.
+func (e *Egress) follow(ctx context.Context, file LoadResult, apply func(netutil.Policy) error) {
+	onError := func(err error) {
+		e.opts.Logger.Error("Not reloaded; the last good policy stays", "file", file.Path, "error", err)
+		e.reportLoad(LoadResult{Path: file.Path, Candidate: file.Candidate, Err: err})
+	}
+	policyfile.Follow(ctx, file.Path, func(p netutil.Policy) error {
+		if err := apply(p); err != nil {
+			return err
+		}
+		e.reportLoad(file)
+		return nil
+	}, &policyfile.Options{
+		Interval:  e.opts.ReloadInterval,
+		OnError:   onError,
+		OnWarning: func(string) {}, // apply logs them, if the policy has changed
+	})
+}
+
+func (e *Egress) reportLoad(result LoadResult) {
+	if e.opts.OnLoad != nil && result.Path != "" {
+		e.opts.OnLoad(result)
+	}
+}

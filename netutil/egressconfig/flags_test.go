@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
 	"github.com/dialfence/dialfence/netutil/policyfile"
@@ -128,8 +129,80 @@ func TestAdviceToLeaveAFlagBlankSaysIfThatPermitsEverything(t *testing.T) {
 		config := egressconfig.Config{Policy: netutil.Policy{Posture: posture}}
 		var flags flag.FlagSet
 		config.BindAllowlistFlags(&flags, "hosts")
-		require.ErrorContains(t, flags.Set("hosts", "# api.example.com"), want)
+		require.ErrorContains(t, flags.Set("hosts", "# api.example.com"), "no entry")
 		require.NoError(t, flags.Set("policy-file", ""))
 		require.ErrorContains(t, config.Validate(), want)
+	}
+}
+
+func parse(t *testing.T, preset egressconfig.Config, args string) *egressconfig.Config {
+	t.Helper()
+	fs := flag.NewFlagSet("", flag.ContinueOnError)
+	preset.BindFlags(fs, "egress")
+	require.NoError(t, fs.Parse(strings.Fields(args)))
+	require.NoError(t, preset.Validate(), args)
+	return &preset
+}
+
+func TestAPolicyTurnsAPresetOffIntoEnforce(t *testing.T) {
+	for args, want := range map[string]egressconfig.Mode{
+		"":                               egressconfig.Off,
+		"--egress-allow= --egress-mode=": egressconfig.Off,
+		"--egress-cluster-domain=k.local --egress-proxy=proxy.test": egressconfig.Off,
+		"--egress-allow=a.test":                            egressconfig.Enforce,
+		"--egress-policy-file=p":                           egressconfig.Enforce,
+		"--egress-candidate-policy-file=c":                 egressconfig.Audit,
+		"--egress-candidate-policy-file=c --egress-deny=a": egressconfig.Enforce,
+		"--egress-deny=a --egress-candidate-policy-file=c": egressconfig.Enforce,
+		"--egress-mode=audit --egress-policy-file=p":       egressconfig.Audit,
+		"--egress-allow=a.test --egress-mode=OFF":          egressconfig.Off,
+		"--egress-mode=enforce":                            egressconfig.Enforce,
+	} {
+		require.Equal(t, want, parse(t, egressconfig.Config{Mode: egressconfig.Off}, args).Mode, args)
+	}
+	require.Equal(t, egressconfig.Audit, parse(t, egressconfig.Config{Mode: egressconfig.Audit}, "--egress-allow=a.test").Mode)
+}
+
+func TestAFlagOverridesThePreset(t *testing.T) {
+	for _, c := range []struct{ preset, args, want string }{
+		{"posture: Unrestricted", "--egress-allow=a", "posture: AllowlistOnly, allow: a"},
+		{"posture: Unrestricted", "--egress-deny=a", "posture: Unrestricted, deny: a"},
+		{"posture: Unrestricted", "--egress-posture=Unrestricted --egress-allow=a", "posture: Unrestricted, allow: a"},
+		{"posture: Unrestricted", "--egress-allow=a --egress-posture=Unrestricted", "posture: Unrestricted, allow: a"},
+		{"posture: PublicOnly, allow: a, deny: b", "--egress-allow=c --egress-allow=d --egress-deny=e", "posture: PublicOnly, allow: c d, deny: b e"},
+		{"posture: PublicOnly, allow: a, unlistedPorts: 80", "--egress-allow= --egress-unlisted-ports=443", "posture: PublicOnly, allow: a, unlistedPorts: 443"},
+	} {
+		preset, err := policyfile.Parse([]byte("{" + c.preset + "}"))
+		require.NoError(t, err)
+		config := egressconfig.Config{Policy: preset}
+		flagCase{args: strings.Fields(c.args), want: "{" + c.want + "}"}.run(t, &config, config.BindFlags, "egress")
+	}
+
+	fromEnvironment, byURL := netutil.Proxy{FromEnvironment: true}, netutil.Proxy{URL: "proxy.test"}
+	require.Equal(t, byURL, parse(t, egressconfig.Config{Proxy: fromEnvironment}, "--egress-proxy=proxy.test").Proxy)
+	require.Equal(t, fromEnvironment, parse(t, egressconfig.Config{Proxy: fromEnvironment}, "--egress-proxy=").Proxy)
+	require.Equal(t, fromEnvironment, parse(t, egressconfig.Config{Proxy: byURL}, "--egress-proxy-from-environment").Proxy)
+	require.Empty(t, parse(t, egressconfig.Config{PolicyFile: "preset.yaml"}, "--egress-allow=a").PolicyFile)
+}
+
+func TestTheHelpShowsThePreset(t *testing.T) {
+	config := egressconfig.Config{
+		Mode: egressconfig.Off, PolicyFile: "preset.yaml", TenantProxyMode: netutil.InsecureProxySendName,
+		Proxy:   netutil.Proxy{URL: "http://user:hunter2@proxy.test", Mode: netutil.InsecureProxyResolves},
+		Policy:  netutil.Policy{NamesWithin: new(allowlist.MustParse("10.0.0.0/8"))},
+		Cluster: netutil.Cluster{Ranges: allowlist.MustParse("240.240.0.0/16")},
+	}
+	var help strings.Builder
+	fs := flag.NewFlagSet("", flag.ContinueOnError)
+	config.BindFlags(fs, "egress")
+	fs.SetOutput(&help)
+	fs.PrintDefaults()
+	pfs := pflag.NewFlagSet("", pflag.ContinueOnError)
+	pfs.AddGoFlagSet(fs)
+	for _, text := range []string{help.String(), pfs.FlagUsages()} {
+		for _, want := range []string{"off", "preset.yaml", "InsecureSendName", "InsecureResolves", "...@proxy.test", "10.0.0.0/8", "240.240.0.0/16"} {
+			require.Contains(t, text, "(default "+want+")")
+		}
+		require.NotContains(t, text, "hunter2")
 	}
 }

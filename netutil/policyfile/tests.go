@@ -10,6 +10,7 @@ import (
 
 	"github.com/dialfence/dialfence/internal/document"
 	"github.com/dialfence/dialfence/internal/errlist"
+	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -86,7 +87,9 @@ func textField(key, doc string, set func(string) error) document.Field {
 // parseTarget reads "host:port" or a URL.
 func parseTarget(s string) (netutil.Target, error) {
 	if strings.Contains(s, "://") {
-		return netutil.ParseURLTarget(s, &netutil.URLOptions{AllowUserInfo: true})
+		// A test is about the host and port, whatever else a client would make of the URL.
+		_, t, err := host.ParseAnyURL(s, host.URLOptions{AllowUserInfo: true})
+		return netutil.Target{Host: netutil.Host(t.Host), Port: t.Port}, err
 	}
 	return netutil.ParseTarget(s)
 }

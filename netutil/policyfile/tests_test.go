@@ -30,11 +30,12 @@ func TestPassingTests(t *testing.T) {
   - {allow: b.example:1, scope: cluster}
   - {allow: c.example:1, scope: true}
   - allow: ssh://git@github.com/org/repo
+  - deny: postgres://db.example/app?host=b
 `
 	require.Equal(t, canonical(t, underTest), canonical(t, underTest+tests))
 	report, err := policyfile.Inspect([]byte(underTest + tests))
 	require.NoError(t, err)
-	require.Equal(t, 10, report.Tests)
+	require.Equal(t, 11, report.Tests)
 	require.Empty(t, report.Failures)
 }
 

@@ -1,0 +1,154 @@
+package netutil
+
+// This file has what a Dialer does under Options.Unenforced: the same as net.Dialer
+// and net/http, without a lookup, a wrapper or an error of its own.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/httpbase"
+	"github.com/dialfence/dialfence/internal/proxydial"
+)
+
+func (d *Dialer) unenforced() bool { return d.validate() == nil && d.shared.opts.Unenforced }
+
+// plainDial returns the dial function of an unenforced Dialer. o has no defaults filled in.
+func (o Options) plainDial() dialFunc {
+	resolver, isStandard := o.Resolver.(*net.Resolver)
+	if o.Connect == nil && (isStandard || o.Resolver == nil) {
+		return (&net.Dialer{Resolver: resolver}).DialContext
+	}
+	o = o.withDefaults()
+	return func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		target, err := host.ParseTarget(address)
+		if err != nil || target.Name == "" {
+			return o.Connect(ctx, network, address)
+		}
+		name, _, _ := net.SplitHostPort(address)
+		addrs, err := o.lookup(ctx, network, name, target.Port)
+		for _, addr := range addrs {
+			if conn, err = o.Connect(ctx, network, addr.String()); err == nil {
+				break
+			}
+		}
+		return conn, err
+	}
+}
+
+// dialUnenforced is DialContext for an unenforced Dialer.
+func (d *Dialer) dialUnenforced(ctx context.Context, network, address string) (net.Conn, error) {
+	if d.via == nil {
+		conn, err := d.shared.plainDial(ctx, network, address)
+		d.observeDial(ctx, address, conn, err)
+		return conn, err
+	}
+	d.observeDial(ctx, address, nil, nil)
+	server := d.via.server
+	conn, err := server.Open(ctx, func(ctx context.Context) (net.Conn, error) {
+		return d.withoutVia().dialUnenforced(ctx, "tcp", server.Target.String())
+	})
+	if err == nil {
+		err = server.Tunnel(ctx, conn, address, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+// observeDial reports what the policy would have decided. It takes a name's
+// address from the result of the dial, and checks only the name if that has none.
+func (d *Dialer) observeDial(ctx context.Context, address string, conn net.Conn, err error) {
+	if d.hooks.observe == nil || ctx.Value(observedKey{}) != nil {
+		return
+	}
+	var remote net.Addr
+	if opErr, ok := errors.AsType[*net.OpError](err); ok {
+		remote = opErr.Addr
+	} else if conn != nil {
+		remote = conn.RemoteAddr()
+	}
+	var reached netip.AddrPort
+	if remote != nil {
+		reached, _ = netip.ParseAddrPort(remote.String())
+	}
+
+	target, parseErr := host.ParseTarget(address)
+	var q query = func(s *ScopedPolicy) Decision {
+		switch {
+		case parseErr != nil:
+			return Decision{Reason: ReasonInvalid, Addr: reached, Class: s.rules().Classify(reached.Addr()), Scope: s.name}
+		case target.Name != "" && reached.IsValid():
+			return s.Decide(target.Name, reached)
+		}
+		return s.precheck(target)
+	}
+	s := d.currentPolicy()
+	d.observe(ctx, q(&s), q)
+}
+
+// observedKey marks the context for the hooks of a base transport. That may itself
+// be from a Dialer, which must not report the dial again under another scope.
+type observedKey struct{}
+
+// plainTransport is Transport for an unenforced Dialer. It keeps the hooks of base.
+func (d *Dialer) plainTransport(base *http.Transport) *http.Transport {
+	t := httpbase.Clone(base)
+	chooseProxy, dial := d.plainProxy(t), t.DialContext
+	if dial == nil || d.shared.customNetwork {
+		dial = d.shared.plainDial
+	}
+
+	var adminProxies sync.Map // by "host:port". The policy does not apply to them.
+	t.Proxy = func(req *http.Request) (*url.URL, error) {
+		proxy, err := chooseProxy(req.WithContext(context.WithValue(req.Context(), observedKey{}, true)))
+		if proxy != nil && d.hooks.observe != nil {
+			d.observeDial(req.Context(), urlAddress(req.URL), nil, nil)
+			if d.via == nil {
+				adminProxies.Store(urlAddress(proxy), true)
+			}
+		}
+		return proxy, err
+	}
+	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(context.WithValue(ctx, observedKey{}, true), network, address)
+		if _, isProxy := adminProxies.Load(address); !isProxy {
+			d.observeDial(ctx, address, conn, err)
+		}
+		return conn, err
+	}
+	return t
+}
+
+// plainProxy returns the Proxy function for t: a tenant's proxy, the admin's, or its own.
+func (d *Dialer) plainProxy(t *http.Transport) func(*http.Request) (*url.URL, error) {
+	switch admin := d.shared.opts.Proxy; {
+	case d.via != nil:
+		return http.ProxyURL(d.via.server.URLWithCredentials())
+	case admin != nil:
+		config := &httpproxy.Config{HTTPProxy: admin.URL, HTTPSProxy: admin.URL}
+		if admin.FromEnvironment {
+			config = httpproxy.FromEnvironment()
+		}
+		config.NoProxy += "," + admin.NoProxy
+		return httpbase.Proxy(config)
+	case t.Proxy != nil:
+		return t.Proxy
+	}
+	return http.ProxyURL(nil)
+}
+
+// urlAddress returns the "host:port" that net/http dials for a URL.
+func urlAddress(u *url.URL) string {
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), proxydial.DefaultPorts[u.Scheme]))
+}

@@ -1,0 +1,179 @@
+package egressconfig_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/egressconfig"
+	"github.com/dialfence/dialfence/netutil/netutiltest"
+)
+
+func TestAClientInEveryReconcileReusesItsPool(t *testing.T) {
+	server := newSite(t, true)
+	egress, _ := newEgress(t, egressconfig.Config{}, fmt.Sprintf("scopes: {a: %q, b: %[1]q}", server.addr), egressconfig.Options{})
+	for range 50 {
+		for _, scope := range []string{"a", "b"} {
+			require.Equal(t, "HTTP/2.0 200 0", mustFetch(t, clientFor(t, egress, egressconfig.Resource{Scope: scope, TLS: server.trust()}), server.URL))
+		}
+	}
+	require.EqualValues(t, 2, server.accepted.Load(), "one connection for each scope")
+
+	_, err := fetch(clientFor(t, egress, egressconfig.Resource{Scope: "c", TLS: server.trust()}), server.URL)
+	require.ErrorIs(t, err, netutil.ErrDenied)
+	otherName := server.trust()
+	otherName.ServerName = "other.test"
+	for _, config := range []*tls.Config{nil, {}, otherName} {
+		_, err = fetch(clientFor(t, egress, egressconfig.Resource{Scope: "a", TLS: config}), server.URL)
+		require.ErrorAs(t, err, new(*tls.CertificateVerificationError), "other TLS settings must not get the pooled connection")
+	}
+
+	// Settings with a function cannot be compared, so each gets a pool, up to a limit.
+	verified := 0
+	for range 50 {
+		config := server.trust()
+		config.VerifyConnection = func(tls.ConnectionState) error { verified++; return nil }
+		mustFetch(t, clientFor(t, egress, egressconfig.Resource{Scope: "a", TLS: config}), server.URL)
+	}
+	require.Equal(t, 50, verified)
+	require.Eventually(t, func() bool { return server.open.Load() <= 17 }, time.Minute, time.Millisecond)
+}
+
+func TestATenantsProxyInEachMode(t *testing.T) {
+	secure := newSite(t, true)
+	proxy := newProxy(t, secure.addr)
+	for mode, want := range map[netutil.ProxyMode][]string{
+		netutil.ProxyByAddress:        {"CONNECT 8.8.8.8:443", "CONNECT 8.8.8.8:80"},
+		netutil.InsecureProxySendName: {"CONNECT example.com:443", "GET http://example.com/"},
+		netutil.InsecureProxyResolves: {"CONNECT example.com:443", "GET http://example.com/"},
+	} {
+		var dns netutiltest.Resolver
+		dns.Set("example.com", "8.8.8.8")
+		var network netutiltest.Network // so that a dial around the proxy sends nothing
+		egress, _ := newEgress(t, egressconfig.Config{TenantProxyMode: mode}, fmt.Sprintf("posture: PublicOnly, deny: denied.test, scopes: {a: '%s localhost'}", proxy.addr),
+			egressconfig.Options{Dialer: netutil.Options{Resolver: &dns, Connect: onlyTo(proxy.addr, &network)}})
+		client := clientFor(t, egress, egressconfig.Resource{Scope: "a", TLS: secure.trust(), Proxy: proxy.URL})
+		mustFetch(t, client, "https://example.com/")
+		mustFetch(t, client, "http://example.com/")
+		got := lines(proxy.requests.take())
+		require.Len(t, got, 2)
+		for i := range want {
+			require.Contains(t, got[i], want[i])
+		}
+		require.Equal(t, mode == netutil.InsecureProxyResolves, len(dns.Lookups()) == 0)
+
+		dns.Set("localhost", "127.0.0.1")
+		for _, target := range []string{"https://denied.test/", "http://denied.test/", "http://10.0.0.1/", "http://localhost/"} {
+			_, err := fetch(client, target)
+			require.ErrorIs(t, err, netutil.ErrDenied, target)
+		}
+		_, err := fetch(clientFor(t, egress, egressconfig.Resource{Scope: "b", Proxy: proxy.URL}), "http://example.com/")
+		require.ErrorIs(t, err, netutil.ErrDenied, "the proxy itself is checked")
+		require.Empty(t, proxy.requests.take())
+		require.Empty(t, network.Attempts())
+		client.CloseIdleConnections()
+
+		_, err = egress.ClientFor(egressconfig.Resource{Proxy: "ftp://user:hunter2@proxy.test"})
+		require.ErrorIs(t, err, netutil.ErrInvalidTarget)
+		require.NotContains(t, netutil.Unredact(err).Error(), "hunter2")
+	}
+}
+
+func TestCausesAreHiddenAndLoggedOnce(t *testing.T) {
+	server, closed := newSite(t, true), newSite(t, false)
+	closed.Close()
+	policy := fmt.Sprintf("scopes: {a: [%q, %q]}", server.addr, closed.addr)
+	egress, log := newEgress(t, egressconfig.Config{}, policy, egressconfig.Options{})
+	for url, cause := range map[string]string{closed.URL: "connection refused", server.URL: "unknown authority", newSite(t, false).URL: "is Loopback"} {
+		_, err := fetch(egress.Client("a"), url)
+		require.NotContains(t, err.Error(), cause)
+		logged := log.take()
+		require.Equal(t, 1, strings.Count(logged, `"scope":"a","cause":`), logged)
+		require.Contains(t, logged, cause)
+	}
+
+	egress, log = newEgress(t, egressconfig.Config{}, policy, egressconfig.Options{ShowErrors: true})
+	_, err := fetch(egress.Client("a"), closed.URL)
+	require.ErrorContains(t, err, "connection refused")
+	require.Empty(t, log.take())
+}
+
+func TestGuardDefaultTransport(t *testing.T) {
+	granted, credentials, everyone := newSite(t, true), newSite(t, false), newSite(t, true)
+	original := http.DefaultTransport
+	early := &http.Client{Transport: original}
+	mustFetch(t, early, credentials.URL) // leaves a connection in its pool
+
+	egress, _ := newEgress(t, egressconfig.Config{}, fmt.Sprintf("allow: %q, scopes: {a: %q, %s: %q}", everyone.addr, granted.addr, egressconfig.OperatorScope, credentials.addr), egressconfig.Options{})
+	restore := egress.GuardDefaultTransport()
+	defer restore()
+	guarded := http.DefaultTransport.(*http.Transport)
+	guarded.TLSClientConfig = everyone.trust()
+
+	get := func(client *http.Client, scope, url string) (string, error) {
+		ctx := t.Context()
+		if scope != "" {
+			ctx = egressconfig.WithResource(ctx, egressconfig.Resource{Scope: scope, TLS: granted.trust()})
+		}
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+		require.NoError(t, err)
+		return send(client, req)
+	}
+	clone := &http.Client{Transport: guarded.Clone()}
+	for _, c := range []struct {
+		client           *http.Client
+		scope, url, want string // want is "" for a refusal
+	}{
+		{http.DefaultClient, "a", granted.URL, "HTTP/2.0 200 0"},
+		{http.DefaultClient, "b", granted.URL, ""},
+		{http.DefaultClient, "", granted.URL, ""},
+		{http.DefaultClient, "", everyone.URL, "HTTP/2.0 200 0"},
+		{http.DefaultClient, egressconfig.OperatorScope, credentials.URL, "HTTP/1.1 200 0"},
+		{http.DefaultClient, "a", credentials.URL, ""},
+		{http.DefaultClient, "", credentials.URL, ""},
+		{clone, "", everyone.URL, "HTTP/2.0 200 0"},
+		{clone, "a", credentials.URL, ""},
+		{early, "", credentials.URL, ""},
+	} {
+		got, err := get(c.client, c.scope, c.url)
+		require.Equal(t, c.want, got, "%+v: %v", c, netutil.Unredact(err))
+		require.Equal(t, c.want == "", errors.Is(err, netutil.ErrDenied))
+	}
+
+	restore()
+	require.Same(t, original, http.DefaultTransport)
+	mustFetch(t, http.DefaultClient, credentials.URL)
+	http.DefaultClient.CloseIdleConnections()
+}
+
+func TestAnAuditedDefaultTransportLogsOnlyTheResourcesScope(t *testing.T) {
+	server := newSite(t, false)
+	egress, log := newEgress(t, egressconfig.Config{Mode: egressconfig.Audit}, "posture: AllowlistOnly", egressconfig.Options{})
+	defer egress.GuardDefaultTransport()()
+	mustFetch(t, &http.Client{Transport: egress.Dialer().Scope("a").Transport(http.DefaultTransport.(*http.Transport))}, server.URL)
+	logged := lines(log.take())
+	require.Len(t, logged, 1)
+	require.Contains(t, logged[0], `"scope":"a"`)
+
+	mustFetch(t, http.DefaultClient, server.URL)
+	require.Len(t, lines(log.take()), 1)
+}
+
+// onlyTo returns a Connect that really connects only to one address.
+func onlyTo(address string, rest *netutiltest.Network) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, target string) (net.Conn, error) {
+		if target != address {
+			return rest.Connect(ctx, network, target)
+		}
+		return new(net.Dialer).DialContext(ctx, network, target)
+	}
+}
