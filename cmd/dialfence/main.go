@@ -78,7 +78,7 @@ Exit status: 0 is yes or clean, 1 is a finding (refused, warned of, widened), an
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newExplainCommand(), newCheckCommand(), newDiffCommand(),
+		newExplainCommand(), newCheckCommand(), newDiffCommand(), newSchemaCommand(),
 		newScanCommand(), newLearnCommand(), newAuditCommand(), newAdmissionCommand(), newNetworkPolicyCommand(),
 		newProxyCommand(), newExecCommand(),
 		newIngressCommand(), newForwardAuthCommand(),
