@@ -39,7 +39,8 @@ func TestDiffStatus(t *testing.T) {
 	}{
 		{diffBase, 0, "permit the same", ""},
 		{diffBase + "deny: 10.1.0.1", 0, "Nothing is newly permitted", ""},
-		{diffBase + "deny: private", 0, "permit the same", "warning: standard input: deny"},
+		{diffBase + "deny: private", 0, `- deny: "private" is added`, ""},
+		{diffBase + "deny: api.example.com:443", 0, "No longer permitted", "warning: standard input: "},
 		{diffBase + "scopes: {a: 10.2.0.1}", 1, `for scope "a"`, ""},
 		{"posture: AllowlistOnly\nallow: api.example.com:443", 1, "search list", ""},
 	} {

@@ -1,25 +1,30 @@
 package policytable
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dialfence/dialfence/internal/celexpr"
+	"github.com/dialfence/dialfence/internal/nat64"
+	"github.com/dialfence/dialfence/netutil"
 )
 
 // Literal returns the table as a CEL map, from scope to key to port ranges.
 func (t *Table) Literal() string {
 	var scopes []string
-	for _, name := range slices.Sorted(maps.Keys(t.rows)) {
-		var rows []string
-		for _, row := range t.rows[name] {
-			rows = append(rows, celexpr.Quote(row.key)+": ["+string(cmp.Or(row.ports, "[0,0]"))+"]")
+	for _, s := range t.scopes {
+		for _, name := range s.names {
+			if len(s.rows) > 0 {
+				scopes = append(scopes, celexpr.Quote(name)+": {"+strings.Join(s.rows, ", ")+"}")
+			}
 		}
-		scopes = append(scopes, celexpr.Quote(name)+": {"+strings.Join(rows, ", ")+"}")
+	}
+	if len(scopes) == 0 {
+		return "{'': {'': [[0,0]]}}" // an empty literal would have no type
 	}
 	return "{" + strings.Join(scopes, ", ") + "}"
 }
@@ -49,12 +54,41 @@ func (t *Table) celAddressKeys() string {
 	return keys
 }
 
+// celIsMalformed returns the condition that the address in the variable host is
+// malformed, or "" if the policy has no prefix under which that is possible.
+func (t *Table) celIsMalformed() string {
+	if !slices.ContainsFunc(t.policy.NAT64, nat64.HasSuffix) {
+		return ""
+	}
+	masked := func(bits int) string { return fmt.Sprintf("cidr(host + '/%d').masked().ip()", bits) }
+	var expr string
+	for _, prefix := range nat64.Prefixes(t.policy.NAT64) {
+		malformed := "false"
+		if nat64.HasSuffix(prefix) {
+			suffixStart := nat64.EmbedPrefix(prefix, netip.PrefixFrom(netip.IPv4Unspecified(), 32)).Bits()
+			malformed = fmt.Sprintf("%s != ip(host) || %s != %s", masked(suffixStart), masked(72), masked(64))
+		}
+		expr += fmt.Sprintf("cidr(%s).containsIP(ip(host)) ? (%s) : ", celexpr.Quote(prefix.String()), malformed)
+	}
+	return "host.contains(':') && (" + expr + "false)"
+}
+
+// AdmitsMalformedNAT64 reports whether the table of policy admits, in some
+// scope, malformed NAT64 addresses that the policy itself may refuse.
+func AdmitsMalformedNAT64(policy *netutil.Policy) bool {
+	if !slices.ContainsFunc(policy.NAT64, nat64.HasSuffix) {
+		return false
+	}
+	t := newTable(policy)
+	return t.addAddrs() && slices.ContainsFunc(t.scopes, func(s scopeTable) bool { return len(s.malformed) > 0 })
+}
+
 func (t *Table) celNameKeys() string {
 	list := func(name string) string {
 		keys := WildcardKeys(name, t.wildcardDepths)
 		return "[" + strings.Join(slices.Concat([]string{name}, keys, []string{celexpr.Quote(otherNames)}), ", ") + "]"
 	}
-	domain := t.clusterDomain()
+	domain := strings.ToLower(strings.TrimSuffix(t.policy.Cluster.Domain, "."))
 	if domain == "" {
 		return list("host")
 	}
@@ -86,7 +120,7 @@ func (t *Table) Cost() int {
 	if t.celIsMalformed() != "" {
 		cost += perNAT64Prefix * (len(t.policy.NAT64) + 1)
 	}
-	if t.clusterDomain() != "" {
+	if t.policy.Cluster.Domain != "" {
 		cost += shortening
 	}
 	return cost

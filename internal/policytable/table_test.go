@@ -41,10 +41,22 @@ func TestWorkStopsOnceTheTableIsTooLarge(t *testing.T) {
 	for i := range 20_000 {
 		fmt.Fprintf(&entries, "host-%d.example.com:443 10.%d.%d.1:%d ", i, i>>8, i&255, i+1)
 	}
-	table := &Table{policy: &netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(entries.String())}, rows: map[string][]row{}}
-	b := newBuilder(table).forScope("")
-	b.addNameRows()
-	b.addAddressRows()
-	require.True(t, table.isTooLarge())
-	require.Less(t, table.checks, 20_000)
+	table := newTable(&netutil.Policy{Posture: netutil.AllowlistOnly(), Allow: allowlist.MustParse(entries.String())})
+	require.False(t, table.addNames())
+	require.Less(t, table.model.Checks, 20_000)
+}
+
+func TestScopesThatShareAListEachGetItsRows(t *testing.T) {
+	grant := allowlist.MustParse("10.0.0.1:80")
+	table, err := New(&netutil.Policy{Posture: netutil.AllowlistOnly(), Scopes: map[string]allowlist.List{"a": grant, "b": grant}})
+	require.NoError(t, err)
+	require.Equal(t, `{'a': {'10.0.0.1/32': [[80,80]]}, 'b': {'10.0.0.1/32': [[80,80]]}}`, table.Literal())
+}
+
+func TestLocalNamesAreRefusedUnlessListed(t *testing.T) {
+	table, err := New(&netutil.Policy{Posture: netutil.PublicOnly(), Allow: allowlist.MustParse("localhost:8001")})
+	require.NoError(t, err)
+	for _, row := range []string{`'other names': [[1,65535]]`, `'localhost': [[8001,8001]]`, `'*.localhost': [[0,0]]`, `'metadata.google.internal': [[0,0]]`} {
+		require.Contains(t, table.Literal(), row)
+	}
 }

@@ -38,9 +38,7 @@ type Set []Range
 // New returns the union of ranges, which may come in any order.
 func New(ranges ...Range) Set {
 	var s Set
-	for _, r := range slices.SortedFunc(slices.Values(ranges), Range.Compare) {
-		s.Add(r)
-	}
+	s.Add(slices.SortedFunc(slices.Values(ranges), Range.Compare)...)
 	return s
 }
 
@@ -53,13 +51,15 @@ func Of(ports ...uint16) Set {
 	return New(ranges...)
 }
 
-// Add adds r to s in place.
-func (s *Set) Add(r Range) {
-	i, j := s.span(int(r.First)-1, int(r.Last)+1)
-	if i < j {
-		r = Range{min(r.First, (*s)[i].First), max(r.Last, (*s)[j-1].Last)}
+// Add adds ranges to s in place.
+func (s *Set) Add(ranges ...Range) {
+	for _, r := range ranges {
+		i, j := s.span(int(r.First)-1, int(r.Last)+1)
+		if i < j {
+			r = Range{min(r.First, (*s)[i].First), max(r.Last, (*s)[j-1].Last)}
+		}
+		*s = slices.Replace(*s, i, j, r)
 	}
-	*s = slices.Replace(*s, i, j, r)
 }
 
 // span returns i and j such that s[i:j] are the ranges that have a port from first to last.

@@ -3,12 +3,18 @@ package netpol_test
 import (
 	"fmt"
 	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/netutil"
@@ -81,11 +87,21 @@ func (r ciliumResult) rules() (lines []string) {
 	return lines
 }
 
-func (r ciliumResult) denies(addr string) bool {
+// denies reports whether egressDeny has addr on the port of the tests' proxies.
+func (r ciliumResult) denies(addr string) bool { return r.deniesOn(addr, 3128) }
+
+func (r ciliumResult) deniesOn(addr string, port int) bool {
 	contains := func(cidr string) bool { return netip.MustParsePrefix(cidr).Contains(netip.MustParseAddr(addr)) }
 	for _, rule := range r.EgressDeny {
+		onPort := len(rule.ToPorts) == 0
+		for _, ports := range rule.ToPorts {
+			for _, p := range ports.Ports {
+				first, _ := strconv.Atoi(p.Port)
+				onPort = onPort || first <= port && port <= max(first, p.EndPort)
+			}
+		}
 		for _, block := range rule.ToCIDRSet {
-			denied := contains(block.CIDR)
+			denied := onPort && contains(block.CIDR)
 			for _, except := range block.Except {
 				denied = denied && !contains(except)
 			}
@@ -112,14 +128,14 @@ func TestCiliumRules(t *testing.T) {
 		"kube-apiserver on TCP/6443",
 		"192.0.2.0/24!192.0.2.7/32 on TCP/80-81",
 		"a.test index.svc.b.test on TCP/443",
-		"~**.c.test on TCP/1-65535",
+		"~**.c.test on TCP/0",
 		"[app:gnb ns:ran] on TCP/9090 TCP/control",
 	}, result.rules())
 }
 
-func TestCiliumWithoutNamesNeedsNoDNSRuleOrDeny(t *testing.T) {
+func TestCiliumWithoutNamesNeedsNoDeny(t *testing.T) {
 	result := compileCilium(t, ciliumOptions(), netpol.Egress{Policy: allowlistOnly("gnb.ran.svc:9090, 192.0.2.1:443", "192.0.2.7", "")})
-	require.Equal(t, "[k8s-app:kube-dns ns:kube-system] on TCP/53 UDP/53", result.rules()[0])
+	require.Equal(t, "[k8s-app:kube-dns ns:kube-system] on TCP/53 UDP/53 +dns", result.rules()[0])
 	require.Empty(t, result.EgressDeny)
 	require.Empty(t, result.warnings)
 }
@@ -153,7 +169,11 @@ func TestCiliumEgressDenyHoldsOnlyWhatNothingNeeds(t *testing.T) {
 	} {
 		require.Equal(t, want, result.denies(addr), addr)
 	}
-	require.Contains(t, result.warnings, "egressDeny cannot safely hold these entries of deny, so a listed name that resolves to one is opened: 10.7.0.1:443, 169.254.20.10, 172.16.0.0/12")
+	require.Contains(t, result.warnings, "egressDeny cannot safely hold these entries of deny, so a listed name that resolves to one is opened: 169.254.20.10, 172.16.0.0/12")
+	require.True(t, result.deniesOn("10.7.0.1", 443))
+	require.True(t, compileCilium(t, opts, names, netpol.Egress{Proxy: &netutil.Proxy{URL: "proxy.test:3128"}}).deniesOn("10.9.0.3", 443))
+	require.False(t, compileCilium(t, opts, names, netpol.Egress{Policy: allowlistOnly("10.7.0.0/24:443", "", "")}).deniesOn("10.7.0.1", 443))
+	require.True(t, compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("a.test", "link-local", "")}).denies("169.254.1.1"))
 
 	for addr, other := range map[string]netpol.Egress{
 		"169.254.169.254": {Policy: allowlistOnly("169.254.169.254:80", "", "")},
@@ -211,4 +231,82 @@ func TestCiliumErrors(t *testing.T) {
 	opts.PodSelector = labels{"app.kubernetes.io/name": "operator", "pod-template-hash": "abc"}
 	_, _, err = netpol.CompileCilium(opts)
 	require.ErrorContains(t, err, "ignores the label pod-template-hash")
+}
+
+// answers reports whether the DNS rule lets a query through, reading its patterns as Cilium's manual says.
+func (r ciliumResult) answers(name string) bool {
+	rules := r.Egress[0].ToPorts[0].Rules["dns"]
+	return len(rules) == 0 || slices.ContainsFunc(rules, func(rule map[string]string) bool {
+		pattern := strings.NewReplacer("**.", `([^.]+\.)+`, "*", "[^.]*", ".", `\.`).Replace(rule["matchPattern"])
+		return rule["matchName"] == name || rule["matchPattern"] == "*" || regexp.MustCompile("^"+pattern+"$").MatchString(name)
+	})
+}
+
+func TestCiliumAnswersOnlyForTheNamesThatThePodNeeds(t *testing.T) {
+	opts := ciliumOptions()
+	opts.Namespace = "ops"
+	e := netpol.Egress{
+		Policy: allowlistOnly("a.test:443, *.b.test:443, c.test.:443, gone.test, gnb.ran.svc:9090", "gone.test", ""),
+		Proxy:  &netutil.Proxy{URL: "proxy.test:3128"},
+	}
+	e.Policy.Scopes = map[string]allowlist.List{"team": allowlist.MustParse("d.test:443")}
+	result := compileCilium(t, opts, e)
+	for name := range strings.FieldsSeq(`a.test a.test.ops.svc.cluster.local a.test.svc.cluster.local a.test.cluster.local x.y.b.test x.b.test.cluster.local
+		c.test d.test proxy.test gnb.ran.svc.cluster.local kubernetes.default.svc.cluster.local`) {
+		require.True(t, result.answers(name), name)
+	}
+	for name := range strings.FieldsSeq("secret.evil.test secret.a.test b.test gone.test c.test.cluster.local a.test.other.svc.cluster.local db.data.svc.cluster.local") {
+		require.False(t, result.answers(name), name)
+	}
+
+	opts.Namespace, e.Policy.Cluster.Domain = "", "k8s.test"
+	result = compileCilium(t, opts, e)
+	require.True(t, result.answers("a.test.any.svc.k8s.test"), "kubectl may fill in the namespace")
+	require.True(t, result.answers("gnb.ran.svc.k8s.test"))
+
+	require.False(t, compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("192.0.2.1", "", "")}).answers("evil.test"))
+	require.True(t, compileCilium(t, opts, e, netpol.Egress{Policy: netutil.Policy{Posture: netutil.PublicOnly()}}).answers("any.test"))
+
+	e.Policy.Allow = allowlist.MustParse(numbered(4000, "nNUM.test:443"))
+	result = compileCilium(t, opts, e)
+	require.Less(t, len(result.Egress[0].ToPorts[0].Rules["dns"]), 4010, "one pattern stands for all search-list forms")
+	require.True(t, result.answers("n7.test.svc.k8s.test") && !result.answers("evil.test"))
+
+	e.Policy.Allow = allowlist.MustParse(numbered(10_001, "nNUM.test:443"))
+	_, _, err := netpol.CompileCilium(opts, e)
+	require.ErrorContains(t, err, "more than 10000 names")
+}
+
+func TestCiliumGetsTheNumberOfANamedPort(t *testing.T) {
+	opts, e := objectOptions(), netpol.Egress{Policy: allowlistOnly("web.shop.svc:80", "", "")}
+	opts.Objects.Services = append(opts.Objects.Services, *service("shop", "web", "10.96.0.9", corev1.ServicePort{Name: "www", Port: 80, TargetPort: intstr.FromString("http")}))
+	result := compileCilium(t, opts, e)
+	require.Equal(t, "[app:web ns:shop] on TCP/http", result.rules()[1])
+	requireWarnings(t, result.warnings, "the number of the port http in shop is not known")
+
+	for _, slice := range []struct {
+		namespace, port string
+		number          int32
+	}{{"shop", "www", 8080}, {"shop", "www", 8082}, {"shop", "admin", 9000}, {"other", "www", 22}} {
+		opts.Objects.EndpointSlices = append(opts.Objects.EndpointSlices, discoveryv1.EndpointSlice{
+			ObjectMeta: metav1.ObjectMeta{Namespace: slice.namespace, Labels: labels{discoveryv1.LabelServiceName: "web"}},
+			Ports:      []discoveryv1.EndpointPort{{Name: &slice.port, Port: &slice.number}},
+		})
+	}
+	result = compileCilium(t, opts, e)
+	require.Equal(t, "[app:web ns:shop] on TCP/8080 TCP/8082", result.rules()[1])
+	require.Empty(t, result.warnings)
+}
+
+func TestCiliumNeverTakesAServicesShortNameForAnFQDN(t *testing.T) {
+	opts := objectOptions()
+	opts.NoDNS = false
+	for _, allow := range []string{"alias.ran", "manual.ran:443", "cache.ops:80", "new.ran", "*.ran", "pod-0.alias.ran"} {
+		_, _, err := netpol.CompileCilium(opts, netpol.Egress{Policy: allowlistOnly(allow, "", "")})
+		require.ErrorAs(t, err, new(*netpol.BackendError), allow)
+	}
+	require.Equal(t, "alias.ran api.github.com on TCP/443", compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("alias.ran.:443, api.github.com:443", "", "")}).rules()[2])
+
+	opts.Objects = netpol.Objects{EndpointSlices: opts.Objects.EndpointSlices}
+	requireWarnings(t, compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("gnb.shop, example.com.", "", "")}).warnings, "toFQDNs opens", "or a trailing dot: gnb.shop")
 }

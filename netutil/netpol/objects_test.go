@@ -90,6 +90,10 @@ func TestAGivenBackendReplacesTheServicesSelector(t *testing.T) {
 	policy := allowlistOnly("cache.ops.svc.cluster.local, 10.96.0.7", "", "")
 	policy.Cluster.Domain = "cluster.local"
 	require.Equal(t, "172.18.0.2/32 on TCP/6443 | ops/app=other on TCP/443", compileSummary(t, opts, netpol.Egress{Policy: policy}))
+
+	for _, allow := range []string{"cache", "cache.ops", "10.96.0.6", "example.com.svc"} {
+		require.Equal(t, "172.18.0.2/32 on TCP/6443 | ops/app=other on TCP/443", compileSummary(t, opts, netpol.Egress{Policy: allowlistOnly(allow, "", "")}), allow)
+	}
 }
 
 func TestWaysToGiveTheAPIServer(t *testing.T) {
@@ -127,4 +131,27 @@ func TestBadObjects(t *testing.T) {
 		_, err := netpol.Compile(opts)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+// The test against a real API server, with ExternalName Services, is in test/interop/netpol.
+func TestServiceGrants(t *testing.T) {
+	port := corev1.ServicePort{Port: 80}
+	external, manual := service("a", "external", "10.96.0.3", port), service("a", "manual", "10.96.0.4", port)
+	external.Spec.Type, manual.Spec.Selector = corev1.ServiceTypeExternalName, nil
+	exposed := service("b", "exposed", "10.96.0.2", corev1.ServicePort{Port: 443, NodePort: 30443})
+	exposed.Spec.ExternalIPs = []string{"10.96.0.1"}
+
+	grants, err := netpol.ServiceGrants([]corev1.Service{
+		*service("a", "web", "10.96.0.1 fd00:96::1", port, corev1.ServicePort{Port: 53, Protocol: corev1.ProtocolUDP}, corev1.ServicePort{Port: 9, Protocol: corev1.ProtocolSCTP}),
+		*exposed, *external, *manual,
+		*service("a", "headless", "None", port),
+		*service("c", "at-a-metadata-address", "100.100.100.200", port),
+	})
+	require.NoError(t, err)
+	require.Len(t, grants, 2)
+	require.Equal(t, "10.96.0.1:53,10.96.0.1:80,[fd00:96::1]:53,[fd00:96::1]:80", grants["a"].String())
+	require.Equal(t, "10.96.0.2:443", grants["b"].String())
+
+	_, err = netpol.ServiceGrants([]corev1.Service{*service("", "web", "10.96.0.1", port)})
+	require.ErrorContains(t, err, "no namespace")
 }

@@ -1,6 +1,7 @@
 package policydiff
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -9,6 +10,9 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/policymodel"
 	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/netutil"
 )
@@ -62,28 +66,122 @@ func Compare(oldPolicy, newPolicy netutil.Policy) (*Result, error) {
 	if err := newPolicy.Validate(); err != nil {
 		return nil, fmt.Errorf("the new policy: %w", err)
 	}
-	c := newComparison([2]*netutil.Policy{&oldPolicy, &newPolicy})
-	s := search{comparison: c}
+	dropUnchangedScopes(&oldPolicy, &newPolicy)
+	c := &comparison{Model: policymodel.New(&oldPolicy, &newPolicy), rules: map[*policymodel.Rule]*examples{}, settings: map[setting]*examples{}}
+	c.settingsDiffer = !withoutLists(oldPolicy).Equal(withoutLists(newPolicy))
 	lookups := map[string]bool{}
 
 	var wg sync.WaitGroup
-	wg.Go(func() {
-		s.addrs = newAddrSpace(c)
-		s.addrTable = newTable(c, s.addrs, nil)
-	})
-	s.names = newNameSpace(c)
-	s.nameTable = newTable(c, s.names, func(v *view, host int, cl cell) {
-		if s.names.joinsSearchList(v, host, cl) {
-			lookups[s.names.patterns[host]] = true
+	wg.Go(func() { c.addrs = c.newTable(append(familiarAddrs(), c.Addrs()...), nil) })
+	c.names = c.newTable(append(familiarNames(), c.Names()...), func(v *policymodel.View, region policymodel.Region, cl cell) {
+		if c.joinsSearchList(v, region.Name, cl) {
+			lookups[region.Pattern] = true
 		}
 	})
 	wg.Wait()
 
-	s.findExamples(s.nameTable)
-	s.findExamples(s.addrTable)
+	c.findExamples(c.names)
+	c.findExamples(c.addrs)
 	return &Result{
 		Widened:  c.differences(newSide),
 		Narrowed: c.differences(oldSide),
 		Lookups:  append([]string{}, slices.Sorted(maps.Keys(lookups))...),
 	}, nil
+}
+
+func withoutLists(p netutil.Policy) netutil.Policy {
+	p.Allow, p.Deny, p.Scopes = allowlist.List{}, allowlist.List{}, nil
+	return p
+}
+
+// dropUnchangedScopes removes the scopes for which the policies are equal.
+func dropUnchangedScopes(was, now *netutil.Policy) {
+	oldScopes, newScopes := maps.Clone(was.Scopes), maps.Clone(now.Scopes)
+	was.Scopes, now.Scopes = nil, nil
+	if was.Equal(*now) {
+		equal := map[[2]allowlist.List]bool{} // many scopes may share a long list
+		for scope, grant := range oldScopes {
+			grants := [2]allowlist.List{grant, newScopes[scope]}
+			if _, known := equal[grants]; !known {
+				equal[grants] = grant.Equal(newScopes[scope])
+			}
+			if equal[grants] {
+				delete(oldScopes, scope)
+				delete(newScopes, scope)
+			}
+		}
+	}
+	was.Scopes, now.Scopes = oldScopes, newScopes
+}
+
+// familiarAddrs has an address of each class. They are tried first, so that examples are easy to read.
+func familiarAddrs() (regions []policymodel.Region) {
+	for _, addr := range []string{"10.0.0.1", "1.1.1.1", "169.254.169.254", "127.0.0.1", "169.254.0.1", "192.0.2.1"} {
+		regions = append(regions, policymodel.Region{Addr: netip.MustParseAddr(addr)})
+	}
+	return regions
+}
+
+// familiarNames is like familiarAddrs. The first is no name at all.
+func familiarNames() []policymodel.Region {
+	return []policymodel.Region{{}, {Pattern: "example.com", Name: "example.com"}}
+}
+
+// joinsSearchList reports whether a name that both policies may look up always
+// had a trailing dot under the old one, and does not under the new one.
+func (c *comparison) joinsSearchList(v *policymodel.View, name string, cl cell) bool {
+	alwaysRooted := func(s side) bool {
+		p := c.Probes[s].Policy
+		_, isService := host.ShortServiceName(name, p.Cluster.Domain)
+		return isService || p.Allow.Rooted(name, cl.ports.First) || p.Scopes[v.Scopes[0]].Rooted(name, cl.ports.First)
+	}
+	return !slices.Contains(cl.levels[:], policymodel.Blocked) && alwaysRooted(oldSide) && !alwaysRooted(newSide)
+}
+
+// maxRepeats limits the differences that are repeated for scopes that share a
+// List. Past it, each further scope gets one difference that refers to the first.
+const maxRepeats = 100_000
+
+// differences returns the changes that have an example which only side s permits.
+func (c *comparison) differences(s side) []Difference {
+	found := []Difference{}
+	add := func(scope string, e *example, change string) {
+		found = append(found, Difference{cmp.Or(scope, e.view.Scopes[0]), e.host, e.addr, change})
+	}
+	byRank := func(a, b setting) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.text, b.text)) }
+	for _, change := range slices.SortedFunc(maps.Keys(c.settings), byRank) {
+		if e := c.settings[change][s]; e != nil {
+			add("", e, change.text)
+		}
+	}
+	repeats := 0
+	for _, v := range c.Views {
+		rules := slices.DeleteFunc(slices.Clone(v.Rules), func(r *policymodel.Rule) bool { return c.rules[r] == nil || c.rules[r][s] == nil })
+		for i, scope := range v.Scopes {
+			if i > 0 {
+				repeats += len(rules)
+			}
+			if i > 0 && repeats > maxRepeats && len(rules) > 0 {
+				add(scope, c.rules[rules[0]][s], fmt.Sprintf("scope %s: its grant changes as that of scope %s does", text.Quote(scope), text.Quote(v.Scopes[0])))
+				continue
+			}
+			for _, r := range rules {
+				add(scope, c.rules[r][s], describeRule(r, scope))
+			}
+		}
+	}
+	if len(found) == 0 && c.any[s] != nil {
+		add("", c.any[s], "the entries for this destination have changed") // no single one is the cause
+	}
+	return found
+}
+
+var listNames = [...]string{policymodel.Allow: "allow", policymodel.Deny: "deny", policymodel.NamesWithin: "namesWithin", policymodel.ClusterRanges: "cluster.ranges"}
+
+func describeRule(r *policymodel.Rule, scope string) string {
+	list := listNames[r.List]
+	if scope != "" {
+		list = "scope " + text.Quote(scope)
+	}
+	return fmt.Sprintf("%s: %q is %s", list, r.Entry, addedOrRemoved(r.In[newSide]))
 }

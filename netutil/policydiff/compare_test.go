@@ -59,6 +59,10 @@ func TestEachChangeThatWidens(t *testing.T) {
 		{push + `scopes: {a: x:1}`, push + `scopes: {a: x:1, b: x:1, c: x:1}`, `
 			scope "b": "x:1" is added; for example x:1 at 10.0.0.1 for scope "b"
 			scope "c": "x:1" is added; for example x:1 at 10.0.0.1 for scope "c"`},
+		{`posture: Unrestricted, deny: "private:22"`, `posture: Unrestricted, deny: "private.:22"`, `deny: "private:22" is removed; for example 10.0.0.1:22`},
+		{push + `allow: vault.infra, deny: "*.infra.svc"`, push + `allow: vault.infra`, `deny: "*.infra.svc" is removed; for example vault.infra:443 at 10.0.0.1`},
+		{push + `allow: a.shop, deny: a.shop.svc`, push + `allow: a.shop., deny: a.shop.svc`, `allow: "a.shop." is added; for example a.shop:443 at 10.0.0.1`},
+		{push + `allow: "a.shop:1 a.shop:2", deny: "a.shop.svc:2"`, push + `allow: "a.shop.:1 a.shop:2", deny: "a.shop.svc:2"`, `the entries for this destination have changed; for example a.shop:2 at 10.0.0.1`},
 		{push, fetch, `
 			posture: unlisted destinations now reach Public addresses; for example 1.1.1.1:443
 			posture: a name no longer has to be listed; for example example.com:443 at 1.1.1.1`},

@@ -102,6 +102,8 @@ func TestTheAPIServerAcceptsTheOutput(t *testing.T) {
 
 	t.Run("a tenant reaches only its own Services", func(t *testing.T) { testServiceGrants(t, client) })
 
+	t.Run("Cilium", func(t *testing.T) { testCiliumsSchemaAcceptsTheOutput(t, env.Config) })
+
 	t.Run("the largest", func(t *testing.T) {
 		var entries strings.Builder
 		for i := range 9_994 { // DNS, the API server and the port take the other six

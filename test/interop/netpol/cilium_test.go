@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/yaml"
 
@@ -19,15 +21,14 @@ import (
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/netpol"
-	"github.com/dialfence/dialfence/test/interop/apiserver"
 )
 
-func TestCiliumsSchemaAcceptsTheOutput(t *testing.T) {
+func testCiliumsSchemaAcceptsTheOutput(t *testing.T, config *rest.Config) {
 	var crd apiextensionsv1.CustomResourceDefinition
 	require.NoError(t, yaml.Unmarshal(testenv.Conformance(t, "crds/cilium.io_ciliumnetworkpolicies.yaml"), &crd))
-	env := &envtest.Environment{CRDs: []*apiextensionsv1.CustomResourceDefinition{&crd}}
-	apiserver.Start(t, env)
-	policies := dynamic.NewForConfigOrDie(env.Config).
+	_, err := envtest.InstallCRDs(config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{&crd}, MaxTime: time.Minute})
+	require.NoError(t, err)
+	policies := dynamic.NewForConfigOrDie(config).
 		Resource(schema.GroupVersionResource{Group: "cilium.io", Version: "v2", Resource: "ciliumnetworkpolicies"}).Namespace("default")
 
 	opts := options(gnbService())
@@ -76,7 +77,13 @@ func TestCiliumsSchemaAcceptsTheOutput(t *testing.T) {
 	})
 
 	t.Run("addresses in egressDeny", func(t *testing.T) {
-		accept(t, opts, netpol.Egress{Policy: allowlistOnly("a.test", "10.9.0.0/16, 2600::/32, ::fffe:0:1")})
+		accept(t, opts, netpol.Egress{Policy: allowlistOnly("a.test", "10.9.0.0/16, 2600::/32, ::fffe:0:1, 8.8.8.8:400-500, link-local")})
+	})
+
+	t.Run("the names that DNS answers for", func(t *testing.T) {
+		opts := opts
+		opts.Namespace = ""
+		accept(t, opts, netpol.Egress{Policy: allowlistOnly("a.test, *.b.test, _srv.bücher.example., gnb.ran.svc:8001", "")})
 	})
 
 	t.Run("many ports and many names", func(t *testing.T) {

@@ -24,7 +24,7 @@ func options(services ...*corev1.Service) netpol.Options {
 		ServiceCIDRs: []netip.Prefix{netip.MustParsePrefix("10.96.0.0/12"), netip.MustParsePrefix("fd00:96::/108")},
 	}
 	for _, service := range services {
-		opts.Backends = append(opts.Backends, netpol.ServiceBackends(service)...)
+		opts.Objects.Services = append(opts.Objects.Services, *service)
 	}
 	return opts
 }

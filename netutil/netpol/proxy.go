@@ -1,6 +1,8 @@
 package netpol
 
 import (
+	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,6 +11,8 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/noproxy"
+	"github.com/dialfence/dialfence/internal/policymodel"
+	"github.com/dialfence/dialfence/internal/portset"
 	"github.com/dialfence/dialfence/internal/proxydial"
 	"github.com/dialfence/dialfence/netutil"
 )
@@ -21,7 +25,7 @@ var linkLocal = []netip.Prefix{netip.MustParsePrefix("169.254.0.0/16"), netip.Mu
 type proxyRouting struct {
 	servers      allowlist.List // the host and port of each proxy
 	carriesNames bool           // names go through a proxy, with the exceptions below
-	directNames  nameTable      // the names of NO_PROXY
+	directNames  allowlist.List // the names of NO_PROXY
 	directAddrs  []addrsOnPorts // any other name is dialed directly if it resolves to these
 }
 
@@ -55,7 +59,7 @@ func newProxyRouting(e Egress) (proxyRouting, error) {
 	}
 
 	routing.carriesNames = true
-	routing.directNames = directNames(bypass, e.Policy.Cluster.Domain)
+	routing.directNames = directNames(bypass)
 	if e.Proxy.Mode == netutil.ProxyByAddress {
 		routing.directAddrs = directAddrs(bypass)
 	}
@@ -66,49 +70,41 @@ func isInsidePod(server allowlist.Entry) bool {
 	return server.Name() == "localhost" || rangeOf(server).From().IsLoopback()
 }
 
-func directNames(bypass noproxy.List, domain string) nameTable {
-	table := newNameTable(domain)
+// directNames returns the names of NO_PROXY. It leaves out one that no list can have, such as a mistyped address.
+func directNames(bypass noproxy.List) (list allowlist.List) {
 	for _, name := range bypass.Names {
-		table.add(namePattern{name: name.Domain, wildcard: true}, portOrAll(name.Port))
+		ports := portOrAll(name.Port)
+		entry := fmt.Sprintf("%s:%d-%d", name.Domain, ports.First, ports.Last)
+		_ = list.Set("*." + entry)
 		if name.Itself {
-			table.add(namePattern{name: name.Domain}, portOrAll(name.Port))
+			_ = list.Set(entry)
 		}
 	}
-	return table
+	return list
 }
 
-func directAddrs(bypass noproxy.List) []addrsOnPorts {
-	byPorts := map[portRange][]netip.Prefix{allPorts: slices.Clone(linkLocal)}
+func directAddrs(bypass noproxy.List) (direct []addrsOnPorts) {
+	byPort := map[uint16][]netip.Prefix{0: slices.Clone(linkLocal)}
 	for _, item := range bypass.Prefixes {
-		byPorts[portOrAll(item.Port)] = append(byPorts[portOrAll(item.Port)], item.Prefix)
+		byPort[item.Port] = append(byPort[item.Port], item.Prefix)
 	}
-	var direct []addrsOnPorts
-	for ports, prefixes := range inPortOrder(byPorts) {
-		direct = append(direct, addrsOnPorts{prefixSet(prefixes...), ports})
+	for _, port := range slices.Sorted(maps.Keys(byPort)) {
+		direct = append(direct, addrsOnPorts{policymodel.PrefixSet(byPort[port]...), portOrAll(port)})
 	}
 	return direct
 }
 
-func portOrAll(port uint16) portRange {
+func portOrAll(port uint16) portset.Range {
 	if port == 0 {
-		return allPorts
+		return portset.All
 	}
-	return onePort(port)
-}
-
-// directPorts returns the part of ports on which some name of p is dialed
-// directly, whatever it resolves to.
-func (r proxyRouting) directPorts(p namePattern, ports portSet) portSet {
-	if !r.carriesNames {
-		return ports
-	}
-	return ports.minus(r.directNames.notOverlapping(p, ports))
+	return portset.One(port)
 }
 
 // openProxies opens the proxies. As in the Dialer, the policy does not apply to their addresses.
 func (ec *egressCompiler) openProxies() {
 	for server := range ec.proxy.servers.All() {
-		ports := portSet{portsOf(server)}
+		ports := portset.Set{portsOf(server)}
 		backends := ec.index.matching(server, ports, tcp)
 		for _, b := range backends {
 			ec.openTarget(b, b.Target)
@@ -117,11 +113,11 @@ func (ec *egressCompiler) openProxies() {
 		case isInsidePod(server) || len(backends) > 0:
 		case server.Name() == "" && !ec.isServiceAddr(server):
 			addr := rangeOf(server).From()
-			ec.rules.addTarget(Target{Endpoints: []netip.Addr{addr}, Port: intstr.FromInt(ports[0].first)}, tcp...)
+			ec.rules.addTarget(Target{Endpoints: []netip.Addr{addr}, Port: intstr.FromInt32(int32(ports[0].First))}, tcp...)
 			ec.endpoints = append(ec.endpoints, addr)
 		case ec.format == formatCilium && ec.fitsFQDNRule(server):
-			ec.rules.addPorts(ec.rules.ruleFor(peers{fqdn: patternOf(server)}), ports, tcp)
-			ec.hasProxyFQDN = true
+			ec.rules.addPorts(ec.rules.ruleFor(peers{fqdn: policymodel.PatternOf(server)}), ports, tcp)
+			ec.proxyFQDNPorts.Add(ports...)
 		default:
 			ec.needsBackend(server)
 		}

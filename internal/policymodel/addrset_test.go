@@ -1,4 +1,4 @@
-package netpol
+package policymodel
 
 import (
 	"math/rand/v2"
@@ -26,16 +26,20 @@ func TestAddrSetOperations(t *testing.T) {
 	for range 500 {
 		inA := filter(all, func(netip.Addr) bool { return random.IntN(3) > 0 })
 		inB := filter(all, func(netip.Addr) bool { return random.IntN(3) == 0 })
-		a, b := singleAddrs(inA...), singleAddrs(inB...)
+		a, b := SingleAddrs(inA...), SingleAddrs(inB...)
 		both := filter(inA, func(addr netip.Addr) bool { return slices.Contains(inB, addr) })
 		onlyA := filter(inA, func(addr netip.Addr) bool { return !slices.Contains(inB, addr) })
 
-		require.Equal(t, singleAddrs(both...).key(), a.intersect(b).key())
-		require.Equal(t, singleAddrs(onlyA...).key(), a.minus(b).key())
-		require.Equal(t, len(both) > 0, a.overlaps(b))
+		require.Equal(t, SingleAddrs(both...).Key(), a.Intersect(b).Key())
+		require.Equal(t, SingleAddrs(onlyA...).Key(), a.Minus(b).Key())
+		require.Equal(t, len(both) > 0, a.Overlaps(b))
 		for _, group := range groups {
 			want := slices.Contains(inA, group[2]) && slices.Contains(inA, group[3])
-			require.Equal(t, want, a.containsRange(netipx.IPRangeFrom(group[2], group[3])))
+			require.Equal(t, want, a.ContainsRange(netipx.IPRangeFrom(group[2], group[3])))
 		}
 	}
+}
+
+func filter(addrs []netip.Addr, keep func(netip.Addr) bool) []netip.Addr {
+	return slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool { return !keep(addr) })
 }

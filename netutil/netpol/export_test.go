@@ -1,0 +1,3 @@
+package netpol
+
+var ServiceBackends = serviceBackends
