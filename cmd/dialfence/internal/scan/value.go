@@ -64,11 +64,7 @@ func (w *walker) visit(value string, parent map[string]any) {
 	}
 	key := w.path[at]
 	var field admission.Field
-	if !strings.Contains(value, ":") || strings.HasSuffix(strings.ToLower(key), "host") {
-		if field.PortField = portBeside(key, parent); field.PortField != "" && !strings.Contains(value, "/") {
-			value = withPort(value, parent[field.PortField])
-		}
-	}
+	value, field.PortField = withPort(key, value, parent)
 	if !strings.Contains(value, ":") || len(value) > maxValue {
 		return
 	}
@@ -120,24 +116,29 @@ func (w *walker) concretePath() string {
 	return b.String()
 }
 
-// portBeside returns the key of the port that goes with a host: port for host, smtpPort for smtpHost.
-func portBeside(key string, parent map[string]any) string {
-	for _, pair := range [][2]string{{"host", "port"}, {"Host", "Port"}, {"HOST", "PORT"}, {"hostname", "port"}, {"server", "port"}, {"address", "port"}} {
-		if prefix, ok := strings.CutSuffix(key, pair[0]); ok && parent[prefix+pair[1]] != nil {
-			return prefix + pair[1]
-		}
-	}
-	return ""
-}
+// hostKeys end the key of a bare host, and the key of its port: smtpHost has smtpPort.
+var hostKeys = [][2]string{{"host", "port"}, {"Host", "Port"}, {"HOST", "PORT"}, {"hostname", "port"}, {"server", "port"}, {"address", "port"}}
 
-// withPort returns host:port, or host itself if it is no bare host.
-func withPort(host string, port any) string {
-	h, err := netutil.ParseHost(host)
-	number, _ := strconv.ParseUint(fmt.Sprint(port), 10, 16)
-	if err != nil || number == 0 {
-		return host
+// withPort returns host:port for a bare host that is plainly a server's, and otherwise value.
+// It is if it has a port beside it, or a login, or is a Service. As in admission, the port is 443 by default.
+func withPort(key, value string, parent map[string]any) (target, portField string) {
+	i := slices.IndexFunc(hostKeys, func(pair [2]string) bool { return strings.HasSuffix(key, pair[0]) })
+	if i < 0 {
+		return value, ""
 	}
-	return netutil.Target{Host: h, Port: uint16(number)}.String()
+	host, err := netutil.ParseHost(value)
+	if err != nil {
+		return value, ""
+	}
+	portField = strings.TrimSuffix(key, hostKeys[i][0]) + hostKeys[i][1]
+	if port, _ := strconv.ParseUint(fmt.Sprint(parent[portField]), 10, 16); port != 0 {
+		return netutil.Target{Host: host, Port: uint16(port)}.String(), portField
+	}
+	hasLogin := parent["user"] != nil || parent["username"] != nil || parent["password"] != nil
+	if hasLogin || strings.Contains(value+".", ".svc.") {
+		return netutil.Target{Host: host, Port: 443}.String(), ""
+	}
+	return value, ""
 }
 
 // maxValue is the length past which a string is a document, and not a destination.
