@@ -76,6 +76,9 @@ func main() {
 	if filter.MatchString("Parse") {
 		reportParse()
 	}
+	if filter.MatchString(commandWork) {
+		reportCommands()
+	}
 	if filter.MatchString(podWork) {
 		reportPodDial(*rounds)
 	}
