@@ -105,3 +105,68 @@ func FuzzDestination(f *testing.F) {
 		}
 	})
 }
+
+func TestURLPermittedByTakesTheSchemesOfAURLRule(t *testing.T) {
+	permitted := v.URLPermittedBy(allowing("registry.example:443"))
+	for _, rules := range []*v.Resource{
+		v.MustDeclare(probeKind, v.Field("spec.url", v.URL("oci"), permitted)),
+		v.MustDeclare(probeKind, v.Field("spec.url", permitted), v.Field("spec.url", v.URL("oci"))),
+	} {
+		check := func(url string) []string { return brief(rules.Check(probe("a", object{"url": url}))) }
+		require.Empty(t, check("oci://registry.example/app"))
+		require.Equal(t, []string{"spec.url Forbidden"}, check("oci://other.example/app"))
+		require.Equal(t, []string{"spec.url Forbidden"}, check("oci://registry.example:5000/app"))
+		require.NotEmpty(t, check("https://registry.example/app"))
+	}
+}
+
+func TestAnotherSchemeDoesNotChangeWhichWebURLsPass(t *testing.T) {
+	requireVerdicts(t, v.All(v.URL("https", "oci", "nats"), v.URLPermittedBy(allowing("a.example"))),
+		list{"https://a.example/?next=x,y", "https://a.example/{id}", "oci://a.example/app", "nats://a.example"},
+		list{"https://b.example/", "https://a.example/?next=x,https://b.example", "https://user@a.example/", "nats://a.example/,nats://b.example"})
+}
+
+func TestPermittedByFollowsTheCluster(t *testing.T) {
+	requireVerdicts(t, v.PermittedBy(netutil.Policy{
+		Posture: netutil.Posture{Unlisted: netutil.Public, Named: netutil.Private, ListedNamesOnly: true},
+		Allow:   allowlist.MustParse("*.mesh.svc"),
+		Deny:    allowlist.MustParse("admin.mesh.svc.cluster.local"),
+		Cluster: netutil.Cluster{Domain: "cluster.local", Ranges: allowlist.MustParse("2600:1f18::/32")},
+	}),
+		list{"tracing.mesh.svc:80", "tracing.mesh.svc.cluster.local.:80", "[2600:1f19::1]:80"},
+		list{"admin.mesh.svc:80", "tracing.mesh.svc.other.local:80", "[2600:1f18::1]:80"})
+}
+
+func samplePrefixes(t testing.TB) allowlist.URLs {
+	prefixes, err := allowlist.ParseURLs("https://github.com/org/ ssh://github.com/org oci://*.example.com/team http://[::1]:8080 https://a.example/b%C3%BCcher")
+	require.NoError(t, err)
+	return prefixes
+}
+
+func TestURLUnder(t *testing.T) {
+	requireVerdicts(t, v.URLUnder(samplePrefixes(t)),
+		list{
+			"https://github.com/org", "HTTPS://GitHub.com.:443/org/x?q=/../{{ .x }}", "ssh://git@github.com/org/repo.git", "oci://a.b.example.com/team/app:1.0",
+			"http://[0::1]:8080/a/../{{ .b }}", "https://a.example/bücher/1", "https://a.example/b%C3%BCcher",
+		},
+		list{
+			"https://github.com/", "https://github.com/org-evil", "https://github.com/Org", "http://github.com/org", "https://github.com:8443/org",
+			"https://github.com/org/../evil", "https://github.com/org/%252e%252e/evil", "https://github.com/org/%u002e", "https://github.com/org/{{ .up }}",
+			"https://github.com/org/$(UP)", "ssh://git@github.com/org/x?/../../evil", "oci://example.com/team", "github.com/org",
+			"https://github.com/org/x,https://evil.example", "https://github.com@evil.example/org",
+		})
+	requireVerdicts(t, v.URLUnder(allowlist.URLs{}), nil, list{"https://github.com/org"})
+}
+
+// FuzzURLUnder checks that the rule accepts nothing that the client's own matcher refuses.
+func FuzzURLUnder(f *testing.F) {
+	f.Add("https://github.com/org/a%20b?c#d")
+	f.Add("oci://a.example.com:443/team")
+	prefixes := samplePrefixes(f)
+	rule := v.URLUnder(prefixes)
+	f.Fuzz(func(t *testing.T, s string) {
+		if u, err := url.Parse(s); err == nil && len(rule.Check(root, s)) == 0 {
+			require.True(t, prefixes.Match(u))
+		}
+	})
+}

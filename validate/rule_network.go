@@ -5,11 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/dialfence/dialfence/internal/celexpr"
+	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/destination"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/jsonvalue"
 )
 
 // The default length limits.
@@ -150,4 +157,96 @@ func CIDR() Rule {
 	}
 	return newRule(defaultLength(49), syntaxCheck("a CIDR block", ", such as 10.0.0.0/8 or fd00::/64, with no bits set beyond its length", parse,
 		celIsCIDR))
+}
+
+// Port asks for a port from 1 to 65535: an integer, or a string of plain digits.
+func Port() Rule {
+	return portRule("a port from 1 to 65535", ", in plain digits", `^`+portPattern+`$`, 5, func(s string) bool {
+		_, err := host.ParsePort(s)
+		return err == nil
+	})
+}
+
+// PortOrName is for an IntOrString: an integer from 1 to 65535, or the name of
+// a Service's port. A number in quotes would be looked up as a name, and is refused.
+func PortOrName() Rule {
+	return portRule("a port from 1 to 65535 or the name of a port", "; write a number without quotes, and a name in lower case",
+		`^[0-9]*([a-z]([-a-z0-9]*[a-z0-9])?|[0-9]-[-a-z0-9]*[a-z0-9])$`, 63, func(s string) bool {
+			return len(validation.IsDNS1123Label(s)) == 0 && strings.Trim(s, "0123456789") != ""
+		})
+}
+
+// portRule returns the rule for a port number, or a string that validText
+// accepts. pattern and maxLength say the same of a string as validText does.
+func portRule(summary, hint, pattern string, maxLength int, validText func(string) bool) Rule {
+	message := "must be " + summary + hint
+	return newRule(check{
+		types: jsonvalue.Integer | jsonvalue.String,
+		text:  checkText{summary: summary, message: message},
+		validate: func(v any, at location) field.ErrorList {
+			n, _ := v.(int64)
+			if text, isText := v.(string); isText && validText(text) || 1 <= n && n <= 65535 {
+				return nil
+			}
+			return at.invalid(v, message)
+		},
+		cel: celCondition{write: func(_ *celEnv, v string) string {
+			return fmt.Sprintf("type(%s) == string ? %s : %s", v, celBoundedPattern(maxLength, pattern)(v), celInteger(v, 1, 65535))
+		}},
+		crd:   crdConstraint{keywords: crdschema.Node{"minimum": int64(1), "maximum": int64(65535), "pattern": pattern, "maxLength": int64(maxLength)}},
+		limit: sizeLimit{max: maxLength},
+	})
+}
+
+// These patterns say in CEL what package host says in Go. They run on a whole
+// value and bind no variable, so that the API server can estimate their cost in a CRD.
+const (
+	namePattern = `(\w([\w-]{0,61}\w)?(\.|\b))+`
+	ipv4Pattern = `((25[0-5]|(2[0-4]|1\d|[1-9]?)\d)\.?\b){4}`
+	ipv6Pattern = `[\da-fA-F]*:[\da-fA-F:.]*` // only its alphabet; isIP does the rest
+	portPattern = `([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])`
+)
+
+// celIsIP is isIP, which refuses an IPv4-mapped address, made to accept one.
+// Changing a digit does not change whether the text is an address.
+func celIsIP(v string) string { return "isIP(" + v + ".lowerAscii().replace('ffff', 'fffe'))" }
+
+// celNotMisread returns the condition that the name after the pattern before is
+// not too long, and ends in a number only if it is an IPv4 address.
+func celNotMisread(v, before string) string {
+	const (
+		end     = `([:/?#]|$)`
+		numeric = `([\w.-]*\.)?(\d+|0[xX][\da-fA-F]*)\.?` + end
+		tooLong = `[\w.-]{253}\.?[\w-]`
+	)
+	return "(!" + celexpr.Matches(v, before+"("+numeric+"|"+tooLong+")") + " || " + celexpr.Matches(v, before+ipv4Pattern+end) + ")"
+}
+
+func celHost(v string) string {
+	return celexpr.Matches(v, `^`+namePattern+`$`) + " && " + celNotMisread(v, `^`) + " || " + celIsIP(v)
+}
+
+// celAuthority returns the condition that v has a host, with an IPv6 address in
+// brackets, between the patterns before and after.
+func celAuthority(v, before, after string) string {
+	return celexpr.Matches(v, before+`(`+namePattern+`|\[`+ipv6Pattern+`\])`+after) + " && " + celNotMisread(v, before) +
+		" && (!" + celexpr.Matches(v, before+`\[`) + " || " + celIsIP(celexpr.Find(v, `\[[^\]]*`)+".substring(1)") + ")"
+}
+
+func celHostPort(v string) string { return celAuthority(v, `^`, `:`+portPattern+`$`) }
+
+func celURL(v string, schemes []string) string {
+	quoted := make([]string, len(schemes))
+	for i, scheme := range schemes {
+		quoted[i] = regexp.QuoteMeta(scheme)
+	}
+	// net/url checks the escapes of the path and the fragment, but not of the query.
+	const rest = `://([^ %?#]|%[\da-f]{2})*(\?[^ #]*)?(#([^ %]|%[\da-f]{2})*)?$`
+	return celexpr.Matches(v+".lowerAscii()", `^(`+strings.Join(quoted, "|")+`)`+rest) +
+		" && " + celAuthority(v, `^[^:]+://`, `(:`+portPattern+`)?([/?#]|$)`) + " && " + destination.CheckURLInCEL(v, schemes)
+}
+
+// celIsCIDR compares lists, because Kubernetes 1.31 has no cost estimate for comparing two CIDRs.
+func celIsCIDR(v string) string {
+	return fmt.Sprintf("isCIDR(%s) && [cidr(%[1]s)] == [cidr(%[1]s).masked()]", v)
 }

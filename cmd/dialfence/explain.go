@@ -5,11 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"net"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dialfence/dialfence/internal/destination"
+	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/netutil"
 )
@@ -25,13 +30,15 @@ func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain --policy FILE TARGET...",
 		Short: "Say why a policy permits or refuses a target",
-		Long: `Say why a policy permits or refuses each target, which is host:port or a URL.
+		Long: `Say why a policy permits or refuses each target. A target may be in any form that
+admission takes: host:port, a URL, git@host:path, a host with or without a path
+(on port 443), or a comma list of those.
 
 It takes the steps of a dial, but never connects. A name that the policy does not
 rule out is looked up in this machine's DNS, unless --resolve gives its addresses.
 
 The exit status is 1 if a target is refused, or its name does not resolve.`,
-		Example: `  dialfence explain --policy policy.yaml https://api.example.com/v1 10.20.0.7:8001
+		Example: `  dialfence explain --policy policy.yaml https://api.example.com/v1 10.20.0.7:8001 git@github.com:org/repo.git
   dialfence explain --policy policy.yaml --scope team-a --resolve gnb.ran.svc=10.96.0.7 gnb.ran.svc:8001`,
 		Args: atLeastOne("a target, as host:port or a URL"),
 		RunE: opts.run,
@@ -59,6 +66,11 @@ func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
 	targets, err := parseTargets(args)
 	if err != nil {
 		return err
+	}
+	for i, arg := range args {
+		if _, err := destination.Any().Parse(arg, nil); err != nil {
+			warn(cmd, "admission refuses the form of target %d: %v", i+1, err)
+		}
 	}
 	policy, err := readPolicy(cmd, o.policyFile)
 	if err != nil {
@@ -94,20 +106,31 @@ func (o *explainOptions) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
+// parseTargets reads each argument as admission reads a field of unknown form.
 func parseTargets(args []string) ([]netutil.Target, error) {
-	targets := make([]netutil.Target, len(args))
+	var targets []netutil.Target
 	for i, arg := range args {
-		var err error
-		if strings.Contains(arg, "://") {
-			targets[i], err = netutil.ParseURLTarget(arg, &netutil.URLOptions{AllowUserInfo: true})
-		} else {
-			targets[i], err = netutil.ParseTarget(arg)
-		}
+		destinations, err := destination.Any().Parse(arg, nil)
 		if err != nil {
-			return nil, fmt.Errorf("target %d: %w", i+1, err)
+			// A Dialer also takes an international name.
+			target, dialErr := parseDialTarget(arg)
+			if dialErr != nil {
+				return nil, fmt.Errorf("target %d: %w", i+1, err)
+			}
+			targets = append(targets, target)
+		}
+		for _, d := range destinations {
+			targets = append(targets, netutil.Target{Host: netutil.Host(d.Target.Host), Port: d.Target.Port})
 		}
 	}
 	return targets, nil
+}
+
+func parseDialTarget(s string) (netutil.Target, error) {
+	if strings.Contains(s, "://") {
+		return netutil.ParseURLTarget(s, &netutil.URLOptions{AllowUserInfo: true})
+	}
+	return netutil.ParseTarget(s)
 }
 
 func explain(ctx context.Context, dialer *netutil.Dialer, target netutil.Target) explanation {
@@ -140,4 +163,59 @@ func printExplanations(w io.Writer, explanations []explanation) {
 			fmt.Fprintf(w, "  %s\n", decision)
 		}
 	}
+}
+
+// An overrideResolver answers for the names of --resolve, and asks the system for the rest.
+type overrideResolver struct {
+	clusterDomain string
+	addrs         map[string][]netip.Addr // by key
+}
+
+func newOverrideResolver(overrides []string, clusterDomain string) (*overrideResolver, error) {
+	r := &overrideResolver{clusterDomain, map[string][]netip.Addr{}}
+	for _, override := range overrides {
+		if err := r.add(override); err != nil {
+			return nil, fmt.Errorf("--resolve %s: %w", text.Quote(override), err)
+		}
+	}
+	return r, nil
+}
+
+func (r *overrideResolver) add(override string) error {
+	name, list, ok := strings.Cut(override, "=")
+	h, err := netutil.ParseHost(strings.TrimSpace(name))
+	if !ok || err != nil || h.Name == "" {
+		return errors.New("write NAME=ADDR, without a port, as in api.example.com=192.0.2.7")
+	}
+	for item := range strings.SplitSeq(list, ",") {
+		addr, err := netip.ParseAddr(strings.Trim(item, " []"))
+		if err != nil {
+			return fmt.Errorf("%s is not an IP address", text.Quote(item))
+		}
+		r.addrs[r.key(h.Name)] = append(r.addrs[r.key(h.Name)], addr)
+	}
+	return nil
+}
+
+// key is the same for each spelling of a name.
+func (r *overrideResolver) key(name string) string {
+	name = strings.TrimSuffix(name, ".")
+	if short, _, isService := host.ServiceNames(name, r.clusterDomain); isService {
+		return short
+	}
+	return name
+}
+
+func (r *overrideResolver) LookupNetIP(ctx context.Context, network, name string) ([]netip.Addr, error) {
+	if addrs, ok := r.addrs[r.key(name)]; ok {
+		return addrs, nil
+	}
+	return net.DefaultResolver.LookupNetIP(ctx, network, name)
+}
+
+// unused returns the names that no target has.
+func (r *overrideResolver) unused(targets []netutil.Target) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.addrs)), func(key string) bool {
+		return slices.ContainsFunc(targets, func(t netutil.Target) bool { return r.key(t.Name) == key })
+	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"strings"
@@ -52,6 +53,24 @@ func TestExplainVerdicts(t *testing.T) {
 	}
 }
 
+func TestExplainTakesEveryForm(t *testing.T) {
+	for arg, want := range map[string]string{
+		"git@github.com:org/repo.git":        "[github.com:22]",
+		"registry-1.docker.io/bitnamicharts": "[registry-1.docker.io:443]",
+		"192.0.2.7":                          "[192.0.2.7:443]",
+		"a.example:9092, nats://b.example":   "[a.example:9092 b.example:4222]",
+		"https://a.example/{{ .key }}":       "[a.example:443]",
+		"https://bücher.example":             "[xn--bcher-kva.example:443]",
+	} {
+		targets, err := parseTargets([]string{arg})
+		require.NoError(t, err, arg)
+		require.Equal(t, want, fmt.Sprint(targets))
+	}
+	require.Equal(t, exitOK, runExplain(t, "git@192.0.2.7:org/repo.git").status)
+	require.Contains(t, runExplain(t, "amqp://u:pa$$@192.0.2.7:22").stderr, "write $ as %24")
+	runExplain(t, "postgres://192.0.2.7:22/db?host=other").requireBadInput(t, "may name another host")
+}
+
 func TestExplainJSON(t *testing.T) {
 	r := runExplain(t, "-o json 10.20.0.7:443")
 	var got struct{ Targets []explanation }
@@ -88,7 +107,7 @@ func TestExplainNeverConnects(t *testing.T) {
 func TestExplainBadInput(t *testing.T) {
 	for args, want := range map[string]string{
 		"":                             "name a target",
-		"192.0.2.7:22 192.0.2.7":       "target 2: ",
+		"192.0.2.7:22 192.0.2.7:0":     "target 2: ",
 		"--resolve a.svc 192.0.2.7:22": "write NAME=ADDR",
 		"--resolve a=b 192.0.2.7:22":   `"b" is not an IP address`,
 	} {

@@ -91,6 +91,9 @@ func (f Form) celItem(constant func(name, expr string) string, hostPort, valid, 
 	}) {
 		result = bind(variable[0], variable[1], result)
 	}
+	if f.Discovery {
+		return bind("item", "item.substring(size("+celexpr.Find("item", discoveryPattern)+"))", result)
+	}
 	return result
 }
 

@@ -27,12 +27,16 @@ type Form struct {
 	DefaultPort                           uint16
 
 	MaxItems int // of a List; 0 for no limit
+
+	// Discovery lets an item start with dns+, dnssrv+ or dnssrvnoa+, as in Thanos. The
+	// name that follows is the destination; its DNS records say where the client goes.
+	Discovery bool
 }
 
 // Any returns the form that reads every way of writing a destination. It is for
 // a field whose form is not known.
 func Any() Form {
-	return Form{URL: true, HostPort: true, Host: true, SCP: true, UserInfo: true, Template: true, Path: true, List: true}
+	return Form{URL: true, HostPort: true, Host: true, SCP: true, UserInfo: true, Template: true, Path: true, List: true, Discovery: true}
 }
 
 // A Destination is one place that a value may make a client connect to.
@@ -49,6 +53,8 @@ const (
 
 // The patterns are for an item in lower case.
 const (
+	discoveryPattern = `^dns(srv(noa)?)?\+`
+
 	// headPattern finds all that precedes the path, query and fragment.
 	headPattern = `^([a-z][a-z\d+.-]*://)?[^/?#]*`
 
@@ -69,6 +75,7 @@ const (
 
 var (
 	schemeName   = host.LazyRegexp(`^[a-z][a-z\d+.-]*$`)
+	discovery    = host.LazyRegexp(discoveryPattern)
 	findHead     = host.LazyRegexp(headPattern)
 	hostPath     = host.LazyRegexp(hostPathPattern)
 	scp          = host.LazyRegexp(scpPattern)
@@ -189,6 +196,9 @@ func (f Form) split(value string) ([]string, error) {
 
 // parseItem parses one item. hostPort is the port of a host that has none.
 func (f Form) parseItem(item string, hostPort uint16) (d Destination, err error) {
+	if f.Discovery {
+		item = item[len(discovery().FindString(item)):]
+	}
 	s := host.LowerASCII(item)
 	head := findHead().FindString(s)
 	authority := head[strings.LastIndexAny(head, "/@")+1:]

@@ -1,8 +1,10 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,7 +37,8 @@ const (
 		`)*)?`
 
 	// git decodes a URL before it looks for the host, so no escape may stand for a delimiter.
-	gitPattern = `^[a-z+]+://(\w([\w.~+:-]|%40)*@)?` + authorityPart +
+	// After a password, it takes a port for a part of the host.
+	gitPattern = `^[a-z+]+://((\w([\w.~+-]|%40)*@)?` + authorityPart + `|\w[\w.~+:-]*@[\w.-]+)` +
 		`(/([\w.~+:@/?#&=-]|\w'|%20|%[89a-f]\w|` + nonASCIIChar + `)*)?`
 
 	// For databases and brokers, whose queries hold settings, and for unknown schemes.
@@ -118,6 +121,30 @@ func CheckURL(url string) error {
 		return g.explain(url, scheme, fits)
 	}
 	return nil
+}
+
+// CheckParsedURL is [CheckURL] for a URL that net/url has read. A client may get
+// u.String() or the original text, so both must pass, as far as u remembers the second.
+func CheckParsedURL(u *url.URL) error {
+	written := u.Scheme + "://"
+	if u.User != nil {
+		written += strings.ReplaceAll(u.User.String(), "%27", "'") + "@"
+	}
+	path := cmp.Or(u.RawPath, u.EscapedPath())
+	if !strings.Contains(path, "=") { // only then is a space no separator of key=value pairs
+		path = strings.ReplaceAll(path, " ", "%20")
+	}
+	written += u.Host + path
+	if u.RawQuery != "" {
+		written += "?" + u.RawQuery
+	}
+	if u.Fragment != "" {
+		written += "#" + cmp.Or(u.RawFragment, u.EscapedFragment())
+	}
+	if text := u.String(); text != written {
+		return cmp.Or(CheckURL(text), CheckURL(written))
+	}
+	return CheckURL(written)
 }
 
 // explain says why only the first bytes of url fit.

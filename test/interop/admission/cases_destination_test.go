@@ -3,9 +3,11 @@ package admission
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/destination"
 	"github.com/dialfence/dialfence/netutil"
 	v "github.com/dialfence/dialfence/validate"
 )
@@ -51,6 +53,9 @@ func destinationCases() []ruleCase {
 		{name: "scp", rule: permitted(v.Form{SCP: true}), schema: text, values: edited(scpDestination)},
 		{name: "brokers", rule: permitted(v.Form{HostPort: true, List: true}), schema: text, values: edited(commaList(bareDestination))},
 		{name: "everyForm", rule: permitted(everyForm), schema: text, values: edited(commaList(anyDestination))},
+		{name: "anyForm", rule: anyFormRule(), schema: text, values: edited(commaList(func(r *rand.Rand) string {
+			return usually(r, "", "", "dns+", "dnssrvnoa+", "DNS+") + anyDestination(r)
+		}))},
 		{name: "everyFormInCluster", rule: v.DestinationPermittedBy(inCluster, everyForm), schema: text, values: edited(webAddress(serviceName))},
 		{name: "ociURL", rule: v.All(v.URL("oci", "grpc", "https"), v.URLPermittedBy(byPort)), schema: text, values: edited(anyURL)},
 		{name: "urlUnder", rule: v.URLUnder(prefixes), schema: text, values: edited(prefixedURL)},
@@ -79,6 +84,17 @@ func destinationCases() []ruleCase {
 		{name: "immutable", rule: v.All(v.At("type", v.Immutable()), v.At("metadata", v.At("host", v.Immutable())), v.At("port", v.Port())), schema: trigger,
 			values: objectOf(2, map[string]generator{"type": kind, "port": either(port, near(1)), "metadata": objectOf(2, map[string]generator{"host": kind})})},
 	}
+}
+
+// anyFormRule compares the parser of destination.Any, which no built-in rule uses, with its CEL.
+func anyFormRule() v.Rule {
+	form := destination.Any()
+	valid := func(s string) bool {
+		found, err := form.Parse(s, nil)
+		return err == nil && !slices.ContainsFunc(found, func(d destination.Destination) bool { return d.Target.Port == 22 || d.Target.Name == "db.team.svc" })
+	}
+	expression := form.CEL(func(_, expr string) string { return expr }, "self", "", "port != 22 && host != 'db.team.svc'", "false") + ".all(ok, ok)"
+	return v.All(v.Length(0, 2048), v.Custom("must be in any form", valid, &v.CEL{Expression: expression}))
 }
 
 // usually returns common half the time, and otherwise one of others, so that many values are valid.
