@@ -36,7 +36,7 @@ func (f Form) CEL(constant func(name, expr string) string, value, portField, val
 	const written = "type(p) == string || type(p) == int || type(p) == double ? string(p) : ''"
 	port := fmt.Sprintf("p in [dyn(null), dyn(''), dyn(0)] ? %s : %s && int(p) < 65536 ? int(p) : 0", hostPort, celexpr.Matches("("+written+")", `^[1-9]\d{0,4}$`))
 	each := "(hostPort == 0 ? [''] : " + items + ").map(item, " + f.celItem(constant, "hostPort", valid, invalid) + ")"
-	return f.celUnlessEmpty(value, bind("hostPort", bind("p", "dyn("+portField+")", port), each))
+	return f.celUnlessEmpty(value, celexpr.Bind("hostPort", celexpr.Bind("p", "dyn("+portField+")", port), each))
 }
 
 func (f Form) celUnlessEmpty(value, list string) string {
@@ -46,16 +46,13 @@ func (f Form) celUnlessEmpty(value, list string) string {
 	return list
 }
 
-// bind returns body, in which name stands for the value of expr.
-func bind(name, expr, body string) string { return "[" + expr + "].map(" + name + ", " + body + ")[0]" }
-
 // celItems is split. An empty item stands for an error, and git's reading of an item is one more item.
 func (f Form) celItems(value string) string {
 	items := "[" + value + "]"
 	if f.List {
 		items = value + ".replace(', ', ',').split(',')"
 		if f.MaxItems > 0 {
-			items = bind("items", items, fmt.Sprintf("size(items) > %d ? [''] : items", f.MaxItems))
+			items = celexpr.Bind("items", items, fmt.Sprintf("size(items) > %d ? [''] : items", f.MaxItems))
 		}
 		if f.Template {
 			items = fmt.Sprintf("(!%s.contains(',') || %s ? [string(%[1]s)] : %[3]s ? [''] : %s)",
@@ -63,7 +60,7 @@ func (f Form) celItems(value string) string {
 		}
 	}
 	if f.mayGoToGit() {
-		items = bind("items", items, fmt.Sprintf("items + items.map(s, %s, %s + '%d')", celexpr.Matches("s", twoPortsPattern), celexpr.Find("s", `^[^/]*:`), sshPort))
+		items = celexpr.Bind("items", items, fmt.Sprintf("items + items.map(s, %s, %s + '%d')", celexpr.Matches("s", twoPortsPattern), celexpr.Find("s", `^[^/]*:`), sshPort))
 	}
 	return items
 }
@@ -79,7 +76,7 @@ func (f Form) celItem(constant func(name, expr string) string, hostPort, valid, 
 	port := fmt.Sprintf("!((scheme == '' ? %s : %s) && %s) ? 0 : %s ? int(authority.find('[0-9]+$')) : scheme == '' ? %s : %s",
 		f.celBare(), f.celURL(), validHost, celHasPort, hostPort, f.celPortOfScheme(constant))
 
-	result := "port > 0 && port < 65536 ? " + bind("host", celUnmapped, valid) + " : " + invalid
+	result := "port > 0 && port < 65536 ? " + celexpr.Bind("host", celUnmapped, valid) + " : " + invalid
 	for _, variable := range slices.Backward([][2]string{
 		{"s", "item.lowerAscii()"},
 		{"head", celexpr.Find("s", headPattern)},
@@ -89,10 +86,10 @@ func (f Form) celItem(constant func(name, expr string) string, hostPort, valid, 
 		{"written", "authority.startsWith('[') ? authority.find('[0-9a-f:.]+') : authority.find('^[^:]*[^:.]')"},
 		{"port", port},
 	}) {
-		result = bind(variable[0], variable[1], result)
+		result = celexpr.Bind(variable[0], variable[1], result)
 	}
 	if f.Discovery {
-		return bind("item", "item.substring(size("+celexpr.Find("item", discoveryPattern)+"))", result)
+		return celexpr.Bind("item", "item.substring(size("+celexpr.Find("item", discoveryPattern)+"))", result)
 	}
 	return result
 }
