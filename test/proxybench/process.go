@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
@@ -14,54 +15,32 @@ import (
 	"unsafe"
 )
 
-// A program is a proxy that has been built.
-type program struct {
-	path string
-	args func(port string) []string
-}
-
-// buildPrograms returns dialfence and smokescreen, each set up to permit 127.0.0.1.
-func buildPrograms(dir string) ([]program, error) {
-	for _, args := range [][]string{
-		{"-C", "../..", "build", "-o", dir, "./cmd/dialfence"},
-		{"build", "-o", dir, "github.com/stripe/smokescreen"},
-	} {
-		if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("go %s: %w\n%s", args, err, output)
-		}
-	}
-	policy := filepath.Join(dir, "policy.yaml")
-	return []program{
-		{filepath.Join(dir, "dialfence"), func(port string) []string {
-			return []string{"proxy", "--policy", policy, "--listen", "127.0.0.1:" + port}
-		}},
-		{filepath.Join(dir, "smokescreen"), func(port string) []string {
-			return []string{"--listen-ip", "127.0.0.1", "--listen-port", port, "--allow-range", "127.0.0.1/32", "--statsd-address", ""}
-		}},
-	}, os.WriteFile(policy, []byte("posture: PublicOnly\nallow: 127.0.0.1\n"), 0o600)
-}
-
 // A process is a running proxy.
 type process struct {
 	cmd     *exec.Cmd
 	address string
 }
 
-func (p program) start() (*process, error) {
+func (p program) start(bin string) (*process, error) {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	ln.Close()
-	logFile, err := os.Create(p.path + ".log")
+	cmd, err := p.command(bin, strconv.Itoa(ln.Addr().(*net.TCPAddr).Port))
 	if err != nil {
 		return nil, err
 	}
-	defer logFile.Close()
-	cmd := exec.Command(p.path, p.args(strconv.Itoa(ln.Addr().(*net.TCPAddr).Port))...)
-	cmd.Env = []string{} // no upstream proxy, and the Go runtime's defaults
-	cmd.Stdout, cmd.Stderr = logFile, logFile
+	output, err := os.Create(filepath.Join(cmd.Dir, "output"))
+	if err != nil {
+		return nil, err
+	}
+	defer output.Close()
+	cmd.Stdout, cmd.Stderr = output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if os.Getuid() == 0 { // Squid would change its user itself, which clears Pdeathsig
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -74,13 +53,28 @@ func (p program) start() (*process, error) {
 		}
 	}
 	running.stop()
-	output, _ := os.ReadFile(logFile.Name())
-	return nil, fmt.Errorf("%s does not listen:\n%s", p.path, output)
+	text, _ := os.ReadFile(output.Name())
+	return nil, fmt.Errorf("%s does not listen:\n%s", p.name, text)
 }
+
+const nobody = 65534
 
 func (p *process) stop() {
 	_ = p.cmd.Process.Kill()
 	_ = p.cmd.Wait()
+}
+
+// awaitLog fails unless the process logs at least this many lines, since one that does not would be cheaper.
+func (p *process) awaitLog(name string, want int) error {
+	var lines int
+	for range 100 {
+		text, _ := os.ReadFile(filepath.Join(p.cmd.Dir, name))
+		if lines = bytes.Count(text, []byte("\n")); lines >= want {
+			return nil
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return fmt.Errorf("%s has %d lines, and should have %d", name, lines, want)
 }
 
 // cpuSeconds returns the user and system time of all the process's threads. It
@@ -102,9 +96,4 @@ func (p *process) residentKiB() (float64, error) {
 	var size, resident int
 	_, err = fmt.Sscan(string(statm), &size, &resident)
 	return float64(resident*os.Getpagesize()) / 1024, err
-}
-
-func (p *process) descriptors() (float64, error) {
-	entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.cmd.Process.Pid))
-	return float64(len(entries)), err
 }

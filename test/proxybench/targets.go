@@ -30,7 +30,7 @@ func startTargets() (t targets, err error) {
 	chunk := make([]byte, 1<<20)
 	t.echo = start(forEachConn(func(conn net.Conn) {
 		// Without the wrappers, io.Copy would hold a pipe for each connection.
-		_, _ = io.CopyBuffer(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}, make([]byte, messageSize))
+		_, _ = io.CopyBuffer(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}, make([]byte, 2048))
 	}))
 	t.download = start(forEachConn(func(conn net.Conn) {
 		for range gibibyte / len(chunk) {

@@ -4,49 +4,67 @@ package main
 
 import (
 	"bufio"
+	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 )
 
 const (
-	messageSize = 512
-	operations  = 2000 // tunnels or requests in one round
+	clients     = 8 // at once
+	tunnels     = 4000
+	requests    = 12_000
+	idleTunnels = 2000
 )
 
 // A workload measures one cost of a running proxy.
 type workload struct {
 	name, unit string
-	measure    func(*process) (float64, error)
+	logLines   int // the least that the proxy must have logged afterwards; it may buffer the last
+	measure    func(*process, targets) (float64, error)
 }
 
-func workloads(t targets) []workload {
-	return []workload{
-		{"CPU to open, use and close a tunnel", "µs", func(p *process) (float64, error) {
-			seconds, err := perOperation(p.cpuSeconds, operations, func() error { return useTunnel(p, t.echo) })
-			return seconds * 1e6, err
-		}},
-		{"CPU for 1 GiB through a tunnel", "s", func(p *process) (float64, error) {
-			return perOperation(p.cpuSeconds, 1, func() error { return download(p, t.download) })
-		}},
-		{"CPU for a forwarded request", "µs", func(p *process) (float64, error) {
-			transport := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: p.address})}
-			defer transport.CloseIdleConnections()
-			client := &http.Client{Transport: transport, Timeout: time.Minute}
-			seconds, err := perOperation(p.cpuSeconds, operations, func() error { return get(client, t.web) })
-			return seconds * 1e6, err
-		}},
-		{"Memory for an idle tunnel", "KiB", func(p *process) (float64, error) { return perIdleTunnel(p, t.echo, p.residentKiB) }},
-		{"Descriptors for an idle tunnel", "", func(p *process) (float64, error) { return perIdleTunnel(p, t.echo, p.descriptors) }},
-	}
+var workloads = []workload{
+	{"CPU to open, use and close a tunnel", "µs", tunnels, func(p *process, t targets) (float64, error) {
+		seconds, err := perOperation(p.cpuSeconds, tunnels, func() error { return useTunnel(p, t.echo) })
+		return seconds * 1e6, err
+	}},
+	{"CPU for a forwarded request", "µs", requests, func(p *process, t targets) (float64, error) {
+		transport := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: p.address}), MaxIdleConnsPerHost: clients}
+		defer transport.CloseIdleConnections()
+		client := &http.Client{Transport: transport, Timeout: time.Minute}
+		seconds, err := perOperation(p.cpuSeconds, requests, func() error { return get(client, t.web) })
+		return seconds * 1e6, err
+	}},
+	{"CPU for 1 GiB through a tunnel", "s", 0, func(p *process, t targets) (float64, error) {
+		return perOperation(p.cpuSeconds, 1, func() error { return download(p, t.download) })
+	}},
+	{"Memory for an idle tunnel", "KiB", 0, func(p *process, t targets) (float64, error) {
+		open := make(chan *tunnel, 2*idleTunnels)
+		defer func() {
+			for len(open) > 0 {
+				(<-open).Close()
+			}
+		}()
+		return perOperation(p.residentKiB, idleTunnels, func() error {
+			tunnel, err := openTunnel(p, t.echo)
+			if err != nil {
+				return err
+			}
+			open <- tunnel
+			return tunnel.echo()
+		})
+	}},
 }
 
-// perOperation returns by how much gauge grows for each of n operations, done one
-// after another. A tenth as many come first, as a warm-up.
+// perOperation returns by how much gauge grows for each of n operations. A tenth
+// as many come first, as a warm-up.
 func perOperation(gauge func() (float64, error), n int, operation func() error) (float64, error) {
 	if err := repeat(n/10, operation); err != nil {
 		return 0, err
@@ -57,31 +75,30 @@ func perOperation(gauge func() (float64, error), n int, operation func() error) 
 	return (after - before) / float64(n), errors.Join(errBefore, err, errAfter)
 }
 
+// repeat shares n operations among the clients.
 func repeat(n int, operation func() error) error {
-	for range n {
-		if err := operation(); err != nil {
-			return err
-		}
+	var running sync.WaitGroup
+	errs := make([]error, clients)
+	for client := range clients {
+		running.Go(func() {
+			for i := client; i < n && errs[client] == nil; i += clients {
+				errs[client] = operation()
+			}
+		})
 	}
-	return nil
+	running.Wait()
+	return cmp.Or(errs...)
 }
 
-func perIdleTunnel(p *process, target string, gauge func() (float64, error)) (float64, error) {
-	var open []*tunnel
-	defer func() {
-		for _, t := range open {
-			t.Close()
-		}
-	}()
-	return perOperation(gauge, operations, func() error {
-		t, err := openTunnel(p, target)
-		if err != nil {
-			return err
-		}
-		open = append(open, t)
-		return t.echo()
-	})
-}
+// clientHello is what each tunnel carries, so that the check of its server name is measured.
+var clientHello = func() []byte {
+	client, server := net.Pipe()
+	defer server.Close()
+	go func() { _ = tls.Client(client, &tls.Config{ServerName: "bench.example"}).Handshake() }()
+	hello := make([]byte, 16<<10)
+	n, _ := server.Read(hello)
+	return hello[:n]
+}()
 
 type tunnel struct {
 	net.Conn
@@ -108,11 +125,10 @@ func openTunnel(p *process, target string) (*tunnel, error) {
 }
 
 func (t *tunnel) echo() error {
-	message := make([]byte, messageSize)
-	if _, err := t.Write(message); err != nil {
+	if _, err := t.Write(clientHello); err != nil {
 		return err
 	}
-	_, err := io.ReadFull(t.reader, message)
+	_, err := t.reader.Discard(len(clientHello))
 	return err
 }
 
@@ -132,10 +148,10 @@ func download(p *process, target string) error {
 	}
 	defer t.Close()
 	chunk := make([]byte, 1<<20)
-	return repeat(gibibyte/len(chunk), func() error {
-		_, err := io.ReadFull(t.reader, chunk)
-		return err
-	})
+	for i := 0; i < gibibyte/len(chunk) && err == nil; i++ {
+		_, err = io.ReadFull(t.reader, chunk)
+	}
+	return err
 }
 
 func get(client *http.Client, target string) error {
