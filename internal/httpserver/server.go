@@ -128,8 +128,21 @@ func (s *Server) serve(c *Conn) {
 			c.Close()
 		}
 	}()
+	growStack()
 	c.serve()
 }
+
+// growStack makes the goroutine's stack 16 KiB while that is cheap. Growing it
+// step by step, deep inside a dial, took 7% of the time of a short tunnel.
+//
+//go:noinline
+func growStack() {
+	var frame [10 << 10]byte
+	keep(frame[:])
+}
+
+//go:noinline
+func keep([]byte) {}
 
 // Shutdown stops accepting clients, and waits for the requests in progress and the
 // hijacked connections to end. If ctx ends first, it closes them and returns ctx's error.

@@ -1,14 +1,17 @@
 package egressproxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dialfence/dialfence/internal/httpserver"
 	"github.com/dialfence/dialfence/netutil"
@@ -55,8 +58,19 @@ func (s *Server) connect(r *request) {
 		up.hello = &helloScanner{check: t.checkServerName}
 		up.onRefusal = t.refuseHello
 	}
-	go t.relay(up, early)
-	go t.relay(&stream{dst: t.client.Stream, src: t.target, client: t.client}, nil)
+	go t.relay(&stream{dst: t.client.Stream, src: t.target, client: t.client})
+
+	// Checking a ClientHello takes a large stack too, so wait a moment for one here.
+	if len(early) > 0 {
+		err = up.write(early)
+	} else {
+		err = up.copyFirst()
+	}
+	if err != nil {
+		t.finish(up, err)
+		return
+	}
+	go t.relay(up)
 }
 
 // observe receives the Dialer's decisions about this tunnel.
@@ -135,12 +149,10 @@ func (t *tunnel) refuseHello(err error) bool {
 	return true
 }
 
-// relay sends first and then the rest of a stream, and passes on its end.
-func (t *tunnel) relay(s *stream, first []byte) {
-	err := s.write(first)
-	if err == nil {
-		err = s.copy()
-	}
+func (t *tunnel) relay(s *stream) { t.finish(s, s.copy()) }
+
+// finish passes on the end of a stream.
+func (t *tunnel) finish(s *stream, err error) {
 	switch {
 	case t.finished.Add(1) == 2:
 		t.close()
@@ -157,7 +169,10 @@ func (t *tunnel) close() {
 	t.target.Close()
 }
 
-const bufferSize = 32 << 10
+const (
+	bufferSize     = 32 << 10
+	firstBytesWait = 10 * time.Millisecond
+)
 
 var (
 	buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
@@ -192,6 +207,19 @@ func (s *stream) write(p []byte) error {
 		return errCannotWrite
 	}
 	return nil
+}
+
+// copyFirst copies what src sends at once, if anything. It leaves the end of the stream for copy to find.
+func (s *stream) copyFirst() error {
+	buf := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buf)
+	_ = s.src.SetReadDeadline(time.Now().Add(firstBytesWait))
+	n, err := s.src.Read(buf[:])
+	_ = s.src.SetReadDeadline(time.Time{})
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return cmp.Or(s.write(buf[:n]), err)
 }
 
 // copyBuffered copies until src ends. It holds a buffer all the while, and works on any connection.
