@@ -175,7 +175,7 @@ func (c *proxyCommand) loadPolicies() error {
 		case err != nil:
 		case c.egress == nil:
 			c.config.Policy = policy
-			c.egress, err = c.config.New(&egressconfig.Options{Dialer: opts, Logger: c.log.Logger})
+			c.egress, err = c.config.New(&egressconfig.Options{Dialer: opts, ShowErrors: true, Logger: c.log.Logger})
 		default:
 			err = c.egress.SetPolicy(policy)
 		}
@@ -261,7 +261,7 @@ func (c *proxyCommand) loadAccess() error {
 	}
 	return errors.Join(
 		load("credentials", func(o *egressproxy.Options, contents [][]byte) (err error) {
-			o.Credentials, err = parseCredentials(text.Decode(string(contents[0])))
+			o.Credentials, err = parseCredentials(contents[0])
 			if errors.Is(err, errNoCredentials) && c.server != nil {
 				// The last password was removed, and must stop working. Nobody knows this one.
 				o.Credentials, err = []egressproxy.Credential{{User: "nobody", Password: rand.Text()}}, nil
@@ -306,7 +306,8 @@ func readWith[T any](cmd *cobra.Command, path string, parse func(string) (T, err
 var errNoCredentials = errors.New("it has no credential; write a line SCOPE:PASSWORD for each client")
 
 // parseCredentials reads lines of SCOPE:PASSWORD. Its errors quote nothing, since the file is secret.
-func parseCredentials(content string) ([]egressproxy.Credential, error) {
+func parseCredentials(data []byte) ([]egressproxy.Credential, error) {
+	content := text.Decode(string(data))
 	var credentials []egressproxy.Credential
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {

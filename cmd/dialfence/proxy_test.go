@@ -187,7 +187,7 @@ func TestProxyBadInput(t *testing.T) {
 
 func TestProxyCredentialsAsPeopleSaveThem(t *testing.T) {
 	for _, content := range []string{"a:b:c", "\ufeffa:b:c\r\n", "# team a\ra:b:c\r", "# team a\n\n  a : b:c \n", "\xff\xfea\x00:\x00b\x00:\x00c\x00"} {
-		got, err := readWith(newProxyCommand(), writeFile(t, "credentials", content), parseCredentials)
+		got, err := parseCredentials([]byte(content))
 		require.NoError(t, err)
 		require.Equal(t, []egressproxy.Credential{{User: "a", Password: "b:c", Scope: "a"}}, got, "%q", content)
 	}
@@ -226,9 +226,10 @@ func TestProxyReloadsWhoMayUseIt(t *testing.T) {
 	require.Equal(t, []int{http.StatusProxyAuthRequired, http.StatusOK}, []int{statusWith("old"), statusWith("new")})
 
 	replace(credentials, "# a:new")
-	replace(rules, "deny 10.0.0.1; allow all;")
+	awaitReload("The credentials file is empty, so every password is refused")
+	replace(rules, "deny 10.0.0.1; allow all;") // applied after the credentials, since one reload runs at a time
 	awaitReload("Reloaded the source-rules")
-	require.Equal(t, http.StatusProxyAuthRequired, statusWith("new"), "removing the last password counts too")
+	require.Equal(t, http.StatusProxyAuthRequired, statusWith("new"))
 
 	replace(rules, "deny all code=404;")
 	require.Eventually(t, func() bool { return statusWith("new") == http.StatusNotFound }, time.Minute, 100*time.Millisecond)

@@ -77,50 +77,35 @@ func (r *reloader) update(s *setting, path string, data []byte, readErr error) (
 	return true, nil
 }
 
-func (r *reloader) reload(s *setting, path string, data []byte, readErr error) {
-	if changed, err := r.update(s, path, data, readErr); err != nil {
-		r.log.Error("Not reloaded; keeping the last good "+s.name, "error", err)
-	} else if changed {
-		r.log.Info("Reloaded the "+s.name, "file", s.paths[0])
-	}
-}
-
 // start applies each change of a file within two seconds, or at once on SIGHUP, until stop is called.
 func (r *reloader) start() (stop func()) {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
 	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		for r.followUntil(ctx, hangups); ctx.Err() == nil; r.followUntil(ctx, hangups) {
-			for _, s := range r.settings {
-				r.reload(s, "", nil, nil)
-			}
+	var following sync.WaitGroup
+	for _, s := range r.settings {
+		for _, path := range s.paths {
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP) // for standard input too, or it would end the program
+			following.Go(func() {
+				defer signal.Stop(hangups)
+				if path != "-" {
+					r.follow(ctx, s, path, hangups)
+				}
+				<-ctx.Done()
+			})
 		}
-	})
+	}
 	return func() {
 		cancel()
-		running.Wait()
-		signal.Stop(hangups)
+		following.Wait()
 	}
 }
 
-func (r *reloader) followUntil(ctx context.Context, hangups <-chan os.Signal) {
-	var following sync.WaitGroup
-	defer following.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	for _, s := range r.settings {
-		for _, path := range s.paths {
-			if path != "-" {
-				following.Go(func() {
-					configfile.Follow(ctx, path, time.Second, func(data []byte, err error) { r.reload(s, path, data, err) })
-				})
-			}
+func (r *reloader) follow(ctx context.Context, s *setting, path string, hangups <-chan os.Signal) {
+	configfile.FollowSignals(ctx, path, time.Second, hangups, func(data []byte, readErr error) {
+		if changed, err := r.update(s, path, data, readErr); err != nil {
+			r.log.Error("Not reloaded; keeping the last good "+s.name, "error", err)
+		} else if changed {
+			r.log.Info("Reloaded the "+s.name, "file", s.paths[0])
 		}
-	}
-	select {
-	case <-ctx.Done():
-	case <-hangups:
-	}
+	})
 }

@@ -156,16 +156,14 @@ func (c *Conn) serve() {
 	for {
 		r, status := c.readRequest()
 		c.used.Store(true)
-		if r != nil || status != 0 {
-			c.sending.Lock()
-			c.answered = false
-			c.sending.Unlock()
-		}
 		if r == nil && status == 0 {
 			c.releaseReader()
 			c.Close()
 			return
 		}
+		c.sending.Lock()
+		c.answered = false
+		c.sending.Unlock()
 		if r == nil {
 			c.Respond(&http.Request{Close: true}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				http.Error(w, http.StatusText(status), status)

@@ -66,6 +66,7 @@ type Server struct {
 	conns     map[*Conn]struct{}
 	strangers strangers
 	owners    map[string]int // the number of admitted connections of each
+	admitted  int            // and of all
 	timer     *time.Timer    // for the next call of closeIdle; nil if none is due
 	emptied   chan struct{}  // made by Shutdown, and closed when the last connection is
 }
@@ -241,23 +242,18 @@ func (c *Conn) Admit(owner string, shared bool) bool {
 	if _, open := s.conns[c]; !open {
 		return false
 	}
-	if held := s.owners[owner]; shared && held > 0 && held+1 > 3*(s.MaxConns-s.admittedBesides(c)-1) {
+	left := s.MaxConns - s.admitted
+	if !c.admitted {
+		left--
+	}
+	if held := s.owners[owner]; shared && held > 0 && held+1 > 3*left {
 		return false
 	}
 	s.disown(c)
 	c.admitted, c.owner = true, owner
 	s.owners[owner]++
+	s.admitted++
 	return true
-}
-
-func (s *Server) admittedBesides(c *Conn) (n int) {
-	for _, held := range s.owners {
-		n += held
-	}
-	if c.admitted {
-		n--
-	}
-	return n
 }
 
 // disown removes c from its owner's connections, or from the strangers'.
@@ -266,6 +262,7 @@ func (s *Server) disown(c *Conn) {
 		s.strangers.remove(c)
 		return
 	}
+	s.admitted--
 	s.owners[c.owner]--
 	if s.owners[c.owner] == 0 {
 		delete(s.owners, c.owner)
