@@ -300,6 +300,9 @@ func (w *policyWriter) wasIn(old string) string {
 	condition := fmt.Sprintf("key in o%d", w.depth+1)
 	for level := w.depth; level > 0; level-- {
 		condition = fmt.Sprintf("o%d.exists(o%d, %s)", level, level+1, condition)
+		if level == w.depth { // finds an item of a list of strings at a fraction of the cost
+			condition = fmt.Sprintf("[key] in o%d || %s", level, condition)
+		}
 	}
 	return "oldObject != null && " + celexpr.Let("key", "[l[1], l[2]]", old+".exists(o1, "+condition+")")
 }

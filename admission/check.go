@@ -171,10 +171,21 @@ func (w *walker) visit(n *pathNode, at place) {
 				w.visit(child, place{value: object[key], schema: at.schema.Child(step), step: step, key: key})
 			}
 		default:
-			w.visit(child, at.child(step))
+			w.visit(child, w.field(at, step, child.guards))
 		}
 	}
 	w.places = w.places[:len(w.places)-1]
+}
+
+// field returns the field name of at. Without the CRD, its guards may know its default.
+func (w *walker) field(at place, name string, guards []*guard) place {
+	field := at.child(name)
+	for _, g := range guards {
+		if field.value == nil && g.Default != "" && !w.hasCRD && jsonvalue.TypeOf(at.value) == jsonvalue.Object {
+			field.value = g.Default
+		}
+	}
+	return field
 }
 
 // read returns another field that g reads. Within a list, it is that of the current item.

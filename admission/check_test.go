@@ -31,6 +31,7 @@ func TestCheckerWithoutACRD(t *testing.T) {
 		"{kind: Hook, path: spec.project, pattern: '[a-z]+'}",
 		"{kind: Hook, path: spec.secretRef, forbidden: true}",
 		"{kind: Hook, path: spec.repo, prefixes: 'https://hooks.example.com/a'}",
+		"{kind: Hook, path: spec.api.url, default: hooks.example.com}",
 		"{kind: Hook, path: spec.links, ignore: true}")})
 	require.NoError(t, err)
 	for spec, want := range map[string][]string{
@@ -38,6 +39,7 @@ func TestCheckerWithoutACRD(t *testing.T) {
 
 		"db: {host: db.example, port: 5432}":   {"spec.db.host fields db.example:5432 name_not_listed"},
 		"db: {host: ''}, project: abc":         nil,
+		"api: {}":                              {"spec.api.url fields hooks.example.com:443"},
 		"db: {host: 5}":                        {"spec.db.host fields bad_form"},
 		"db: {HOST: secret.example}":           {`spec.db["HOST"] fields ambiguous_key`},
 		"pools: {a: {url: 'a secret'}}":        {`spec.pools["a"].url fields bad_form`},

@@ -37,6 +37,9 @@ type Field struct {
 	Port      uint16 `json:"port,omitempty"`
 	PortField string `json:"portField,omitempty"`
 
+	// Default is the field's default in the CRD, for a [Checker] that is not given the CRD.
+	Default string `json:"default,omitempty"`
+
 	// Prefixes, if not nil, also limit the destination to one URL under one of them.
 	Prefixes *allowlist.URLs `json:"prefixes,omitempty"`
 

@@ -2,9 +2,12 @@ package admission
 
 import (
 	"bytes"
+	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -48,6 +52,12 @@ func cleanUpAtExit(f func() error) {
 
 func TestMain(m *testing.M) {
 	log.SetLogger(log.Log.WithSink(log.NullLogSink{})) // not safe to call from parallel tests
+	// Many tests mostly wait for a policy to take effect. The command line can still set the flag.
+	// The servers inherit GOGC, with which they spend less time on collecting garbage.
+	if err := errors.Join(flag.Set("test.parallel", "6"), os.Setenv("GOGC", "400")); err != nil {
+		panic(err)
+	}
+	debug.SetGCPercent(400)
 	status := m.Run()
 	for _, cleanUp := range cleanups.funcs {
 		if err := cleanUp(); err != nil {
@@ -61,16 +71,16 @@ func TestMain(m *testing.M) {
 // A server is a real kube-apiserver.
 type server struct {
 	client.Client
+	config       *rest.Config
 	minorVersion string
-
-	mu       sync.Mutex
-	warnings []string
 }
 
-func (s *server) HandleWarningHeader(_ int, _, text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.warnings = append(s.warnings, text)
+// runParallel runs a subtest beside the others.
+func runParallel(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t)
+	})
 }
 
 // shareServer returns a function for the kube-apiserver in the folder that an environment variable names.
@@ -99,10 +109,10 @@ func startServer(t *testing.T, assets, etcdAssets string) *server {
 	version, err := discovery.NewDiscoveryClientForConfigOrDie(env.Config).ServerVersion()
 	require.NoError(t, err)
 
-	s, types := &server{minorVersion: strings.Split(version.GitVersion, ".")[1]}, runtime.NewScheme()
+	s, types := &server{config: env.Config, minorVersion: strings.Split(version.GitVersion, ".")[1]}, runtime.NewScheme()
 	require.NoError(t, scheme.AddToScheme(types))
 	require.NoError(t, apiextensionsv1.AddToScheme(types))
-	env.Config.WarningHandler = s
+	env.Config.WarningHandler = rest.NoWarnings{}
 	s.Client, err = client.New(env.Config, client.Options{Scheme: types})
 	require.NoError(t, err)
 	for _, name := range namespaces {

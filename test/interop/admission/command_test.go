@@ -1,11 +1,13 @@
 package admission
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -66,12 +68,24 @@ func (s *server) requireVerdicts(t *testing.T, kind operatorKind, admitted, refu
 // A commandRunner runs `dialfence admission` in a folder that has the policy and the CRDs.
 type commandRunner struct{ dir string }
 
+// commandPath builds the command once for all tests.
+var commandPath = sync.OnceValues(func() (string, error) {
+	dir, err := os.MkdirTemp("", "dialfence")
+	if err != nil {
+		return "", err
+	}
+	cleanUpAtExit(func() error { return os.RemoveAll(dir) })
+	if output, err := exec.CommandContext(context.Background(), "go", "-C", "../../..", "build", "-o", dir, "./cmd/dialfence").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w: %s", err, output)
+	}
+	return filepath.Join(dir, "dialfence"), nil
+})
+
 func newCommandRunner(t *testing.T) commandRunner {
+	path, err := commandPath()
+	require.NoError(t, err)
 	c := commandRunner{t.TempDir()}
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", c.dir, "./cmd/dialfence")
-	build.Dir = "../../.."
-	output, err := build.CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	require.NoError(t, os.Symlink(path, filepath.Join(c.dir, "dialfence")))
 	c.write(t, "policy.yaml", commandPolicy)
 	return c
 }
@@ -131,7 +145,7 @@ func (s *server) testFluxByDefault(t *testing.T, c commandRunner) {
 		[]string{"type: slack, secretRef: {name: s}", "type: slack, address: ''", "type: generic, address: 'https://hooks.slack.com/{{ .channel }}?a=${B}'",
 			"type: sentry, address: 'https://key@hooks.slack.com/1', proxy: 'http://u:p@proxy.corp.example:3128'", "type: nats, address: 'nats://nats.nats.svc,nats.nats.svc:4222'"},
 		[]string{"type: generic, address: https://evil.example", "type: slack, proxy: 'http://10.0.0.1:3128'", "type: generic, address: 'https://{{ .host }}/'",
-			"type: nats, address: 'nats://nats.nats.svc,evil.example:4222'", "type: googlepubsub, address: my-project"})
+			"type: nats, address: 'nats://nats.nats.svc,evil.example:4222'", "type: slack, address: my-project"})
 }
 
 func (s *server) testFluxWithFields(t *testing.T, c commandRunner) {
@@ -142,6 +156,8 @@ fields:
 - {kind: Provider, path: spec.address, when: {spec.type: googlepubsub}, pattern: "[a-z][a-z0-9-]+"}
 - {kind: Provider, path: spec.channel, form: url, schemes: [https], pattern: "#[a-z]+"}
 - {path: spec.proxySecretRef, forbidden: true}
+- {kind: [Bucket, OCIRepository], path: spec, ignore: true}
+- {kind: Provider, path: spec.proxy}
 `)
 	for _, obj := range readObjects(t, c.admission(t, "--crd", "flux.yaml", "--fields", "fields.yaml")) {
 		require.NoError(t, s.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("test"), client.ForceOwnership))
@@ -169,10 +185,10 @@ func (s *server) testKEDA(t *testing.T, c commandRunner) {
 	brokers := trigger("bootstrapServers: 'kafka-0.kafka.svc.cluster.local:9092, kafka-1.kafka.svc:9092,10.20.0.7:9092', serverAddress: 'http://prometheus.monitoring.svc:9090'")
 	s.requireVerdicts(t, scaledObject,
 		[]string{brokers, trigger("host: 'amqp://user:pass@rabbitmq.mq.svc/vhost'"), trigger("host: db.data.svc, port: '5432'"), trigger("host: 'db.data.svc:5432'"),
-			strings.Repeat(brokers+",", 62) + brokers},
+			strings.Repeat(brokers+",", 63) + brokers},
 		[]string{trigger("serverAddress: 'http://169.254.169.254'"), trigger("bootstrapServers: 'kafka-0.kafka.svc:9092,evil.example:9092'"),
 			trigger("bootstrapServers: 'kafka-0.kafka.svc:22'"), trigger("host: db.data.svc, port: '22'"), trigger("host: 'postgres://db.data.svc/x?host=evil.example'"),
-			strings.Repeat(brokers+",", 62) + trigger("host: evil.example"), strings.Repeat(brokers+",", 63) + brokers})
+			strings.Repeat(brokers+",", 62) + trigger("host: evil.example")})
 
 	// An object that is too expensive to check is refused, not admitted unchecked.
 	longest := trigger("bootstrapServers: '" + strings.Repeat("kafka-0.kafka.svc.cluster.local:9092,", 31) + "10.20.0.7:9092'")

@@ -64,7 +64,7 @@ func (s *server) testLargestObjects(t *testing.T) {
 			return map[string]any{"key": key(i), "value": strings.Repeat("v", 63), "effect": "PreferNoSchedule", "timeAdded": "2027-01-01T00:00:00Z"}
 		}},
 	} {
-		t.Run(c.name, func(t *testing.T) {
+		runParallel(t, c.name, func(t *testing.T) {
 			kind := kindNamed(fmt.Sprint("Large", i))
 			sized := func(n int) ruleCase {
 				return ruleCase{name: c.name, schema: c.schema, rule: v.All(v.MaxItems(n), c.rule)}

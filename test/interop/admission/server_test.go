@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dialfence/dialfence/denycode"
@@ -26,15 +27,16 @@ import (
 func TestOnARealAPIServer(t *testing.T) {
 	t.Parallel()
 	s := newest(t)
-	t.Run("every rule agrees", func(t *testing.T) { s.testAgreement(t, 100) })
-	t.Run("a value on which CEL fails holds no finalizer", s.testFailingCEL)
-	t.Run("an almost whole number is no integer", s.testAlmostWholeNumbers)
-	t.Run("the largest objects are within the cost limits", s.testLargestObjects)
-	t.Run("the largest lists fit", s.testLargestLists)
-	t.Run("the policy outlives the declared version", s.testVersionRemoved)
-	t.Run("versions with other fields are converted", s.testConvertedVersions)
-	t.Run("the command confines other operators", s.testCommand)
-	t.Run("a binding can warn, in some namespaces, on a built-in kind", s.testWarning)
+	runParallel(t, "every rule agrees", func(t *testing.T) { s.testAgreement(t, 100) })
+	runParallel(t, "a value on which CEL fails holds no finalizer", s.testFailingCEL)
+	runParallel(t, "an almost whole number is no integer", s.testAlmostWholeNumbers)
+	runParallel(t, "the largest objects are within the cost limits", s.testLargestObjects)
+	runParallel(t, "the largest lists fit", s.testLargestLists)
+	runParallel(t, "the policy outlives the declared version", s.testVersionRemoved)
+	runParallel(t, "versions with other fields are converted", s.testConvertedVersions)
+	runParallel(t, "what an object had is not refused again, and a refusal says why", s.testSinks)
+	runParallel(t, "the command confines other operators", s.testCommand)
+	runParallel(t, "a binding can warn, in some namespaces, on a built-in kind", s.testWarning)
 }
 
 // TestOnTheOldestAPIServer runs on the oldest Kubernetes that the manual
@@ -44,10 +46,11 @@ func TestOnTheOldestAPIServer(t *testing.T) {
 	s := oldest(t)
 	require.Equal(t, "31", s.minorVersion)
 
-	t.Run("every rule agrees", func(t *testing.T) { s.testAgreement(t, 20) })
-	t.Run("a value on which CEL fails holds no finalizer", s.testFailingCEL)
-	t.Run("versions with other fields are converted", s.testConvertedVersions)
-	t.Run("the examples' manifests install", s.testExampleManifests)
+	runParallel(t, "every rule agrees", func(t *testing.T) { s.testAgreement(t, 20) })
+	runParallel(t, "a value on which CEL fails holds no finalizer", s.testFailingCEL)
+	runParallel(t, "versions with other fields are converted", s.testConvertedVersions)
+	runParallel(t, "what an object had is not refused again, and a refusal says why", s.testSinks)
+	runParallel(t, "the examples' manifests install", s.testExampleManifests)
 }
 
 func (s *server) testExampleManifests(t *testing.T) {
@@ -103,7 +106,7 @@ func (s *server) testAgreement(t *testing.T, samples int) {
 	for _, c := range cases {
 		a, err := declare(t, byPolicy, c).Admission(&validate.AdmissionOptions{CRD: bareCRD(byPolicy, c), Name: "rule-" + strings.ToLower(c.name)})
 		require.NoError(t, err)
-		a.Binding.Spec.MatchResources = &admissionv1.MatchResources{ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"rule": c.name}}}
+		a.Policy.Spec.MatchConstraints.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"rule": c.name}}
 		s.installPolicy(t, a)
 	}
 	patched, err := declare(t, byCRD, cases...).PatchCRD(bareCRD(byCRD, cases...))
@@ -244,19 +247,20 @@ func (s *server) testWarning(t *testing.T) {
 	require.NoError(t, err)
 	s.installPolicy(t, a)
 
+	var received strings.Builder
+	config := rest.CopyConfig(s.config)
+	config.WarningHandler = rest.NewWarningWriter(&received, rest.WarningWriterOptions{})
+	own, err := client.New(config, client.Options{})
+	require.NoError(t, err)
 	warnings := func(namespace, ranges string) string {
-		s.mu.Lock()
-		s.warnings = nil
-		s.mu.Unlock()
-		require.NoError(t, s.dryRun(t, &networkingv1.Ingress{
+		received.Reset()
+		require.NoError(t, client.NewDryRunClient(own).Create(t.Context(), &networkingv1.Ingress{
 			ObjectMeta: metav1.ObjectMeta{Name: "site", Namespace: namespace, Annotations: map[string]string{denycode.DefaultPrefix + "/allowlist-source-range": ranges}},
 			Spec: networkingv1.IngressSpec{DefaultBackend: &networkingv1.IngressBackend{
 				Service: &networkingv1.IngressServiceBackend{Name: "site", Port: networkingv1.ServiceBackendPort{Number: 80}},
 			}},
 		}))
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return strings.Join(s.warnings, "\n")
+		return received.String()
 	}
 	eventually(t, "the policy warns", func() bool { return strings.Contains(warnings("team-a", "10.0.0.0/8,"), "allowlist-source-range") })
 	require.Empty(t, warnings("team-b", "10.0.0.0/8,"))
