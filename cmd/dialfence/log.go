@@ -91,7 +91,7 @@ func (l *queuedLog) run() {
 		batch, l.queue = l.queue, batch[:0]
 		l.mu.Unlock()
 
-		works := l.flush(batch)
+		works := len(batch) > 0 && l.flush(batch)
 		if dropped := l.dropped.Load(); works && dropped > reported {
 			l.Warn("Dropped log lines that were not read in time", "lines", dropped-reported)
 			reported = dropped
