@@ -50,7 +50,7 @@ func ExampleAnnotationReader_Warnings() {
 		fmt.Println(warning)
 	}
 	// Output:
-	// annotation ingress.kubernetes.io/whitelist-source-range: has no effect; did you mean nginx.ingress.kubernetes.io/whitelist-source-range?
+	// annotation ingress.kubernetes.io/whitelist-source-range: is enforced here, but ingress-nginx ignores it; did you mean nginx.ingress.kubernetes.io/whitelist-source-range?
 }
 
 func ExampleBuilder() {
@@ -133,9 +133,10 @@ func ExampleRules_Nginx() {
 	//     add_header X-Content-Type-Options "nosniff" always;
 	//     return 511 "511 Network Authentication Required\ndialfence refused this request because of the address that it came from. The application did not see it.\n";
 	// }
-	// # These lines stop requests that error_page carries past the checks above.
-	// # They replace any allow and deny of the http block: repeat those below.
-	// deny 192.0.2.0/24;
+	// # Malformed requests skip the checks above, so they must not reach the site's error pages.
+	// # This hides the error_page lines of the http block: repeat those below.
+	// error_page 400 405 414 421 494 495 496 497 501 505 /.dialfence/rejected.html;
+	// if ($uri = /.dialfence/rejected.html) { return 400 "The request is malformed or not supported.\n"; }
 }
 
 func ExampleFilter_ForwardAuth() {
@@ -191,5 +192,5 @@ func ExampleRules_Traefik() {
 func ExampleRules_Warnings() {
 	fmt.Println(denycode.MustParseRules("allow 10.0.0.0/8;").Warnings())
 	// Output:
-	// [there are only allow rules, so nobody is refused; end them with "deny all;"]
+	// [the rules are an allowlist, so clients that match none of them are refused; end the rules with "deny all;" or "allow all;"]
 }

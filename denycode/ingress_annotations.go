@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 
+	"go4.org/netipx"
+
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/text"
 )
@@ -23,8 +25,10 @@ import (
 //
 // A key may say "whitelist" in place of "allowlist"; it is used when the allowlist
 // annotation is absent or empty. Ranges are addresses and CIDR blocks separated by
-// commas. Codes are 400 to 599, and 403 by default. With neither list everyone is
-// permitted, so check [AnnotationReader.Warnings] for a misspelt key.
+// commas. Codes are 400 to 599, and 403 by default. With neither list everyone is permitted.
+//
+// A list under a misspelt key or another prefix is enforced too, though it only ever
+// refuses more clients. [AnnotationReader.Warnings] names such keys.
 //
 // A bad or empty value is an error, and the returned Rules then refuse everyone.
 // The error joins, as errors.Join does, one [*AnnotationError] for each problem,
@@ -41,7 +45,8 @@ type AnnotationReader struct {
 
 	// Defaults is the data of the controller's ConfigMap, where the keys have no
 	// prefix. An annotation replaces its default. As in ingress-nginx, an empty
-	// value or item in Defaults is skipped. Other keys are ignored.
+	// value or item in Defaults is skipped. The clients in "block-cidrs" get 403,
+	// whatever the annotations say. Other keys are ignored.
 	//
 	// ingress-nginx's ConfigMap has only "whitelist-source-range", so here that key
 	// wins. "allowlist-source-range" is used in its absence, and gets a warning.
@@ -80,12 +85,27 @@ func (a AnnotationReader) Rules(annotations map[string]string) (Rules, error) {
 	}
 	p := annotationParser{settings: a.settings(annotations)}
 	deniedStatus, unlistedStatus := p.status(denyCode), p.status(allowCode)
+	if p.hasDefault(blockCIDRs) {
+		p.addRanges(settingValue{blockCIDRs, p.defaults[blockCIDRs], true}, http.StatusForbidden)
+	}
 	if denied, ok := p.find(denyRanges); ok {
 		p.addRanges(denied, deniedStatus)
 	}
-	unlisted := Rule{all: true}
+	for _, denied := range p.misspeltLists(denyRanges) {
+		p.addMisspeltDenylist(denied, deniedStatus)
+	}
+
+	unlisted, firstAllow := Rule{all: true}, len(p.rules)
 	if allowed, ok := p.find(allowRanges); ok {
 		p.addRanges(allowed, 0)
+		unlisted.status, unlisted.origin = unlistedStatus, allowed.origin()
+	}
+	for _, allowed := range p.misspeltLists(allowRanges) {
+		if unlisted.status == 0 {
+			p.addValidRanges(allowed, 0)
+		} else {
+			p.narrowAllowlist(firstAllow, allowed)
+		}
 		unlisted.status, unlisted.origin = unlistedStatus, allowed.origin()
 	}
 	if len(p.errs) > 0 {
@@ -100,7 +120,9 @@ func (a AnnotationReader) keyPrefix() string {
 }
 
 func (a AnnotationReader) settings(annotations map[string]string) settings {
-	return settings{prefix: a.keyPrefix(), annotations: annotations, defaults: a.Defaults}
+	prefix := a.keyPrefix()
+	misspelt := append(findMisspellings(annotations, prefix, false), findMisspellings(a.Defaults, "", true)...)
+	return settings{prefix, annotations, a.Defaults, misspelt}
 }
 
 // An annotationParser collects the rules and the errors of one Ingress.
@@ -133,8 +155,19 @@ func (p *annotationParser) parseCode(v settingValue) uint16 {
 	return code
 }
 
-// addRanges adds a rule for each item of v.
+// addRanges adds a rule for each item of v, and an error for each bad one.
 func (p *annotationParser) addRanges(v settingValue, status uint16) {
+	badItems := p.addValidRanges(v, status)
+	if p.skipsBadItems(v) {
+		return
+	}
+	for _, bad := range badItems {
+		p.errs = append(p.errs, bad)
+	}
+}
+
+// addValidRanges adds a rule for each valid item of v, and returns the first bad ones.
+func (p *annotationParser) addValidRanges(v settingValue, status uint16) (badItems []*AnnotationError) {
 	var err error
 	switch {
 	case len(v.text) > maxText:
@@ -146,18 +179,35 @@ func (p *annotationParser) addRanges(v settingValue, status uint16) {
 	}
 	if err != nil {
 		p.errs = append(p.errs, v.problem("", err.Error()))
-		return
+		return nil
 	}
-
 	origin := v.origin()
-	badItems := v.eachRange(func(prefix netip.Prefix) {
+	return v.eachRange(func(prefix netip.Prefix) {
 		p.rules = append(p.rules, Rule{prefix: prefix, status: status, origin: origin})
 	})
-	if p.skipsBadItems(v) {
-		return
+}
+
+// addMisspeltDenylist refuses the clients in v, or everyone if an item cannot be read.
+func (p *annotationParser) addMisspeltDenylist(v settingValue, status uint16) {
+	if badItems := p.addValidRanges(v, status); len(badItems) > 0 {
+		p.rules = append(p.rules, Rule{all: true, status: status, origin: v.origin()})
 	}
-	for _, bad := range badItems {
-		p.errs = append(p.errs, bad)
+}
+
+// narrowAllowlist replaces the allow rules, which start at index first, with rules for the
+// clients that v lists as well.
+func (p *annotationParser) narrowAllowlist(first int, v settingValue) {
+	var allowed, listed netipx.IPSetBuilder
+	for _, rule := range p.rules[first:] {
+		allowed.AddPrefix(rule.prefix)
+	}
+	v.eachRange(listed.AddPrefix)
+	listedSet, _ := listed.IPSet() // only an invalid prefix is an error
+	allowed.Intersect(listedSet)
+	p.rules = p.rules[:first]
+	origin := v.origin()
+	for _, prefix := range setPrefixes(&allowed) {
+		p.rules = append(p.rules, Rule{prefix: prefix, origin: origin})
 	}
 }
 
@@ -174,9 +224,8 @@ func (v settingValue) eachRange(add func(netip.Prefix)) (badItems []*AnnotationE
 			add(prefix)
 			continue
 		}
-		badItems = append(badItems, v.problem(item, err.Error()))
-		if len(badItems) == maxErrors {
-			break
+		if len(badItems) < maxErrors {
+			badItems = append(badItems, v.problem(item, err.Error()))
 		}
 	}
 	return badItems

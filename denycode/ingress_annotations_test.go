@@ -97,6 +97,33 @@ func TestAnnotations(t *testing.T) {
 			reader: denycode.AnnotationReader{Defaults: keys{"allowlist-source-range": "10.0.0.1", whiteDefault: ""}},
 			want:   "allow 10.0.0.1; deny all;",
 		},
+		"block-cidrs comes first, and a bad item is skipped": {
+			reader:      denycode.AnnotationReader{Defaults: keys{"block-cidrs": "junk, 10.0.0.1"}},
+			annotations: keys{allowKey: "10.0.0.0/8", denyKey: "10.0.0.2"},
+			want:        "deny 10.0.0.1; deny 10.0.0.2; allow 10.0.0.0/8; deny all;",
+		},
+		"a misspelt allowlist narrows the default, and never widens it": {
+			reader:      denycode.AnnotationReader{Defaults: defaults},
+			annotations: keys{allowKey + "s": "172.16.0.0/24, 192.0.2.1"},
+			want:        "deny 172.16.0.1; allow 172.16.0.0/24; deny all code=404;",
+		},
+		"a misspelt default": {
+			reader: denycode.AnnotationReader{Defaults: keys{whiteDefault + "s": "10.0.0.1"}},
+			want:   "allow 10.0.0.1; deny all;",
+		},
+		"a misspelt allowlist loads without its bad items": {
+			annotations: keys{allowKey + "s": "10.0.0.1 10.0.0.2, 10.0.0.3,"},
+			want:        "allow 10.0.0.3; deny all;",
+		},
+		"a misspelt denylist with a bad item refuses everyone": {
+			annotations: keys{denyKey + "s": "10.0.0.1 10.0.0.2"},
+			want:        "deny all; allow all;",
+		},
+		"a misspelt denylist adds to the right one": {
+			annotations: keys{denyKey: "10.0.0.1", denyKey + "s": "10.0.0.2"},
+			want:        "deny 10.0.0.1; deny 10.0.0.2; allow all;",
+		},
+		"an empty misspelt key": {annotations: keys{allowKey + "s": ""}, want: "allow all;"},
 		"empty defaults": {
 			reader: denycode.AnnotationReader{Defaults: keys{whiteDefault: "", denyDefault: " ", "": "10.0.0.1"}},
 			want:   "allow all;",

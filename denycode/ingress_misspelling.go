@@ -25,9 +25,13 @@ var unrelatedNames = []string{
 	"nginx-status-ipv4-whitelist", "nginx-status-ipv6-whitelist",
 }
 
-// misspeltKeys warns of each key that seems meant as prefix followed by a known name.
-func misspeltKeys(values map[string]string, prefix string, isDefault bool) []*AnnotationError {
-	var warnings []*AnnotationError
+// A misspelling is a value whose key seems meant as a known one.
+type misspelling struct {
+	settingValue
+	name string // the known name
+}
+
+func findMisspellings(values map[string]string, prefix string, isDefault bool) (found []misspelling) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		name, ok := intendedName(key, prefix)
 		if !ok || key == prefix+name {
@@ -38,8 +42,40 @@ func misspeltKeys(values map[string]string, prefix string, isDefault bool) []*An
 		}
 		// The same value under both keys serves two controllers during a migration.
 		if right, present := values[prefix+name]; !present || right != values[key] {
-			warnings = append(warnings, settingValue{key: key, isDefault: isDefault}.problem("", "has no effect; did you mean "+prefix+name+"?"))
+			found = append(found, misspelling{settingValue{key, values[key], isDefault}, name})
 		}
+	}
+	return found
+}
+
+// misspeltLists returns the misspelt values that are enforced as the given list.
+func (s settings) misspeltLists(list setting) (values []settingValue) {
+	for _, m := range s.misspelt {
+		if s.enforcesAs(m, list) {
+			values = append(values, m.settingValue)
+		}
+	}
+	return values
+}
+
+// enforcesAs reports whether m is enforced as the given list. An annotation with the right
+// key overrides a default, and also another allowlist, which may serve another controller.
+func (s settings) enforcesAs(m misspelling, list setting) bool {
+	right, ok := s.find(list)
+	overridden := ok && !right.isDefault && (m.isDefault || list == allowRanges)
+	return (m.name == list.name || m.name == list.alias) && strings.TrimSpace(m.text) != "" && !overridden
+}
+
+func (s settings) misspeltKeys() (warnings []*AnnotationError) {
+	for _, m := range s.misspelt {
+		effect, meant := "has no effect", s.prefix+m.name
+		if s.enforcesAs(m, allowRanges) || s.enforcesAs(m, denyRanges) {
+			effect = "is enforced here, but ingress-nginx ignores it"
+		}
+		if m.isDefault {
+			meant = m.name
+		}
+		warnings = append(warnings, m.problem("", effect+"; did you mean "+meant+"?"))
 	}
 	return warnings
 }
@@ -67,6 +103,9 @@ func nearestName(name string) (string, bool) {
 	for _, known := range knownNames {
 		if strings.HasSuffix(name, known) { // also finds a "." in place of the "/"
 			return known, true
+		}
+		if max(len(name)-len(known), len(known)-len(name)) > maxTypos {
+			continue
 		}
 		if d := editDistance(name, known); d < typos {
 			nearest, typos = known, d

@@ -1,6 +1,7 @@
 package denycode_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -34,6 +35,15 @@ func TestWarningForAMisspeltKey(t *testing.T) {
 	}) {
 		warnings := denycode.AnnotationReader{}.Warnings(keys{key: "10.0.0.0/8"})
 		require.Len(t, warnings, 1, key)
-		require.EqualError(t, warnings[0], "annotation "+key+": has no effect; did you mean "+meant+"?")
+		effect, want := "is enforced here, but ingress-nginx ignores it", denycode.MustParseRules("allow all;")
+		if strings.HasSuffix(meant, "-code") {
+			effect = "has no effect"
+		} else {
+			want, _ = denycode.FromAnnotations(keys{meant: "10.0.0.0/8"})
+		}
+		require.EqualError(t, warnings[0], "annotation "+key+": "+effect+"; did you mean "+meant+"?")
+		rules, err := denycode.FromAnnotations(keys{key: "10.0.0.0/8"})
+		require.NoError(t, err, key)
+		require.Equal(t, want.String(), rules.String(), key)
 	}
 }

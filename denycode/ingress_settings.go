@@ -21,10 +21,14 @@ var (
 	denyCode    = setting{name: "denylist-source-range-deny-code"}
 )
 
+// blockCIDRs is the ConfigMap's denylist for all Ingresses. No annotation replaces it.
+const blockCIDRs = "block-cidrs"
+
 // settings are the annotations of one Ingress, with the ConfigMap's defaults behind them.
 type settings struct {
 	prefix                string // with its slash
 	annotations, defaults map[string]string
+	misspelt              []misspelling // of the annotations, then of the defaults
 }
 
 // A settingValue is the text of a setting, and where it was found.
@@ -65,11 +69,11 @@ func (s settings) hasDefault(key string) bool {
 	return key != "" && strings.TrimFunc(s.defaults[key], isSeparator) != ""
 }
 
-// skipsBadItems reports whether a bad item of v is a warning instead of an error. That
-// is so for the whitelist of a ConfigMap that also has an allowlist: such a ConfigMap
-// must keep loading whatever its whitelist holds, and skipping an item permits nobody.
+// skipsBadItems reports whether a bad item of v is a warning instead of an error, so
+// that stored ConfigMaps keep loading. That is so in block-cidrs, and in the whitelist of a
+// ConfigMap that also has an allowlist.
 func (s settings) skipsBadItems(v settingValue) bool {
-	return v.isDefault && v.key == allowRanges.alias && s.hasDefault(allowRanges.name)
+	return v.isDefault && (v.key == blockCIDRs || v.key == allowRanges.alias && s.hasDefault(allowRanges.name))
 }
 
 // origin returns the text for [Rule.Origin].

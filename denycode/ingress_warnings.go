@@ -3,11 +3,10 @@ package denycode
 import (
 	"net/netip"
 	"slices"
-	"strings"
 )
 
-// Warnings reports annotations and defaults that look like a restriction but have
-// no effect, and so could leave a site open without anyone noticing:
+// Warnings reports annotations and defaults that look like a restriction, but that
+// ingress-nginx or this package ignores:
 //
 //   - a known name under another prefix, such as the old "ingress.kubernetes.io/";
 //   - a misspelt name, or one such as "blacklist-source-range";
@@ -15,15 +14,14 @@ import (
 //   - an empty whitelist annotation, such as a template leaves, with no list in its place;
 //   - a code without its list;
 //   - the default "allowlist-source-range", which ingress-nginx ignores;
-//   - the default "block-cidrs", which ingress-nginx enforces and this package does not.
+//   - a bad item that is skipped.
 //
-// They do not change what [AnnotationReader.Rules] returns. The order is stable.
+// The order is stable.
 // Package ingressnginx also reports snippets, authentication, paths and trusted proxies.
 func (a AnnotationReader) Warnings(annotations map[string]string) []*AnnotationError {
 	s := a.settings(annotations)
 	return slices.Concat(
-		misspeltKeys(s.annotations, s.prefix, false),
-		misspeltKeys(s.defaults, "", true),
+		s.misspeltKeys(),
 		s.overriddenAnnotations(),
 		s.allowlistDefault(),
 		s.ignoredDefaults(),
@@ -55,8 +53,11 @@ func (s settings) allowlistDefault() []*AnnotationError {
 	if inForce.key == allowRanges.name {
 		return []*AnnotationError{inForce.problem("", "is enforced here, but ingress-nginx ignores it; rename it to "+allowRanges.alias)}
 	}
-	warnings := []*AnnotationError{overridden(settingValue{key: allowRanges.name, isDefault: true}, inForce.key)}
-	for _, bad := range inForce.eachRange(func(netip.Prefix) {}) {
+	return append([]*AnnotationError{overridden(settingValue{key: allowRanges.name, isDefault: true}, inForce.key)}, inForce.skippedItems()...)
+}
+
+func (v settingValue) skippedItems() (warnings []*AnnotationError) {
+	for _, bad := range v.eachRange(func(netip.Prefix) {}) {
 		bad.Detail = "is skipped: " + bad.Detail
 		warnings = append(warnings, bad)
 	}
@@ -68,16 +69,13 @@ func (s settings) ignoredDefaults() (warnings []*AnnotationError) {
 	if s.hasDefault(allowCode.name) && alias != "" && alias != code {
 		warnings = append(warnings, overridden(settingValue{key: allowCode.alias, isDefault: true}, allowCode.name))
 	}
-	if key := "block-cidrs"; strings.TrimSpace(s.defaults[key]) != "" {
-		warnings = append(warnings, settingValue{key: key, isDefault: true}.problem("", "is not read; add its addresses to each "+denyRanges.name))
-	}
-	return warnings
+	return append(warnings, settingValue{blockCIDRs, s.defaults[blockCIDRs], true}.skippedItems()...)
 }
 
 func (s settings) codesWithoutList() (warnings []*AnnotationError) {
 	for _, pair := range []struct{ code, ranges setting }{{allowCode, allowRanges}, {denyCode, denyRanges}} {
 		code, hasCode := s.find(pair.code)
-		if _, hasRanges := s.find(pair.ranges); hasCode && !code.isDefault && !hasRanges {
+		if hasCode && !code.isDefault && !s.hasList(pair.ranges) {
 			warnings = append(warnings, code.problem("", "has no effect without "+s.prefix+pair.ranges.name))
 		}
 	}
@@ -87,8 +85,13 @@ func (s settings) codesWithoutList() (warnings []*AnnotationError) {
 func (s settings) emptyWhitelist() []*AnnotationError {
 	key := s.prefix + allowRanges.alias
 	_, present := s.annotations[key]
-	if _, hasRanges := s.find(allowRanges); hasRanges || !present {
+	if s.hasList(allowRanges) || !present {
 		return nil
 	}
 	return []*AnnotationError{settingValue{key: key}.problem("", "is empty, so it restricts nobody; list addresses or remove it")}
+}
+
+func (s settings) hasList(list setting) bool {
+	_, ok := s.find(list)
+	return ok || len(s.misspeltLists(list)) > 0
 }

@@ -37,7 +37,7 @@ func TestOtherWarnings(t *testing.T) {
 		"annotation " + whiteCodeKey + ": has no effect without " + allowKey: {
 			annotations: keys{whiteCodeKey: "511", denyKey: "10.0.0.1"},
 		},
-		"annotation " + allowKey + ": has no effect; did you mean example.com/allowlist-source-range?": {
+		"annotation " + allowKey + ": is enforced here, but ingress-nginx ignores it; did you mean example.com/allowlist-source-range?": {
 			denycode.AnnotationReader{Prefix: "example.com"}, keys{allowKey: "10.0.0.1"},
 		},
 		"annotation " + whiteKey + ": is empty, so it restricts nobody; list addresses or remove it": {
@@ -49,13 +49,16 @@ func TestOtherWarnings(t *testing.T) {
 		"default allowlist-source-range: is enforced here, but ingress-nginx ignores it; rename it to whitelist-source-range": {
 			reader: denycode.AnnotationReader{Defaults: keys{"allowlist-source-range": "10.0.0.1"}},
 		},
-		"default allowlist-source-ranges: has no effect; did you mean whitelist-source-range?": {
+		"default allowlist-source-ranges: is enforced here, but ingress-nginx ignores it; did you mean whitelist-source-range?": {
 			reader: denycode.AnnotationReader{Defaults: keys{"allowlist-source-ranges": "10.0.0.1"}},
 		},
-		"default block-cidrs: is not read; add its addresses to each denylist-source-range": {
-			reader: denycode.AnnotationReader{Defaults: keys{"block-cidrs": "10.0.0.1"}},
+		`default block-cidrs: "10.0.0.*": is skipped: there are no wildcards; write a CIDR block, such as 192.0.2.0/24`: {
+			reader: denycode.AnnotationReader{Defaults: keys{"block-cidrs": "10.0.0.1, 10.0.0.*"}},
 		},
-		"default " + whiteKey + ": has no effect; did you mean whitelist-source-range?": {
+		"annotation " + whiteKey + "s: has no effect; did you mean " + whiteKey + "?": {
+			annotations: keys{allowKey: "10.0.0.1", whiteKey + "s": "10.0.0.2"},
+		},
+		"default " + whiteKey + ": is enforced here, but ingress-nginx ignores it; did you mean whitelist-source-range?": {
 			reader: denycode.AnnotationReader{Defaults: keys{whiteKey: "10.0.0.1"}},
 		},
 	} {

@@ -3,22 +3,15 @@ package denycode
 import (
 	"errors"
 	"fmt"
-	"net/netip"
-	"slices"
 	"strings"
-
-	"go4.org/netipx"
 )
-
-// broadcast is the address that geo looks up for a peer on a Unix socket.
-var broadcast = netip.MustParseAddr("255.255.255.255")
 
 // An NginxConfig is [Rules] as configuration for stock nginx, in two parts.
 type NginxConfig struct {
 	// HTTP goes in the http block.
 	HTTP string
 	// Server goes in each server block that it guards, before any return, rewrite,
-	// break or allow at that level.
+	// break or error_page at that level.
 	Server string
 }
 
@@ -27,10 +20,11 @@ type NginxConfig struct {
 // "error_page 403", this leaves the application's own 403 alone, and
 // "satisfy any" does not bypass it.
 //
-// Server ends with deny lines for the same clients, which stop the malformed requests
-// that an error_page carries past the first check. As any deny in a server block does,
-// they replace the allow and deny of the http block; repeat those after Server. They
-// also mean that the location that serves an exempt path needs "allow all;".
+// The site's own allow, deny and authentication still apply to the permitted clients.
+//
+// nginx rejects a malformed request before any check runs, and the site's error_page could
+// then pass it to the application. So Server handles those statuses itself. As any
+// error_page in a server block does, that hides the error_page lines of the http block.
 //
 // The id names the variable $dialfence_<id>, so it must differ for each Rules in
 // one nginx: 1 to 32 lower-case letters, digits and underscores. opts may be nil.
@@ -52,10 +46,11 @@ func (r Rules) Nginx(id string, opts *FilterOptions) (NginxConfig, error) {
 		return NginxConfig{}, err
 	}
 	set := r.orRefuseAll()
-	return NginxConfig{
-		HTTP:   nginxGeo(id, set),
-		Server: realIP + nginxRefusals(id, f, set.denyStatuses()) + nginxDenyLines(set, f),
-	}, nil
+	config := NginxConfig{HTTP: nginxGeo(id, set), Server: realIP}
+	if statuses := set.denyStatuses(); len(statuses) > 0 {
+		config.Server += nginxRefusals(id, f, statuses) + nginxEarlyErrors
+	}
+	return config, nil
 }
 
 // nginxGeo returns the block that maps a client to its status.
@@ -147,41 +142,16 @@ func nginxResponse(path string, r responder, status int) string {
 	return b.String()
 }
 
-// nginxDenyLines refuses the same clients again, in the access phase. nginx raises
-// some errors, such as 405 and 494, before it runs realip and the server's "if", and
-// an error_page then continues after one or both of them.
+// nginxEarlyErrors ends the requests that nginx rejects before it runs realip and the
+// server's "if", such as a TRACE or one with an oversized header. The site's error_page
+// would continue them after one or both. The first error_page for a status wins, and the
+// response keeps that status.
 //
-// There are no allow lines, because under "satisfy any" they would let a permitted
-// client skip the site's password. The other ways to refuse at that point are worse than
-// deny: auth_request also skips that password, auth_basic clashes with the site's own,
-// and an error_page of ours would replace the site's for permitted clients too.
-func nginxDenyLines(s *ruleSet, f *Filter) string {
-	refused := s.refusedClients()
-	prefixes := nginxDenyPrefixes(refused)
-	if !slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Addr().Is4() }) {
-		// Without an IPv4 line, nginx checks an IPv4-mapped client against the IPv6 lines.
-		refused.RemovePrefix(ipv4Mapped)
-		prefixes = nginxDenyPrefixes(refused)
-	}
-	if len(prefixes) == 0 {
-		return ""
-	}
-	var b strings.Builder
-	b.WriteString("# These lines stop requests that error_page carries past the checks above.\n")
-	b.WriteString("# They replace any allow and deny of the http block: repeat those below.\n")
-	if len(f.exempt) > 0 {
-		b.WriteString("# Put \"allow all;\" in each location that serves an exempt path.\n")
-	}
-	for _, p := range prefixes {
-		fmt.Fprintf(&b, "deny %s;\n", prefixText(p))
-	}
-	if f.finder.trustUnix && (Rules{s}).Status(broadcast) != 0 {
-		b.WriteString("deny unix:;\n") // no block matches a proxy that names no client
-	}
-	return b.String()
-}
-
-// nginxDenyPrefixes leaves out the lone address 255.255.255.255, which deny cannot parse.
-func nginxDenyPrefixes(refused *netipx.IPSetBuilder) []netip.Prefix {
-	return slices.DeleteFunc(setPrefixes(refused), func(p netip.Prefix) bool { return p.Addr() == broadcast })
-}
+// A second check in a later phase would cost more. deny, auth_basic, auth_request and
+// limit_req each replace the http block's own, and so admit someone whom the site refuses.
+// Nor would they know the client, since nginx may stop reading before X-Forwarded-For.
+const nginxEarlyErrors = `# Malformed requests skip the checks above, so they must not reach the site's error pages.
+# This hides the error_page lines of the http block: repeat those below.
+error_page 400 405 414 421 494 495 496 497 501 505 /.dialfence/rejected.html;
+if ($uri = /.dialfence/rejected.html) { return 400 "The request is malformed or not supported.\n"; }
+`

@@ -31,7 +31,7 @@ var (
 
 // Rules say which clients are permitted, and which status the others get. They
 // are ordered: the first rule that matches decides, and a client that matches
-// no rule is permitted.
+// no rule is permitted. [ParseRules] ends an allowlist with "deny all;" if its text does not.
 //
 // Rules are immutable and safe to share. The zero Rules refuses everyone.
 type Rules struct {
@@ -126,11 +126,12 @@ func (r *Rules) UnmarshalText(text []byte) (err error) {
 // A Rule is one rule of [Rules], for an admin's log. The zero Rule means that no
 // rule matched.
 type Rule struct {
-	prefix netip.Prefix // masked, never IPv4-mapped; unset if all
-	origin *string      // the annotation or default that it came from, or nil
-	line   int32        // the line that it came from, or 0
-	status uint16       // 0 for an allow rule
-	all    bool
+	prefix  netip.Prefix // masked, never IPv4-mapped; unset if all
+	origin  *string      // the annotation or default that it came from, or nil
+	line    int32        // the line that it came from, or 0
+	status  uint16       // 0 for an allow rule
+	all     bool
+	implied bool // ParseRules added it to end an allowlist
 }
 
 // String returns the rule's text, such as "deny 192.168.1.0/24 code=511;", or ""

@@ -1,9 +1,12 @@
 package denycode
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
+	"slices"
 	"strings"
 
 	itext "github.com/dialfence/dialfence/internal/text"
@@ -16,6 +19,10 @@ import (
 //	allow 192.168.0.0/16;
 //	allow 2001:db8::/32;
 //	deny  all;
+//
+// Rules that end with an allow rule or with "deny 0.0.0.0/0;" are an allowlist, so a
+// "deny all;" is added to them, where nginx would permit the other clients. End them with
+// "allow all;" for nginx's meaning.
 //
 // Comments, quotes and line ends are read as nginx reads them, and host bits are
 // masked. A byte-order mark, UTF-16 and Unicode spaces are accepted. Unlike nginx,
@@ -44,7 +51,21 @@ func ParseRules(text string) (Rules, error) {
 	if len(rules) == 0 {
 		return Rules{}, errors.New(`there is no rule; write "allow all;" to permit everyone`)
 	}
-	return newRules(rules), nil
+	return newRules(closeAllowlist(rules)), nil
+}
+
+// closeAllowlist adds the "deny all;" that an allowlist lacks. A final allow rule can only
+// be meant to refuse the rest, and a final "deny 0.0.0.0/0;" has forgotten IPv6.
+func closeAllowlist(rules []Rule) []Rule {
+	covers := func(family netip.Prefix) bool {
+		return slices.ContainsFunc(rules, func(r Rule) bool { return r.all || r.prefix == family })
+	}
+	last := rules[len(rules)-1]
+	isAllowlist := last.status == 0 || last.prefix == allIPv4
+	if !isAllowlist || covers(allIPv4) && covers(allIPv6) {
+		return rules
+	}
+	return append(rules, Rule{all: true, implied: true, status: cmp.Or(last.status, http.StatusForbidden)})
 }
 
 // scanRules passes each rule of text to add, and returns the errors.

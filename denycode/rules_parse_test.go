@@ -1,6 +1,7 @@
 package denycode_test
 
 import (
+	"net/netip"
 	"runtime"
 	"strings"
 	"testing"
@@ -35,6 +36,22 @@ func TestParseRulesAsPeopleWriteThem(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, want, rules.String())
 		})
+	}
+}
+
+func TestAnAllowlistRefusesTheRest(t *testing.T) {
+	for text, added := range map[string]string{
+		"allow 10.0.0.0/8;":                            " deny all;",
+		"allow 0.0.0.0/0;":                             " deny all;",
+		"deny 10.1.0.0/16 code=511; allow 10.0.0.0/8;": " deny all;",
+		"allow 10.0.0.0/8; deny 0.0.0.0/0 code=404;":   " deny all code=404;",
+		"allow 10.0.0.0/8; allow all;":                 "",
+		"allow 0.0.0.0/0; allow ::/0;":                 "",
+		"allow 10.1.0.0/16; deny 10.0.0.0/8;":          "",
+	} {
+		rules := denycode.MustParseRules(text)
+		require.Equal(t, text+added, strings.ReplaceAll(rules.String(), "\n", " "))
+		require.Equal(t, added != "", rules.Status(netip.MustParseAddr("2001:db8::1")) != 0, text)
 	}
 }
 

@@ -47,30 +47,22 @@ func (s *ruleSet) denyStatuses() []int {
 	return slices.Sorted(maps.Keys(found))
 }
 
-// refusedClients returns the addresses that get any status but 0.
-func (s *ruleSet) refusedClients() *netipx.IPSetBuilder {
-	var refused netipx.IPSetBuilder
-	for span := range s.index.All() {
-		if s.statuses[span.Value] != 0 {
-			refused.AddRange(netipx.IPRangeFrom(span.From, span.To))
-		}
-	}
-	return &refused
-}
-
 // clientsByStatus returns the addresses that get each status, 0 included.
 func (s *ruleSet) clientsByStatus() map[int][]netip.Prefix {
-	permitted := s.refusedClients()
-	permitted.Complement()
-	sets := map[int]*netipx.IPSetBuilder{}
+	permitted := new(netipx.IPSetBuilder)
+	permitted.Complement() // a client that matches no rule is permitted
+	sets := map[int]*netipx.IPSetBuilder{0: permitted}
 	for span := range s.index.All() {
-		status := int(s.statuses[span.Value])
+		status, clients := int(s.statuses[span.Value]), netipx.IPRangeFrom(span.From, span.To)
+		if status == 0 {
+			continue
+		}
 		if sets[status] == nil {
 			sets[status] = new(netipx.IPSetBuilder)
 		}
-		sets[status].AddRange(netipx.IPRangeFrom(span.From, span.To))
+		sets[status].AddRange(clients)
+		permitted.RemoveRange(clients)
 	}
-	sets[0] = permitted // also holds the clients that match no rule
 
 	prefixes := map[int][]netip.Prefix{}
 	for status, set := range sets {

@@ -139,6 +139,9 @@ func randomRules(rng *rand.Rand, count int) slowRules {
 		}
 		rules[i].prefix = netip.PrefixFrom(addr, bits)
 	}
+	if last := rules[count-1]; last.status == 0 || last.prefix.Bits() == 0 {
+		rules = append(rules, slowRule{}) // otherwise ParseRules would refuse the rest
+	}
 	return rules
 }
 

@@ -13,10 +13,10 @@ func (r Rules) RefusesUnlisted() bool {
 	return set.unlistedStatus(allIPv4) != 0 && set.unlistedStatus(allIPv6) != 0
 }
 
-// Warnings lists what is valid but cannot do what its author meant, each with its fix:
+// Warnings lists what is valid but may not do what its author meant, each with its fix:
 //
-//   - an allowlist that lacks its "deny all;", and so permits everyone else too;
-//   - "deny 0.0.0.0/0;" with no rule for the IPv6 clients;
+//   - an allowlist that lacks its "deny all;", which nginx would read differently;
+//   - a "deny 0.0.0.0/0;" before other rules, with no rule for all IPv6 clients;
 //   - a rule that never applies, because earlier rules decide otherwise (the first 20).
 func (r Rules) Warnings() []string {
 	set := r.orRefuseAll()
@@ -24,19 +24,13 @@ func (r Rules) Warnings() []string {
 }
 
 func (s *ruleSet) unlistedWarnings() []string {
-	ipv4, ipv6 := s.unlistedStatus(allIPv4), s.unlistedStatus(allIPv6)
-	last := s.rules[len(s.rules)-1]
-	hasDeny := slices.ContainsFunc(s.rules, func(r Rule) bool { return r.status != 0 })
-	hasAll := slices.ContainsFunc(s.rules, func(r Rule) bool { return r.all })
+	const fix = `; end the rules with "deny all;" or "allow all;"`
+	coversIPv6 := slices.ContainsFunc(s.rules, func(r Rule) bool { return r.all || r.prefix == allIPv6 })
 	switch {
-	case !hasDeny && !s.rules[0].all:
-		return []string{`there are only allow rules, so nobody is refused; end them with "deny all;"`}
-	case hasAll || ipv6 != 0:
-		return nil
-	case ipv4 != 0:
-		return []string{`0.0.0.0/0 holds only IPv4, so unlisted IPv6 clients are permitted; end the rules with "deny all;" or "allow all;"`}
-	case last.status == 0:
-		return []string{describeRule(last) + ` has no effect, because a client that no rule matches is permitted too; end the rules with "deny all;"`}
+	case s.rules[len(s.rules)-1].implied:
+		return []string{"the rules are an allowlist, so clients that match none of them are refused" + fix}
+	case !coversIPv6 && s.unlistedStatus(allIPv4) != 0:
+		return []string{"0.0.0.0/0 holds only IPv4, so unlisted IPv6 clients are permitted" + fix}
 	}
 	return nil
 }
@@ -44,7 +38,7 @@ func (s *ruleSet) unlistedWarnings() []string {
 func (s *ruleSet) unreachableRuleWarnings() (warnings []string) {
 	for i, reachable := range s.reachable() {
 		rule := s.rules[i]
-		if reachable || len(warnings) == maxErrors {
+		if reachable || rule.implied || len(warnings) == maxErrors {
 			continue
 		}
 		client := rule.prefix.Addr()

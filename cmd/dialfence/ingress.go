@@ -2,11 +2,13 @@ package main
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/denycode/ingressnginx"
 )
@@ -14,6 +16,8 @@ import (
 type ingressCommand struct {
 	to, output                                    *string
 	ingressName, class, configMap, prefix, outDir string
+	rulesFile                                     string
+	noConfigMap                                   bool
 	flags                                         filterFlags
 }
 
@@ -27,14 +31,16 @@ the hosts and paths, the source rules in force, and a warning for whatever else
 decides who gets in: snippets, authentication, paths and forwarded headers.
 
 With --to it prints the rules for another proxy, and the warnings go to standard error.
+That needs the ConfigMap, which may restrict every Ingress, or --no-configmap.
+With --rules it converts a file of source rules in place of Ingresses.
 
 The exit status is 1 if there is a warning, or an Ingress is invalid or cannot be converted.`,
 		Example: `  kubectl get ingress -A -o yaml > ingresses.yaml
   kubectl get configmap -n ingress-nginx ingress-nginx-controller -o yaml > configmap.yaml
   dialfence ingress ingresses.yaml configmap.yaml
   dialfence ingress ingresses.yaml configmap.yaml --ingress-name web/shop --to haproxy
-  dialfence ingress ingresses.yaml configmap.yaml --to rules --output-dir rules`,
-		Args: atLeastOne("file of Ingresses"),
+  dialfence ingress ingresses.yaml configmap.yaml --to rules --output-dir rules
+  dialfence ingress --rules office.rules --to nginx`,
 		RunE: c.run,
 	}
 	c.to = choiceFlag(cmd, "to", "", "the `form` to convert to", "report", "rules", "nginx", "haproxy", "traefik", "traefik-crd")
@@ -44,6 +50,8 @@ The exit status is 1 if there is a warning, or an Ingress is invalid or cannot b
 	flags.StringVar(&c.ingressName, "ingress-name", "", "only the Ingress with this `name` or namespace/name")
 	flags.StringVar(&c.class, "ingress-class", "", "only the Ingresses of this `class`, and those without one")
 	flags.StringVar(&c.configMap, "configmap", "", "the `name` or namespace/name of the controller's ConfigMap, if the input has several")
+	flags.BoolVar(&c.noConfigMap, "no-configmap", false, "convert without the controller's ConfigMap, because it has no ranges and no proxies")
+	flags.StringVar(&c.rulesFile, "rules", "", "with --to, convert this `file` of source rules")
 	flags.StringVar(&c.prefix, "annotations-prefix", denycode.DefaultPrefix, "the controller's `prefix` for annotations")
 	c.flags.bind(cmd)
 	return cmd
@@ -54,6 +62,8 @@ type ingressFindings struct {
 	configMap string   // its namespace/name, or "" if the input has none
 	warnings  []string // about the ConfigMap
 	reports   []ingressnginx.Report
+	// preambleFrom are the load balancers that name the client with the PROXY protocol.
+	preambleFrom allowlist.List
 }
 
 func (f *ingressFindings) clean() bool {
@@ -67,24 +77,14 @@ func (c *ingressCommand) run(cmd *cobra.Command, paths []string) error {
 	if err := c.checkFlags(opts); err != nil {
 		return err
 	}
-	input, err := readIngressInput(cmd, paths)
+	read := c.readIngresses
+	if c.rulesFile != "" {
+		read = c.readRules
+	}
+	findings, err := read(cmd, paths, opts)
 	if err != nil {
 		return err
 	}
-	configMap, err := input.controllerConfigMap(c.configMap)
-	if err != nil {
-		return err
-	}
-	controller := ingressnginx.Controller{Prefix: c.prefix, ConfigMap: configMap.data}
-	reports, err := input.inspect(controller, c.class, c.ingressName)
-	if err != nil {
-		return err
-	}
-	if *c.to != "report" && *c.to != "rules" {
-		carryOverTrustedProxies(cmd, controller, opts)
-	}
-
-	findings := &ingressFindings{configMap.id, controller.Warnings(opts), reports}
 	if strings.HasPrefix(*c.to, "traefik") && (opts.TrustedProxies.Len() > 0 || opts.TrustedHops > 0) {
 		findings.warnings = append(findings.warnings, traefikEntryPointWarning)
 	}
@@ -100,6 +100,61 @@ func (c *ingressCommand) run(cmd *cobra.Command, paths []string) error {
 		return errFinding
 	}
 	return err
+}
+
+// readIngresses inspects the Ingresses in paths. For a proxy's configuration it also
+// changes opts to find the client as ingress-nginx does.
+func (c *ingressCommand) readIngresses(cmd *cobra.Command, paths []string, opts *denycode.FilterOptions) (*ingressFindings, error) {
+	if err := atLeastOne("file of Ingresses")(cmd, paths); err != nil {
+		return nil, err
+	}
+	input, err := readIngressInput(cmd, paths)
+	if err != nil {
+		return nil, err
+	}
+	configMap, found, err := input.controllerConfigMap(c.configMap)
+	switch {
+	case err != nil:
+		return nil, err
+	case found && c.noConfigMap:
+		return nil, errors.New("--no-configmap: the input has the controller's ConfigMap " + oneLine(configMap.id) + "; leave out one of the two")
+	case !found && !c.noConfigMap && *c.to != "report":
+		return nil, errors.New("the input has no ConfigMap of ingress-nginx, whose ranges also restrict Ingresses without an annotation; " +
+			"pass its file, name it with --configmap if it is in the input, or pass --no-configmap")
+	}
+
+	controller := ingressnginx.Controller{Prefix: c.prefix, ConfigMap: configMap.data}
+	findings := &ingressFindings{configMap: configMap.id}
+	if findings.reports, err = input.inspect(controller, c.class, c.ingressName); err != nil {
+		return nil, err
+	}
+	if *c.to != "report" && *c.to != "rules" {
+		if findings.preambleFrom, err = c.carryOverClientSource(cmd, controller.ClientSource(), opts); err != nil {
+			return nil, err
+		}
+	}
+	findings.warnings = controller.Warnings(opts)
+	return findings, nil
+}
+
+// readRules presents the file of --rules as an Ingress with the file's name.
+func (c *ingressCommand) readRules(cmd *cobra.Command, paths []string, _ *denycode.FilterOptions) (*ingressFindings, error) {
+	if len(paths) > 0 || *c.to == "report" {
+		return nil, errors.New("--rules needs --to, and takes no file of Ingresses")
+	}
+	data, err := readFile(cmd, c.rulesFile)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := denycode.ParseRules(string(data))
+	if err != nil {
+		return nil, inFile(c.rulesFile, err)
+	}
+	name := strings.TrimSuffix(filepath.Base(c.rulesFile), filepath.Ext(c.rulesFile))
+	if c.rulesFile == "-" {
+		name = "site"
+	}
+	return &ingressFindings{warnings: rules.Warnings(), reports: []ingressnginx.Report{{Name: name, Rules: rules}}}, nil
 }
 
 func (c *ingressCommand) checkFlags(opts *denycode.FilterOptions) error {

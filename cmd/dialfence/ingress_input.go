@@ -69,29 +69,28 @@ func (in *ingressInput) add(object manifest.Object) error {
 	return err
 }
 
-// controllerConfigMap returns the ConfigMap with the given name. Without a name it returns
-// the only one, or else the one with ingress-nginx's settings or usual name. The result
-// is zero if there is none.
-func (in *ingressInput) controllerConfigMap(name string) (namedConfigMap, error) {
+// controllerConfigMap returns the ConfigMap with the given name or, without a name, the
+// one with ingress-nginx's settings or usual name.
+func (in *ingressInput) controllerConfigMap(name string) (configMap namedConfigMap, ok bool, err error) {
 	found := slices.DeleteFunc(slices.Clone(in.configMaps), func(c namedConfigMap) bool {
 		if name != "" {
 			return !hasName(c.id, name)
 		}
-		return len(in.configMaps) > 1 && !c.looksLikeControllers()
+		return !c.looksLikeControllers()
 	})
 	switch {
 	case len(found) == 1:
-		return found[0], nil
+		return found[0], true, nil
 	case len(found) == 0 && name == "":
-		return namedConfigMap{}, nil
+		return namedConfigMap{}, false, nil
 	case len(found) == 0:
-		return namedConfigMap{}, fmt.Errorf("--configmap: the input has no ConfigMap %s; pass its file as an argument, and its name here", text.Quote(name))
+		return namedConfigMap{}, false, fmt.Errorf("--configmap: the input has no ConfigMap %s; pass its file as an argument, and its name here", text.Quote(name))
 	}
 	var ids []string
 	for _, c := range found {
 		ids = append(ids, c.id)
 	}
-	return namedConfigMap{}, fmt.Errorf("several ConfigMaps may be the controller's; choose one of %q with --configmap, and its Ingresses with --ingress-class", ids)
+	return namedConfigMap{}, false, fmt.Errorf("several ConfigMaps may be the controller's; choose one of %q with --configmap, and its Ingresses with --ingress-class", ids)
 }
 
 // hasName reports whether id, a namespace/name, is the given name or namespace/name.

@@ -81,7 +81,7 @@ func TestIngressToTraefik(t *testing.T) {
 		IPAllowList denycode.TraefikIPAllowList `json:"ipAllowList"`
 	}
 
-	got := runCommand(t, input, "ingress", "-", "--to=traefik", "--trusted-hops=1")
+	got := runCommand(t, input, "ingress", "-", "--no-configmap", "--to=traefik", "--trusted-hops=1")
 	require.Equal(t, exitFinding, got.status)
 	require.Regexp(t, "Ingress drops is left out: .*444.*forward-auth", got.stderr)
 	var file map[string]map[string]map[string]middleware
@@ -92,7 +92,7 @@ func TestIngressToTraefik(t *testing.T) {
 	}
 	require.ElementsMatch(t, []denycode.TraefikIPAllowList{want, {SourceRange: []string{"0.0.0.0/0", "::/0"}}}, lists)
 
-	objects, err := manifest.Read(strings.NewReader(runCommand(t, input, "ingress", "-", "--to=traefik-crd", "--trusted-hops=1").stdout))
+	objects, err := manifest.Read(strings.NewReader(runCommand(t, input, "ingress", "-", "--no-configmap", "--to=traefik-crd", "--trusted-hops=1").stdout))
 	require.NoError(t, err)
 	require.Len(t, objects, 2)
 	require.Equal(t, "Middleware web/a-source-rules", objects[0].Kind+" "+objects[0].Namespace+"/"+objects[0].Name)
@@ -104,9 +104,9 @@ func TestIngressToTraefik(t *testing.T) {
 }
 
 func TestAnInvalidIngressIsConvertedToRefuseEveryone(t *testing.T) {
-	got := runCommand(t, ingressManifest("name: a", "allowlist-source-range: 10.0.0.0/8,"), "ingress", "-", "--to=rules")
+	got := runCommand(t, ingressManifest("name: a", "allowlist-source-range: 10.0.0.0/8,"), "ingress", "-", "--no-configmap", "--to=rules")
 	require.Equal(t, exitFinding, got.status)
-	require.Equal(t, "# "+noConfigMap+"\n# Ingress a\ndeny all;\n", got.stdout)
+	require.Equal(t, "# Ingress a\ndeny all;\n", got.stdout)
 	require.Contains(t, got.stderr, "extra comma")
 }
 
@@ -114,7 +114,7 @@ func TestIngressOutputDir(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "out")
 	input := ingressManifest("name: c\n  namespace: a-b") + ingressManifest("name: b-c\n  namespace: a") +
 		ingressManifest(`name: "../x\nreturn 200; {{`+strings.Repeat("x", 40)+`"`)
-	got := runCommand(t, input, "ingress", "-", "--to=nginx", "--output-dir", dir)
+	got := runCommand(t, input, "ingress", "-", "--no-configmap", "--to=nginx", "--output-dir", dir)
 	require.Equal(t, result{}, got)
 
 	files, err := filepath.Glob(filepath.Join(dir, "*"))
@@ -133,6 +133,105 @@ func TestIngressOutputDir(t *testing.T) {
 	require.Len(t, variables, 3)
 }
 
+func TestAConversionNeedsTheConfigMap(t *testing.T) {
+	const unrelated = "---\nkind: ConfigMap\nmetadata: {name: kube-root-ca.crt}\ndata: {ca.crt: x}"
+	for _, rest := range []string{"", unrelated} {
+		runCommand(t, ingressManifest("name: a")+rest, "ingress", "-", "--to=rules").requireBadInput(t, "--no-configmap")
+	}
+}
+
+func TestAConversionNeedsTheProxies(t *testing.T) {
+	for key, header := range map[string]string{"use-forwarded-headers": "X-Forwarded-For", "use-proxy-protocol": "proxy_protocol"} {
+		input := ingressManifest("name: a", "denylist-source-range: 192.0.2.1") + "---\nkind: ConfigMap\ndata: {" + key + ": 'true'}"
+		runCommand(t, input, "ingress", "-", "--to=nginx").requireBadInput(t, "--trusted-proxies")
+		require.Contains(t, runCommand(t, input, "ingress", "-", "--to=nginx", "--trusted-proxies=10.0.0.0/24").stdout,
+			"set_real_ip_from 10.0.0.0/24;\nreal_ip_header "+header+";")
+		got := runCommand(t, input, "ingress", "-", "--to=nginx", "--trusted-proxies=")
+		require.Contains(t, got.stdout, "192.0.2.1 403;")
+		require.NotContains(t, got.stdout, "real_ip")
+	}
+}
+
+func TestAnEarlierFileOfALeftOutIngressRefusesEveryone(t *testing.T) {
+	dir := t.TempDir()
+	convert := func(input string) result {
+		return runCommand(t, input, "ingress", "-", "--no-configmap", "--to=traefik-crd", "--output-dir", dir)
+	}
+	require.Equal(t, result{}, convert(ingressManifest("name: a")))
+	drops := []string{"allowlist-source-range: 10.0.0.0/8", "allowlist-source-range-deny-code: 444"}
+	got := convert(ingressManifest("name: a", drops...) + ingressManifest("name: new", drops...))
+	require.Equal(t, exitFinding, got.status)
+	require.Contains(t, got.stderr, "a.yaml is out of date")
+
+	text, err := os.ReadFile(filepath.Join(dir, "a.yaml"))
+	require.NoError(t, err)
+	require.Contains(t, string(text), "sourceRange:\n    - 255.255.255.255\n---")
+	require.NoFileExists(t, filepath.Join(dir, "new.yaml"))
+}
+
+func TestOneIngressDoesNotStopTheRest(t *testing.T) {
+	dir, long := t.TempDir(), strings.Repeat("x", 252)
+	require.NoError(t, os.Mkdir(filepath.Join(dir, "blocked.yaml.tmp"), 0o700))
+	input := ingressManifest("name: blocked") + ingressManifest("name: "+long+"a") + ingressManifest("name: "+long+"b")
+	runCommand(t, input, "ingress", "-", "--no-configmap", "--to=traefik-crd", "--output-dir", dir).requireBadInput(t, "blocked.yaml")
+
+	files, err := filepath.Glob(filepath.Join(dir, "x*.yaml"))
+	require.NoError(t, err)
+	require.Len(t, files, 2)
+	text, err := os.ReadFile(files[0])
+	require.NoError(t, err)
+	require.Len(t, regexp.MustCompile(`name: "(.*)"`).FindSubmatch(text)[1], 253)
+}
+
+func TestConvertARulesFile(t *testing.T) {
+	dir := t.TempDir()
+	got := runCommand(t, "", "ingress", "--rules", writeFile(t, "office.rules", "allow 10.0.0.0/8;"), "--to=nginx", "--output-dir", dir)
+	require.Equal(t, exitFinding, got.status)
+	require.Contains(t, got.stderr, `end the rules with "deny all;"`)
+	text, err := os.ReadFile(filepath.Join(dir, "office.http.conf"))
+	require.NoError(t, err)
+	require.Contains(t, string(text), "default 403;\n    10.0.0.0/8 0;")
+}
+
+func TestIngressManifestsAsPeopleSaveThem(t *testing.T) {
+	const (
+		plain = `kind: Ingress
+metadata:
+  name: shop
+  namespace: web
+  annotations:
+    nginx.ingress.kubernetes.io/allowlist-source-range: >
+      10.0.0.0/8,
+      192.0.2.7
+    nginx.ingress.kubernetes.io/allowlist-source-range-deny-code: "511"
+`
+		metadata = `"metadata": {"name": "shop", "namespace": "web", "annotations": {
+			"nginx.ingress.kubernetes.io/allowlist-source-range": "10.0.0.0/8,192.0.2.7",
+			"nginx.ingress.kubernetes.io/allowlist-source-range-deny-code": "511"}}`
+	)
+	convert := func(text string) result {
+		return runCommand(t, text, "ingress", "-", "--no-configmap", "--ingress-name=web/shop", "--to=rules")
+	}
+	other := strings.NewReplacer("shop", "blog", "10.0.0.0", "11.0.0.0").Replace(plain)
+	for name, text := range map[string]string{
+		"plain":           plain,
+		"Windows":         "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"UTF-16":          "\xff\xfe" + strings.Join(strings.Split(plain, ""), "\x00") + "\x00",
+		"unquoted code":   strings.ReplaceAll(plain, `"`, ""),
+		"literal block":   strings.ReplaceAll(plain, ">", "|"),
+		"other documents": "---\n# nothing\n---\nkind: Widget\ndata: [1]\nitems: 2\n---\n" + other + "---\n" + plain + "---\n",
+		"List":            "kind: List\nitems:\n- " + strings.ReplaceAll(plain, "\n", "\n  "),
+		"JSON":            `{"kind": "Ingress", ` + metadata + `}`,
+		"JSON escapes":    `{"kind": "Ingress", "spec": "\ud83d\ude00", ` + strings.ReplaceAll(metadata, "/", `\/`) + `}`,
+		"a JSON stream":   `{"kind": "Service"} {"kind": "Ingress", ` + metadata + `}`,
+		"a typed List":    `{"kind": "IngressList", "items": [{` + metadata + `}]}`,
+	} {
+		require.Equal(t, result{stdout: "# Ingress web/shop\nallow 10.0.0.0/8;\nallow 192.0.2.7;\ndeny all code=511;\n"}, convert(text), name)
+	}
+	convert(plain+"    nginx.ingress.kubernetes.io/allowlist-source-range: 0.0.0.0/0\n").requireBadInput(t, "line 10")
+	convert("kind: Ingress\nmetadata:\n  annotations:\n    a: b\n    c:\n    - 10.0.0.0/8\n").requireBadInput(t, "line 6")
+}
+
 func TestIngressBadInput(t *testing.T) {
 	const second = "kind: ConfigMap\nmetadata: {name: internal}\ndata: {whitelist-source-range: 10.0.0.0/8}"
 	for want, args := range map[string]string{
@@ -146,6 +245,10 @@ func TestIngressBadInput(t *testing.T) {
 		"needs --to":                      ingressCluster + " --output-dir=x",
 		"cannot hold exempt paths":        ingressCluster + " --to=rules --exempt-path=/healthz",
 		"not the prefix of an annotation": ingressCluster + " --annotations-prefix=a/b",
+		"leave out one of the two":        ingressCluster + " --no-configmap",
+		"--rules needs --to":              "--rules=-",
+		"standard input: line 1":          "--rules=- --to=nginx",
+		"name file of Ingresses":          "",
 		"whole site":                      ingressCluster + " --to=nginx --exempt-path=/",
 	} {
 		runCommand(t, second, append([]string{"ingress"}, strings.Fields(args)...)...).requireBadInput(t, want)

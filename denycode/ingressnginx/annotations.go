@@ -45,7 +45,7 @@ var accessAnnotations = []accessSetting{
 	{"limit-connections", isSet, rateLimitDetail},
 	{"limit-rps", isSet, rateLimitDetail},
 	{"limit-rpm", isSet, rateLimitDetail},
-	{"canary", isTrue, "ingress-nginx ignores a canary's own source ranges and applies those of the main Ingress; use the main Ingress's rules"},
+	{"canary", isTrue, "ingress-nginx ignores a canary's own source ranges and applies those of the main Ingress, as these rules do"},
 }
 
 func isSet(value string) bool { return strings.TrimSpace(value) != "" }

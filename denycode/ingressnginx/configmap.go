@@ -22,7 +22,8 @@ const (
 )
 
 var accessKeys = []accessSetting{
-	{useProxyProtocol, isTrue, "ingress-nginx checks the client that the PROXY protocol names; turn the protocol on in the new proxy, or the rules will check the load balancer's address"},
+	{useProxyProtocol, isTrue, "ingress-nginx checks the client that the PROXY protocol names; turn the protocol on in the new proxy " +
+		"(nginx: listen ... proxy_protocol; HAProxy: accept-proxy; Traefik: proxyProtocol.trustedIPs; Caddy: the proxy_protocol listener wrapper)"},
 	{"main-snippet", isSet, snippetDetail},
 	{"http-snippet", mayControlAccess, snippetDetail},
 	{"server-snippet", mayControlAccess, snippetDetail},
@@ -41,7 +42,7 @@ func (c Controller) Warnings(opts *denycode.FilterOptions) (warnings []string) {
 	for _, warning := range (denycode.AnnotationReader{Prefix: c.Prefix, Defaults: c.ConfigMap}).Warnings(nil) {
 		warnings = append(warnings, warning.Error())
 	}
-	if warning := c.forwardedClientWarning(cmp.Or(opts, &denycode.FilterOptions{})); warning != "" {
+	if warning := c.clientWarning(cmp.Or(opts, &denycode.FilterOptions{})); warning != "" {
 		warnings = append(warnings, warning)
 	}
 	for _, setting := range accessKeys {
@@ -59,16 +60,34 @@ func (c Controller) HasAccessSettings() bool {
 	for _, setting := range accessKeys {
 		keys = append(keys, setting.name)
 	}
-	return slices.ContainsFunc(keys, func(key string) bool { return isSet(c.ConfigMap[key]) })
+	return slices.ContainsFunc(keys, func(key string) bool { return isSet(c.ConfigMap[key]) }) || len(c.Warnings(nil)) > 0
 }
 
-// TrustedProxies returns the proxies whose forwarding header ingress-nginx believes, and
-// that header, for [denycode.FilterOptions]. The list is empty if it believes none. It is
-// also empty if it believes every peer, since any client could then choose its address.
-func (c Controller) TrustedProxies() (proxies allowlist.List, header string) {
-	if c.forwardedHeaderKey() == "" {
-		return allowlist.List{}, ""
+// A ClientSource is where ingress-nginx finds the address that it checks. With neither
+// ProxyProtocol nor Header, that is the peer of the connection.
+type ClientSource struct {
+	ProxyProtocol bool   // in the PROXY preamble
+	Header        string // in this header
+
+	// Proxies are the peers that may name the client. The list is empty if ingress-nginx
+	// believes every peer, since any client could then choose its address.
+	Proxies allowlist.List
+}
+
+// ClientSource returns where ingress-nginx finds the client. The PROXY protocol wins over
+// a header: its load balancer does not read HTTP, and passes on the client's own header.
+func (c Controller) ClientSource() ClientSource {
+	switch {
+	case isTrue(c.ConfigMap[useProxyProtocol]):
+		return ClientSource{ProxyProtocol: true, Proxies: c.realIPProxies()}
+	case isTrue(c.ConfigMap[useForwardedHeaders]) || isTrue(c.ConfigMap[enableRealIP]):
+		return ClientSource{Header: cmp.Or(strings.TrimSpace(c.ConfigMap[forwardedForHeader]), xForwardedFor), Proxies: c.realIPProxies()}
 	}
+	return ClientSource{}
+}
+
+// realIPProxies returns proxy-real-ip-cidr, or nothing if it is invalid or has a /0.
+func (c Controller) realIPProxies() allowlist.List {
 	var prefixes []netip.Prefix
 	for _, item := range strings.Fields(strings.ReplaceAll(c.ConfigMap[proxyRealIPCIDR], ",", " ")) {
 		prefix, err := netip.ParsePrefix(item)
@@ -76,41 +95,43 @@ func (c Controller) TrustedProxies() (proxies allowlist.List, header string) {
 			prefix, err = addr.Prefix(addr.BitLen())
 		}
 		if err != nil || prefix.Bits() == 0 {
-			return allowlist.List{}, ""
+			return allowlist.List{}
 		}
 		prefixes = append(prefixes, prefix.Masked())
 	}
 	proxies, err := allowlist.FromPrefixes(prefixes...)
-	if err != nil || proxies.Len() == 0 {
-		return allowlist.List{}, ""
+	if err != nil {
+		return allowlist.List{}
 	}
-	return proxies, c.clientHeader()
+	return proxies
 }
 
-func (c Controller) clientHeader() string {
-	return cmp.Or(strings.TrimSpace(c.ConfigMap[forwardedForHeader]), xForwardedFor)
-}
-
-// forwardedHeaderKey returns the key that makes ingress-nginx read the client from a header, or "".
-func (c Controller) forwardedHeaderKey() string {
-	switch {
-	case isTrue(c.ConfigMap[useForwardedHeaders]):
-		return useForwardedHeaders
-	case isTrue(c.ConfigMap[enableRealIP]) && !isTrue(c.ConfigMap[useProxyProtocol]):
-		return enableRealIP
+// TrustedProxies returns the proxies whose forwarding header ingress-nginx believes, and
+// that header, for [denycode.FilterOptions]. Both are empty unless [Controller.ClientSource]
+// has a header and proxies.
+func (c Controller) TrustedProxies() (proxies allowlist.List, header string) {
+	if source := c.ClientSource(); source.Header != "" && source.Proxies.Len() > 0 {
+		return source.Proxies, source.Header
 	}
-	return ""
+	return allowlist.List{}, ""
 }
 
-// forwardedClientWarning returns "" if opts find the client as ingress-nginx does. Where
+// clientWarning returns "" if opts find the client as ingress-nginx does. Where
 // the ConfigMap lists no proxies, or opts count hops, any trusted proxy will do.
-func (c Controller) forwardedClientWarning(opts *denycode.FilterOptions) string {
-	key := c.forwardedHeaderKey()
-	if key == "" {
+func (c Controller) clientWarning(opts *denycode.FilterOptions) string {
+	source, key := c.ClientSource(), enableRealIP
+	if isTrue(c.ConfigMap[useForwardedHeaders]) {
+		key = useForwardedHeaders
+	}
+	switch {
+	case source.ProxyProtocol && (opts.TrustedProxies.Len() > 0 || opts.TrustedHops > 0):
+		return "ConfigMap key " + useProxyProtocol + ": its load balancer passes on a client's own headers, so any client can choose its address if these rules trust that load balancer"
+	case source.ProxyProtocol && key == useForwardedHeaders:
+		return "ConfigMap key " + key + ": with " + useProxyProtocol + ", these rules read no header; if a CDN is in front of the load balancer, name the CDN alone with --trusted-proxies and --client-header"
+	case source.Header == "":
 		return ""
 	}
-	proxies, _ := c.TrustedProxies()
-	header := c.clientHeader()
+	proxies, header := source.Proxies, source.Header
 	sameHeader := !opts.UseForwarded && strings.EqualFold(header, cmp.Or(opts.ClientHeader, xForwardedFor))
 	sameProxies := opts.TrustedHops > 0 || opts.TrustedProxies.Len() > 0 && (proxies.Len() == 0 || proxies.Equal(opts.TrustedProxies))
 	if sameHeader && sameProxies {

@@ -1,6 +1,7 @@
 package ingressnginx_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,7 +20,7 @@ func TestConfigMapWarnings(t *testing.T) {
 		"location-snippet: ":                             {"location-snippet": "deny 192.0.2.1;"},
 		"global-auth-url: ":                              {"global-auth-url": "http://auth.web.svc"},
 		"block-user-agents: ":                            {"block-user-agents": "curl"},
-		"block-cidrs: ":                                  {"block-cidrs": "192.0.2.1"},
+		"block-cidrs: ":                                  {"block-cidrs": "nowhere"},
 	} {
 		controller := ingressnginx.Controller{ConfigMap: data}
 		warnings := controller.Warnings(nil)
@@ -46,4 +47,17 @@ func TestTrustedProxies(t *testing.T) {
 		require.Zero(t, proxies.Len(), everyone)
 		require.Empty(t, controller.Warnings(&opts), "the admin has chosen the proxies")
 	}
+}
+
+func TestWithTheProxyProtocolNoHeaderIsTrusted(t *testing.T) {
+	controller := ingressnginx.Controller{ConfigMap: keys{"use-proxy-protocol": "true", "use-forwarded-headers": "true", "proxy-real-ip-cidr": "10.0.0.0/24"}}
+	proxies, header := controller.TrustedProxies()
+	require.Zero(t, proxies.Len())
+	require.Empty(t, header)
+	require.NotContains(t, strings.Join(controller.Warnings(nil), "\n"), "10.0.0.0/24")
+
+	source := controller.ClientSource()
+	require.True(t, source.ProxyProtocol)
+	require.Equal(t, "10.0.0.0/24", source.Proxies.String())
+	require.Contains(t, controller.Warnings(&denycode.FilterOptions{TrustedProxies: source.Proxies})[0], "any client can choose its address")
 }

@@ -24,14 +24,16 @@ type Report struct {
 	Class           string // the IngressClass, or "" if the Ingress names none
 	Routes          []Route
 
-	// Rules come from the annotations and the ConfigMap's defaults. If Err is set,
-	// they refuse everyone.
+	// Rules come from the annotations and the ConfigMap's defaults; a canary has those
+	// of its main Ingress. If Err is set, they refuse everyone.
 	Rules denycode.Rules
 	Err   error
 
 	// Warnings name what else decides who gets in and is not in Rules, and the
-	// annotations that look like a restriction but have no effect.
+	// annotations that ingress-nginx ignores.
 	Warnings []string
+
+	canary bool
 }
 
 // ID returns "namespace/name", or only the name if there is no namespace.
@@ -57,14 +59,21 @@ func Class(ingress *networkingv1.Ingress) string {
 func (c Controller) Inspect(ingresses []networkingv1.Ingress) []Report {
 	// The AnnotationReader checks the spelling of every default again for each Ingress, so
 	// give it only the keys that it uses.
-	defaults := maps.Clone(c.ConfigMap)
-	maps.DeleteFunc(defaults, func(key, _ string) bool { return !strings.Contains(key, "source-range") })
-	reader := denycode.AnnotationReader{Prefix: c.Prefix, Defaults: defaults}
+	reader := denycode.AnnotationReader{Prefix: c.Prefix, Defaults: c.ConfigMap}
+	misspelt := map[string]bool{}
+	for _, warning := range reader.Warnings(nil) {
+		misspelt[warning.Key] = true
+	}
+	reader.Defaults = maps.Clone(c.ConfigMap)
+	maps.DeleteFunc(reader.Defaults, func(key, _ string) bool {
+		return !strings.Contains(key, "source-range") && key != "block-cidrs" && !misspelt[key]
+	})
 
 	reports := make([]Report, len(ingresses))
 	for i := range ingresses {
 		reports[i] = c.inspect(reader, &ingresses[i])
 	}
+	giveCanariesTheMainRules(reports)
 	warnOfSharedHosts(reports)
 	return reports
 }
@@ -76,6 +85,7 @@ func (c Controller) inspect(reader denycode.AnnotationReader, ingress *networkin
 		Name:      ingress.Name,
 		Class:     Class(ingress),
 		Routes:    routes(&ingress.Spec, annotations.get("server-alias")),
+		canary:    isTrue(annotations.get("canary")),
 	}
 	r.Rules, r.Err = reader.Rules(ingress.Annotations)
 

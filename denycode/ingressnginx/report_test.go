@@ -48,10 +48,16 @@ func TestReport(t *testing.T) {
 	})
 	require.Equal(t, "web/shop", reports[0].ID())
 	require.Equal(t, "internal", reports[0].Class)
-	require.Equal(t, "deny 192.0.2.7;\nallow 192.0.2.0/24;\ndeny all;", reports[0].Rules.String())
+	require.Equal(t, "deny 10.0.0.1;\ndeny 192.0.2.7;\nallow 192.0.2.0/24;\ndeny all;", reports[0].Rules.String())
 	require.Empty(t, reports[0].Warnings, "the ConfigMap's warnings are not repeated")
 
 	require.ErrorContains(t, reports[1].Err, "extra comma")
 	require.Equal(t, "deny all;", reports[1].Rules.String())
 	require.False(t, inspect(ingress(t, "open", wholeSite, nil))[0].Restricts())
+}
+
+func TestAMisspeltDefaultRestrictsEveryIngress(t *testing.T) {
+	controller := ingressnginx.Controller{ConfigMap: keys{"ip-whitelist": "10.0.0.0/8"}}
+	require.True(t, controller.HasAccessSettings())
+	require.True(t, controller.Inspect([]networkingv1.Ingress{ingress(t, "shop", wholeSite, nil)})[0].Restricts())
 }

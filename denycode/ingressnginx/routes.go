@@ -2,12 +2,14 @@ package ingressnginx
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -95,6 +97,37 @@ func pathlessHostWarnings(spec *networkingv1.IngressSpec, routes []Route) (warni
 		}
 	}
 	return warnings
+}
+
+var errNoMainIngress = errors.New("a canary has the rules of the main Ingress for its hosts and paths, but the input has none, or several with different rules")
+
+// giveCanariesTheMainRules replaces the rules of each canary, as ingress-nginx does.
+func giveCanariesTheMainRules(reports []Report) {
+	type hostPath struct{ host, path string }
+	mains := map[hostPath][]*Report{}
+	for i, report := range reports {
+		for _, route := range report.Routes {
+			if key := (hostPath{route.Host, route.Path}); !report.canary {
+				mains[key] = append(mains[key], &reports[i])
+			}
+		}
+	}
+	for i := range reports {
+		canary := &reports[i]
+		if !canary.canary {
+			continue
+		}
+		var found []*Report
+		for _, route := range canary.Routes {
+			found = append(found, mains[hostPath{route.Host, route.Path}]...)
+		}
+		differs := func(r *Report) bool { return r.Rules.String() != found[0].Rules.String() }
+		if len(found) == 0 || slices.ContainsFunc(found, differs) {
+			canary.Rules, canary.Err = denycode.Rules{}, errNoMainIngress
+			continue
+		}
+		canary.Rules, canary.Err = found[0].Rules, found[0].Err
+	}
 }
 
 // warnOfSharedHosts warns of each Ingress that shares a host with one that has other rules.

@@ -60,3 +60,14 @@ func TestIngressesThatShareAHost(t *testing.T) {
 	require.Contains(t, reports[2].Warnings[0], `"web/shop"`)
 	require.Empty(t, reports[3].Warnings)
 }
+
+func TestACanaryHasTheRulesOfItsMainIngress(t *testing.T) {
+	canary := ingress(t, "next", wholeSite, keys{"canary": "true", "allowlist-source-range": "0.0.0.0/0"})
+	report := inspect(canary, ingress(t, "shop", wholeSite, restricted(keys{})))[0]
+	require.NoError(t, report.Err)
+	require.Equal(t, "allow 10.0.0.0/8;\ndeny all;", report.Rules.String())
+
+	report = inspect(canary)[0]
+	require.ErrorContains(t, report.Err, "main Ingress")
+	require.Equal(t, "deny all;", report.Rules.String())
+}

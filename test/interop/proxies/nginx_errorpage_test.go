@@ -1,7 +1,9 @@
 package proxies
 
 import (
+	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -34,17 +36,33 @@ func testErrorPageDoesNotBypassTheRules(t *testing.T) {
 	toApp := "{ proxy_pass http://" + app.addr + "; proxy_pass_request_headers off; proxy_pass_request_body off; }\n"
 	nginx := nginxtest.New(t)
 	addr := nginx.Listen("127.0.0.1")
-	nginx.Start(site(t, addr, "named", rules, opts, "error_page 400 405 494 501 = @app; location @app "+toApp) +
-		site(t, addr, "path", rules, opts, "error_page 400 405 494 501 = /app; location /app "+toApp))
+	const errorPage = "error_page 400 405 494 501 = "
+	named := "location @app " + toApp
+	sites := map[string]string{
+		"named":     errorPage + "@app;" + named,
+		"path":      errorPage + "/app; location /app " + toApp,
+		"inherited": named,
+		"open":      errorPage + "@app; location @app { allow all; satisfy any; " + toApp[1:],
+		"returns":   errorPage + "@app; location @app { return 204; }",
+		"rewrites":  errorPage + "@app; rewrite ^ /app last; location /app " + toApp + named,
+		"recursive": errorPage + "@app; recursive_error_pages on;" + named,
+	}
+	config := errorPage + "@app;\n"
+	for host, rest := range sites {
+		config += site(t, addr, host, rules, opts, rest)
+	}
+	nginx.Start(config + "server { listen " + addr + "; server_name unguarded; " + named + "}")
 
-	for _, host := range []string{"named", "path"} {
-		for code, request := range earlyErrors {
-			for _, tt := range []struct {
-				from, forwardedFor string
-				want               int
-			}{{insider, outsider, 1}, {outsider, insider, 0}, {proxy, insider, 1}, {proxy, outsider, 0}} {
-				send(t, tt.from, addr, request.method+" /", "Host: "+host, "X-Forwarded-For: "+tt.forwardedFor, request.header)
-				require.Len(t, app.takeRequests(), tt.want, "%s location, error %s, %+v", host, code, tt)
+	for code, request := range earlyErrors {
+		send(t, outsider, addr, request.method+" /", "Host: unguarded", request.header)
+		require.Len(t, app.takeRequests(), 1, "without the rules, error %s reaches the application", code)
+
+		for host := range sites {
+			for _, tt := range []struct{ from, forwardedFor string }{{insider, outsider}, {outsider, insider}, {proxy, insider}, {proxy, outsider}} {
+				// After the bad header, nginx does not read X-Forwarded-For.
+				got := send(t, tt.from, addr, request.method+" /", "Host: "+host, request.header, "X-Forwarded-For: "+tt.forwardedFor)
+				require.Equal(t, strings.Replace(code, "494", "400", 1), strconv.Itoa(got.status), "%s, %+v", host, tt)
+				require.Empty(t, app.takeRequests(), "%s, error %s, %+v", host, code, tt)
 			}
 		}
 	}
@@ -60,25 +78,43 @@ func TestErrorPageDoesNotBypassTheRulesOnAUnixSocket(t *testing.T) {
 		"server { listen " + addr + "; large_client_header_buffers 4 16k; location / { proxy_pass http://unix:inner; } }")
 
 	oversized := earlyErrors["494"].header
-	require.Equal(t, http.StatusForbidden, get(t, "127.0.0.1", addr, "a", "/", oversized, "X-Forwarded-For: 203.0.113.9").status)
+	require.Equal(t, http.StatusBadRequest, get(t, "127.0.0.1", addr, "a", "/", oversized, "X-Forwarded-For: 203.0.113.9").status)
 	require.Empty(t, app.takeRequests())
-	require.Equal(t, permitted, get(t, "127.0.0.1", addr, "a", "/", "X-Forwarded-For: 192.0.2.1", oversized).status)
 }
 
-// The manual says that the deny lines replace those of the http block, and to repeat those.
-func TestRepeatingTheLinesOfTheHTTPBlock(t *testing.T) {
-	needLoopbackRange(t)
-	const insider, denylisted, outsider = "127.0.0.2", "127.0.0.3", "127.0.0.4"
-	const httpLines = "allow 127.0.0.2/31; deny all;\n"
-	rules := denycode.MustParseRules("deny " + denylisted + " code=511;")
+func TestTheRulesOfTheHTTPBlockStillApply(t *testing.T) {
+	nginxtest.EachVersion(t, func(t *testing.T) {
+		needLoopbackRange(t)
+		const insider, denylisted, outsider = "127.0.0.2", "127.0.0.3", "127.0.0.4"
+		nginx := nginxtest.New(t)
+		addr := nginx.Listen("127.0.0.1")
+		nginx.Start("allow 127.0.0.2/31; deny all;\n" + site(t, addr, "a", denycode.MustParseRules("deny "+denylisted+" code=511;"), nil, page))
+		for client, want := range map[string]int{insider: permitted, denylisted: 511, outsider: http.StatusForbidden} {
+			require.Equal(t, want, get(t, client, addr, "a", "/").status, client)
+		}
+	})
+}
+
+func TestTheSitesErrorPagesStillServeOtherErrors(t *testing.T) {
 	nginx := nginxtest.New(t)
 	addr := nginx.Listen("127.0.0.1")
-	nginx.Start(httpLines + site(t, addr, "replaced", rules, nil, page) + site(t, addr, "repeated", rules, nil, httpLines+page))
+	nginx.Start(site(t, addr, "a", denycode.MustParseRules("allow 127.0.0.1;"), nil, `
+		error_page 404 = @page;
+		location /missing { return 404; }
+		location /post { error_page 405 = @page; return 405; }
+		location @page { return 204; }`))
+	require.Equal(t, permitted, get(t, "127.0.0.1", addr, "a", "/missing").status)
+	require.Equal(t, permitted, get(t, "127.0.0.1", addr, "a", "/post").status)
+}
 
-	require.Equal(t, permitted, get(t, outsider, addr, "replaced", "/").status)
-	for client, want := range map[string]int{insider: permitted, denylisted: 511, outsider: http.StatusForbidden} {
-		require.Equal(t, want, get(t, client, addr, "repeated", "/").status, client)
+func TestEachAddressTakesOneLine(t *testing.T) {
+	var text strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&text, "allow 10.%d.%d.7;", i%250, i/4)
 	}
+	config, err := denycode.MustParseRules(text.String()).Nginx("a", nil)
+	require.NoError(t, err)
+	require.Less(t, strings.Count(config.HTTP+config.Server, "\n"), 1025)
 }
 
 func TestAPermittedClientStillNeedsThePassword(t *testing.T) {

@@ -169,7 +169,7 @@ func TestNginxExemptPaths(t *testing.T) {
 		app, nginx := startApp(t), nginxtest.New(t)
 		addr := nginx.Listen("127.0.0.1")
 		nginx.Start(site(t, addr, "a", denycode.MustParseRules("deny all code=511;"), &denycode.FilterOptions{ExemptPaths: exemptPaths},
-			"location / { allow all; proxy_pass http://"+app.addr+"; }"))
+			"location / { proxy_pass http://"+app.addr+"; }"))
 		requireOnlyExemptPaths(t, app, addr, "a")
 	})
 }

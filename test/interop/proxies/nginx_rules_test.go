@@ -47,6 +47,16 @@ func randomRules(rng *rand.Rand) string {
 	return b.String()
 }
 
+var endsAsAllowlist = regexp.MustCompile(`(allow\s+\S+|deny\s+["']?0\.0\.0\.0/0["']?(\s+code=\d+)?);\s*$`)
+
+// closingRule returns what nginx needs after text to read it as ParseRules does.
+func closingRule(text string) string {
+	if endsAsAllowlist.MatchString(regexp.MustCompile(`#.*`).ReplaceAllString(text, "")) {
+		return "deny all;"
+	}
+	return ""
+}
+
 func TestRandomRulesAgreeWithNginx(t *testing.T) {
 	nginxtest.EachVersion(t, testRandomRulesAgreeWithNginx)
 }
@@ -67,7 +77,7 @@ func testRandomRulesAgreeWithNginx(t *testing.T) {
 		opts := &denycode.FilterOptions{TrustedProxies: allowlist.MustParse(proxy)}
 		config += site(t, addr, fmt.Sprint("ours", i), denycode.MustParseRules(texts[i]), opts, page)
 		config += fmt.Sprintf("server { listen %s; server_name theirs%d; set_real_ip_from %s; real_ip_header X-Forwarded-For;\n%s%s}\n",
-			addr, i, proxy, codes.ReplaceAllString(texts[i], ""), page)
+			addr, i, proxy, codes.ReplaceAllString(texts[i]+closingRule(texts[i]), ""), page)
 	}
 	nginx.Start(config)
 

@@ -27,15 +27,17 @@ type application struct {
 
 func startApp(t *testing.T) *application {
 	app := &application{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		app.mu.Lock()
-		defer app.mu.Unlock()
-		app.requests = append(app.requests, r.RequestURI)
-		w.WriteHeader(permitted)
-	}))
+	server := httptest.NewServer(app)
 	t.Cleanup(server.Close)
 	app.addr = server.Listener.Addr().String()
 	return app
+}
+
+func (a *application) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.requests = append(a.requests, r.RequestURI)
+	w.WriteHeader(permitted)
 }
 
 // takeRequests returns the paths that were requested since the last call.
@@ -76,7 +78,7 @@ func startServer(t *testing.T, files map[string]string, command ...string) (addr
 }
 
 // startHAProxy runs HAProxy with a backend for each host, which has the given rules.
-func startHAProxy(t *testing.T, app *application, rulesByHost map[string]string) (addr string) {
+func startHAProxy(t *testing.T, app *application, rulesByHost map[string]string, bindOptions ...string) (addr string) {
 	t.Helper()
 	config := `global
 	maxconn 100
@@ -86,7 +88,7 @@ defaults
 	timeout client 1m
 	timeout server 1m
 frontend web
-	bind fd@3
+	bind fd@3 ` + strings.Join(bindOptions, " ") + `
 	use_backend %[req.hdr(host)]
 `
 	for host, rules := range rulesByHost {
@@ -97,7 +99,7 @@ frontend web
 }
 
 // startCaddy runs Caddy with the directives before a reverse_proxy to app.
-func startCaddy(t *testing.T, app *application, directives string) (addr string) {
+func startCaddy(t *testing.T, app *application, directives string, serverOptions ...string) (addr string) {
 	t.Helper()
 	config := fmt.Sprintf(`{
 	admin off
@@ -105,6 +107,7 @@ func startCaddy(t *testing.T, app *application, directives string) (addr string)
 	persist_config off
 	servers {
 		protocols h1
+		%s
 	}
 }
 http:// {
@@ -112,25 +115,26 @@ http:// {
 	%s
 	reverse_proxy %s
 }
-`, directives, app.addr)
+`, strings.Join(serverOptions, "\n"), directives, app.addr)
 	return startServer(t, map[string]string{"Caddyfile": config}, testenv.Path(t, "DIALFENCE_CADDY"), "run", "--config", "Caddyfile")
 }
 
 // startTraefik runs Traefik with a router for each host, which has the given middleware.
 // middlewares is a file for the file provider that defines them.
-func startTraefik(t *testing.T, app *application, trustedIPs, middlewares string, middlewareByHost map[string]string) (addr string) {
+func startTraefik(t *testing.T, app *application, trustedIPs, middlewares string, middlewareByHost map[string]string, flags ...string) (addr string) {
 	t.Helper()
 	routers := fmt.Sprintf("http:\n  services:\n    app: {loadBalancer: {servers: [{url: 'http://%s'}]}}\n  routers:\n", app.addr)
 	routers += "    ready: {rule: 'Host(`ready`)', service: app}\n"
 	for host, middleware := range middlewareByHost {
 		routers += fmt.Sprintf("    %s: {rule: 'Host(`%[1]s`)', service: app, middlewares: [%s]}\n", host, middleware)
 	}
-	addr = startServer(t, map[string]string{"routers.yaml": routers, "middlewares.yaml": middlewares},
+	addr = startServer(t, map[string]string{"routers.yaml": routers, "middlewares.yaml": middlewares}, append([]string{
 		// Traefik takes its socket as systemd passes one.
 		"sh", "-c", `LISTEN_PID=$$ LISTEN_FDS=1 LISTEN_FDNAMES=web exec "$0" "$@"`, testenv.Path(t, "DIALFENCE_TRAEFIK"),
 		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false",
-		"--entryPoints.web.address=127.0.0.1:0", "--entryPoints.web.forwardedHeaders.trustedIPs="+trustedIPs,
-		"--providers.file.directory=.", "--providers.file.watch=false")
+		"--entryPoints.web.address=127.0.0.1:0", "--entryPoints.web.forwardedHeaders.trustedIPs=" + trustedIPs,
+		"--providers.file.directory=.", "--providers.file.watch=false",
+	}, flags...)...)
 
 	// Traefik responds with 404 until it has loaded the routers.
 	for deadline := time.Now().Add(time.Minute); get(t, "127.0.0.1", addr, "ready", "/").status != permitted; {
