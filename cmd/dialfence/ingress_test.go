@@ -30,9 +30,12 @@ func TestIngressReportIsTheManuals(t *testing.T) {
 	got := runCommand(t, "", "ingress", ingressCluster)
 	require.Equal(t, exitFinding, got.status)
 	require.Empty(t, got.stderr)
-	page, err := os.ReadFile("../../docs/leaving-ingress-nginx.md")
+	page, err := os.ReadFile("../../docs/source-rules.md")
 	require.NoError(t, err)
-	require.Contains(t, string(page), "```text\n"+got.stdout+"```")
+	require.Contains(t, got.stdout, "  warning: annotation nginx.ingress.kubernetes.io/auth-type: authentication is not carried over")
+	require.Contains(t, got.stdout, `  warning: host "ops.example.com": ingress-nginx restricts only the path "/metrics"`)
+	require.Contains(t, got.stdout, "Ingresses: 2. Restricted by source address: 2. To review: 1.")
+	require.Contains(t, string(page), "```text\n"+runCommand(t, "", "ingress", ingressCluster, "--ingress-name=shop").stdout+"```")
 }
 
 func TestIngressWithNothingToReview(t *testing.T) {

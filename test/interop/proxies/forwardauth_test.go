@@ -98,7 +98,7 @@ func (p forwardAuthProxy) setUp(t *testing.T, trusted string) (*denycode.Filter,
 	auth := httptest.NewServer(filter.ForwardAuth())
 	t.Cleanup(auth.Close)
 
-	config := recipe(t, "reverse-proxies.md", p.heading)
+	config := recipe(t, p.heading)
 	require.Contains(t, config, "127.0.0.1:9180")
 	config = strings.NewReplacer("127.0.0.1:9180", auth.Listener.Addr().String(), "10.0.0.0/24", trusted+"/32").Replace(config)
 	app := startApp(t)

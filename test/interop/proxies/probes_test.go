@@ -118,10 +118,10 @@ func requireOnlyExemptPaths(t *testing.T, app *application, addr, host string) {
 	}
 }
 
-// recipe returns the first block of code after a heading of a page in docs.
-func recipe(t *testing.T, page, heading string) string {
+// recipe returns the first block of code after a heading of the manual.
+func recipe(t *testing.T, heading string) string {
 	t.Helper()
-	text, err := os.ReadFile("../../../docs/" + page)
+	text, err := os.ReadFile("../../../docs/source-rules.md")
 	require.NoError(t, err)
 	_, section, found := strings.Cut(string(text), "# "+heading+"\n")
 	require.True(t, found, heading)

@@ -28,7 +28,7 @@ func serveProxyProtocol(listener net.Listener, loadBalancers string, filter *den
 func TestTheManualQuotesTheProxyProtocolRecipe(t *testing.T) {
 	source, err := os.ReadFile("proxyprotocol_test.go")
 	require.NoError(t, err)
-	require.Contains(t, strings.ReplaceAll(string(source), "\n\t", "\n"), recipe(t, "deny-statuses.md", "The PROXY protocol"))
+	require.Contains(t, strings.ReplaceAll(string(source), "\n\t", "\n"), recipe(t, "The PROXY protocol"))
 }
 
 func TestProxyProtocol(t *testing.T) {
