@@ -2,11 +2,17 @@ package denycode
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/text"
 )
 
 // FilterOptions say how the client's address is found, and how a client is refused.
@@ -151,4 +157,159 @@ func (f *Filter) report(r *http.Request, rules Rules, v *Verdict) {
 		v.Rule, _ = rules.Lookup(v.Client)
 		f.observe(r, *v)
 	}
+}
+
+// The headers in which a proxy passes on the client's path and query, in canonical form.
+const (
+	xForwardedURI = "X-Forwarded-Uri" // Traefik and Caddy
+	xOriginalURI  = "X-Original-Uri"  // nginx's convention for auth_request
+)
+
+var errUntrustedPeer = errors.New("the peer is not a trusted proxy")
+
+// ForwardAuth returns an authorization endpoint for Traefik's forwardAuth, Caddy's
+// forward_auth and nginx's auth_request. The proxy asks it about each request. It
+// responds with 200 for a permitted client, and otherwise with the refusal that
+// [Filter.Handler] describes.
+//
+// The proxy must be trusted in [FilterOptions], and must name the client in the
+// forwarding header. Any other request gets 403, even for an exempt path.
+//
+// Exempt paths are compared with X-Forwarded-Uri and X-Original-URI, one of which
+// the proxy must overwrite. If both are present, both must be exempt.
+//
+// A proxy turns a status that it cannot pass on into a 5xx, so two cases get 403
+// instead: [StatusDrop], and every refusal of a request that has X-Original-URI. That
+// header marks nginx, whose auth_request passes on no other refusal. [Verdict.Status]
+// is the status that was sent.
+func (f *Filter) ForwardAuth() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		rules := Rules{f.rules.Load()}
+		var v Verdict
+		v.Client, v.Header, v.Err = f.forwardedClient(r)
+		v.Status = rules.Status(v.Client)
+		switch {
+		case v.Status == 0 || v.Err != nil:
+		case f.isExemptURI(r.Header):
+			v.Status, v.Exempt = 0, true
+		case v.Status == StatusDrop || len(r.Header[xOriginalURI]) > 0:
+			v.Status = http.StatusForbidden
+		}
+		f.report(r, rules, &v)
+
+		if v.Status != 0 {
+			f.responder.write(w, r, v.Status)
+			return
+		}
+		w.Header().Set("Cache-Control", "no-store") // the answer holds for this client alone
+		w.WriteHeader(http.StatusOK)
+	})
+}
+
+// forwardedClient is clientFinder.find, except that the peer is never the client.
+func (f *Filter) forwardedClient(r *http.Request) (client netip.Addr, header string, err error) {
+	if client, header, err = f.finder.find(r); header != "" {
+		return client, header, err
+	}
+	if _, trusted, _ := f.finder.peer(r); !trusted {
+		return netip.Addr{}, "", errUntrustedPeer
+	}
+	return netip.Addr{}, "", fmt.Errorf("the proxy sent no %s header", f.finder.header)
+}
+
+// isExemptURI reports whether the proxy asks about an exempt path. A proxy sets one of
+// the two headers and passes on whatever the client put in the other, so all must agree.
+func (f *Filter) isExemptURI(header http.Header) bool {
+	found := false
+	for _, name := range []string{xForwardedURI, xOriginalURI} {
+		for _, uri := range header[name] {
+			if path, _, _ := strings.Cut(uri, "?"); !f.exempt.match(path) {
+				return false
+			}
+			found = true
+		}
+	}
+	return found
+}
+
+const (
+	alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	// unreserved are the characters that mean nothing special in a URL (RFC 3986).
+	unreserved = alphanumerics + "-._~"
+
+	maxExemptPath = 255
+)
+
+// exemptPaths are the validated [FilterOptions.ExemptPaths].
+//
+// Servers disagree on what "..", "%2f", ";", "\" and "//" mean in a path, so a path is
+// never decoded or cleaned here. It is exempt only if it has none of them.
+type exemptPaths []string
+
+func newExemptPaths(paths []string) (exemptPaths, error) {
+	var errs []error
+	for _, path := range paths {
+		if err := validateExemptPath(path); err != nil {
+			errs = append(errs, fmt.Errorf("exempt path %s: %w", text.Quote(path), err))
+		}
+	}
+	return slices.Clone(paths), errors.Join(errs...)
+}
+
+func validateExemptPath(path string) error {
+	switch {
+	case path == "/":
+		return errors.New("it would exempt the whole site; name a path such as /healthz")
+	case !strings.HasPrefix(path, "/"):
+		return errors.New(`start it with "/"`)
+	case len(path) > maxExemptPath:
+		return fmt.Errorf("it is longer than %d bytes", maxExemptPath)
+	case strings.Contains(path, "*"):
+		return errors.New(`there are no wildcards; end it with "/" to exempt the paths below it`)
+	}
+	for segment := range strings.SplitSeq(strings.TrimSuffix(path[1:], "/"), "/") {
+		if strings.Trim(segment, ".") == "" || strings.Trim(segment, unreserved) != "" {
+			return errors.New(`use only letters, digits and "-._~" between single slashes, and no "." or ".." segment`)
+		}
+	}
+	return nil
+}
+
+// matchURL reports whether the path of a parsed request is exempt.
+func (e exemptPaths) matchURL(u *url.URL) bool {
+	// RawPath is set if the client percent-encoded a character that needs no encoding, or a slash.
+	return len(e) > 0 && u != nil && u.RawPath == "" && e.match(u.Path)
+}
+
+// match reports whether a path, as the client sent it, is exempt.
+func (e exemptPaths) match(path string) bool {
+	return slices.ContainsFunc(e, func(exempt string) bool {
+		below, ok := strings.CutPrefix(path, exempt)
+		return ok && (below == "" || strings.HasSuffix(exempt, "/") && isPlainPath(below))
+	})
+}
+
+// isPlainPath reports whether each segment of a relative path consists of unreserved
+// characters and does not start with a dot.
+func isPlainPath(path string) bool {
+	for segment := range strings.SplitSeq(strings.TrimSuffix(path, "/"), "/") {
+		if segment == "" || segment[0] == '.' || strings.Trim(segment, unreserved) != "" {
+			return false
+		}
+	}
+	return true
+}
+
+// patterns returns, for a proxy's configuration, an unanchored regular expression for
+// each path. Together they accept what match does.
+func (e exemptPaths) patterns() []string {
+	const segment = `[A-Za-z0-9_~-][A-Za-z0-9._~-]*`
+	patterns := make([]string, len(e))
+	for i, path := range e {
+		patterns[i] = regexp.QuoteMeta(path)
+		if strings.HasSuffix(path, "/") {
+			patterns[i] += "(" + segment + "(/" + segment + ")*/?)?"
+		}
+	}
+	return patterns
 }

@@ -11,11 +11,13 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 // Real nginx runs this output in test/interop/proxies. This test covers the
 // addresses that no test client can have.
-func TestGeoByLongestPrefixAgreesWithFirstMatch(t *testing.T) {
+func TestPropertyGeoByLongestPrefixAgreesWithFirstMatch(t *testing.T) {
+	testenv.SkipUnderRace(t)
 	rng := rand.New(rand.NewPCG(9, 4))
 	for range 1000 {
 		slow := randomRules(rng, 1+rng.IntN(40))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 func TestTraefik(t *testing.T) {
@@ -56,7 +57,8 @@ func TestTraefikPointsToForwardAuth(t *testing.T) {
 
 // Real Traefik runs this output in test/interop/proxies. This test covers the ends of
 // the address space with package net, which Traefik matches with.
-func TestTraefikPermitsExactlyThePermitted(t *testing.T) {
+func TestPropertyTraefikPermitsExactlyThePermitted(t *testing.T) {
+	testenv.SkipUnderRace(t)
 	rng := rand.New(rand.NewPCG(3, 8))
 	for range 200 {
 		slow := append(randomRules(rng, 1+rng.IntN(10)), slowRule{})

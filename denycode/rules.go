@@ -1,15 +1,20 @@
 package denycode
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go4.org/netipx"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/addrmap"
+	"github.com/dialfence/dialfence/internal/text"
 )
 
 // StatusDrop is nginx's code for closing the connection without a response. On
@@ -163,4 +168,162 @@ func (r Rule) Origin() string {
 		return "line " + strconv.Itoa(int(r.line))
 	}
 	return ""
+}
+
+var (
+	allIPv4    = netip.MustParsePrefix("0.0.0.0/0")
+	allIPv6    = netip.MustParsePrefix("::/0")
+	ipv4Mapped = netip.MustParsePrefix("::ffff:0:0/96")
+)
+
+// reachable reports for each rule whether it is the first match for some client.
+func (s *ruleSet) reachable() []bool {
+	reachable := make([]bool, len(s.rules))
+	for span := range s.index.All() {
+		reachable[span.Value] = true
+	}
+	return reachable
+}
+
+// unlistedStatus returns the status of a client in family, which is allIPv4 or
+// allIPv6, that no rule lists by address or block.
+func (s *ruleSet) unlistedStatus(family netip.Prefix) uint16 {
+	for _, rule := range s.rules {
+		if rule.all || rule.prefix == family {
+			return rule.status
+		}
+	}
+	return 0
+}
+
+// RefusesUnlisted reports whether the rules refuse every client, IPv4 or IPv6, that
+// no rule lists by address or block. That is so when they end with "deny all;" and
+// no earlier rule allows "all", 0.0.0.0/0 or ::/0.
+func (r Rules) RefusesUnlisted() bool {
+	set := r.orRefuseAll()
+	return set.unlistedStatus(allIPv4) != 0 && set.unlistedStatus(allIPv6) != 0
+}
+
+// Warnings lists what is valid but may not do what its author meant, each with its fix:
+//
+//   - an allowlist that lacks its "deny all;", which nginx would read differently;
+//   - a "deny 0.0.0.0/0;" before other rules, with no rule for all IPv6 clients;
+//   - a rule that never applies, because earlier rules decide otherwise (the first 20).
+func (r Rules) Warnings() []string {
+	set := r.orRefuseAll()
+	return slices.Concat(set.unlistedWarnings(), set.unreachableRuleWarnings())
+}
+
+func (s *ruleSet) unlistedWarnings() []string {
+	const fix = `; end the rules with "deny all;" or "allow all;"`
+	coversIPv6 := slices.ContainsFunc(s.rules, func(r Rule) bool { return r.all || r.prefix == allIPv6 })
+	switch {
+	case s.rules[len(s.rules)-1].implied:
+		return []string{"the rules are an allowlist, so clients that match none of them are refused" + fix}
+	case !coversIPv6 && s.unlistedStatus(allIPv4) != 0:
+		return []string{"0.0.0.0/0 holds only IPv4, so unlisted IPv6 clients are permitted" + fix}
+	}
+	return nil
+}
+
+func (s *ruleSet) unreachableRuleWarnings() (warnings []string) {
+	for i, reachable := range s.reachable() {
+		rule := s.rules[i]
+		if reachable || rule.implied || len(warnings) == maxErrors {
+			continue
+		}
+		client := rule.prefix.Addr()
+		if rule.all {
+			client = allIPv4.Addr()
+		}
+		if earlier := s.rules[s.index.Lookup(client)]; earlier.status != rule.status {
+			warnings = append(warnings, fmt.Sprintf("%s never applies, because %s matches first; move it up or remove it", describeRule(rule), describeRule(earlier)))
+		}
+	}
+	return warnings
+}
+
+func describeRule(r Rule) string {
+	if origin := r.Origin(); origin != "" {
+		return fmt.Sprintf("%q (%s)", r, origin)
+	}
+	return fmt.Sprintf("%q", r)
+}
+
+// A Builder makes [Rules] from lists, in the order of the calls. It ends with
+// [Builder.AllowRest] or [Builder.DenyRest], so you cannot forget to say what
+// happens to all other clients. Those two also return the errors of the earlier calls.
+//
+// The lists hold addresses only, without ports. An empty list adds no rule. A
+// code is 400 to 599, or 0 for 403. The zero Builder is ready to use.
+type Builder struct {
+	rules []Rule
+	errs  []error
+}
+
+// Allow permits clients.
+func (b *Builder) Allow(clients allowlist.List) { b.add(clients, 0) }
+
+// Deny refuses clients with code.
+func (b *Builder) Deny(clients allowlist.List, code int) {
+	status, err := denyStatus(code)
+	if err != nil {
+		b.errs = append(b.errs, err)
+		return
+	}
+	b.add(clients, status)
+}
+
+// AllowRest returns Rules that permit every client not mentioned so far.
+func (b *Builder) AllowRest() (Rules, error) { return b.finish(0, nil) }
+
+// DenyRest returns Rules that refuse, with code, every client not mentioned so far.
+func (b *Builder) DenyRest(code int) (Rules, error) { return b.finish(denyStatus(code)) }
+
+func (b *Builder) add(clients allowlist.List, status uint16) {
+	err := errTooManyRules
+	if len(b.rules)+clients.Len() < maxRules { // leave room for the final "all" rule
+		var prefixes []netip.Prefix
+		prefixes, err = clientPrefixes(clients)
+		for _, p := range prefixes {
+			b.rules = append(b.rules, Rule{prefix: p, status: status})
+		}
+	}
+	if err != nil {
+		b.errs = append(b.errs, err)
+	}
+}
+
+func (b *Builder) finish(status uint16, err error) (Rules, error) {
+	if err := errors.Join(errors.Join(b.errs...), err); err != nil {
+		return Rules{}, err
+	}
+	if len(b.rules) >= maxRules {
+		return Rules{}, errTooManyRules
+	}
+	return newRules(slices.Concat(b.rules, []Rule{{all: true, status: status}})), nil
+}
+
+func denyStatus(code int) (uint16, error) {
+	if code = cmp.Or(code, http.StatusForbidden); !validCode(code) {
+		return 0, fmt.Errorf("code %d: %w", code, errCode)
+	}
+	return uint16(code), nil
+}
+
+// clientPrefixes returns the blocks of a list that must hold addresses only.
+func clientPrefixes(list allowlist.List) ([]netip.Prefix, error) {
+	var prefixes []netip.Prefix
+	for entry := range list.All() {
+		if first, last := entry.Ports(); entry.Name() != "" || first > 1 || last < 65535 {
+			return nil, fmt.Errorf("%s: a client is known by its address alone; list no name and no port", text.Quote(entry.String()))
+		}
+		// A range of IPv6 addresses can take over 200 blocks. Leave out the
+		// IPv4-mapped ones: they hold no IPv6 client, and ParseRules would read them as IPv4.
+		blocks := slices.DeleteFunc(entry.Prefixes(), func(p netip.Prefix) bool { return p.Addr().Is4In6() })
+		if prefixes = append(prefixes, blocks...); len(prefixes) >= maxRules {
+			return nil, errTooManyRules
+		}
+	}
+	return prefixes, nil
 }

@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go4.org/netipx"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 // requireStatuses checks the status of each address.
@@ -159,7 +161,8 @@ func (rules slowRules) edges() []netip.Addr {
 	return addrs
 }
 
-func TestStatusAgreesWithAScan(t *testing.T) {
+func TestPropertyStatusAgreesWithAScan(t *testing.T) {
+	testenv.SkipUnderRace(t)
 	rng := rand.New(rand.NewPCG(5, 11))
 	for range 500 {
 		slow := randomRules(rng, 1+rng.IntN(1<<rng.IntN(9)))
@@ -189,4 +192,94 @@ func TestLinksNothingFromKubernetes(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(deps), "net/netip")
 	require.NotContains(t, string(deps), "k8s.io")
+}
+
+func TestRefusesUnlisted(t *testing.T) {
+	for text, want := range map[string]bool{
+		"allow 10.0.0.0/8; deny all;":                         true,
+		"allow 10.0.0.0/8; deny 0.0.0.0/0; deny ::/0;":        true,
+		"allow 0.0.0.0/1; allow 128.0.0.0/1; deny all;":       true,
+		"allow 10.0.0.0/8; deny all code=444; allow all;":     true,
+		"allow 10.0.0.0/8;":                                   true,
+		"allow 10.0.0.0/8; allow all;":                        false,
+		"deny 10.0.0.0/8;":                                    false,
+		"allow all; deny all;":                                false,
+		"allow 0.0.0.0/0; deny all;":                          false,
+		"allow 10.0.0.0/8; allow ::/0; deny all;":             false,
+		"allow 10.0.0.0/8; deny 0.0.0.0/0; deny 2001:db8::1;": false,
+	} {
+		require.Equal(t, want, denycode.MustParseRules(text).RefusesUnlisted(), text)
+	}
+	require.True(t, denycode.Rules{}.RefusesUnlisted())
+}
+
+func TestRulesWarnings(t *testing.T) {
+	for text, want := range map[string]string{
+		"allow 10.0.0.0/8; allow ::1;":                   "match none of them are refused",
+		"deny 10.1.0.0/16;\nallow 10.0.0.0/8;":           "match none of them are refused",
+		"allow 10.0.0.0/8; deny 0.0.0.0/0;":              "match none of them are refused",
+		"deny 0.0.0.0/0; deny ::1;":                      "unlisted IPv6 clients are permitted",
+		"allow 10.0.0.0/8;\ndeny 10.1.0.0/16; deny all;": `"deny 10.1.0.0/16;" (line 2) never applies, because "allow 10.0.0.0/8;" (line 1) matches first`,
+		"allow all;\ndeny all;":                          `"deny all;" (line 2) never applies`,
+	} {
+		warnings := denycode.MustParseRules(text).Warnings()
+		require.Len(t, warnings, 1, text)
+		require.Contains(t, warnings[0], want)
+	}
+	require.Len(t, denycode.MustParseRules("allow all;"+strings.Repeat("deny ::1;", 100)).Warnings(), 20)
+}
+
+func TestNoWarningForSoundRules(t *testing.T) {
+	for _, text := range []string{
+		"allow all;", "deny all;", "deny 10.0.0.0/8;", "allow 10.1.0.0/16; deny 10.0.0.0/8;",
+		"allow 10.0.0.0/8; allow 10.1.0.0/16; deny all;", "deny 0.0.0.0/0; allow all;", "allow 10.0.0.0/8; allow all;",
+	} {
+		require.Empty(t, denycode.MustParseRules(text).Warnings(), text)
+	}
+	require.Empty(t, denycode.Rules{}.Warnings())
+}
+
+func TestBuilderKeepsTheOrderOfCalls(t *testing.T) {
+	var b denycode.Builder
+	b.Allow(allowlist.MustParse("10.0.0.6"))
+	b.Deny(allowlist.MustParse("10.0.0.5-10.0.0.9"), 511)
+	b.Allow(allowlist.List{})
+	b.Deny(allowlist.MustParse("fd00::/8"), 0)
+
+	closed, err := b.DenyRest(404)
+	require.NoError(t, err)
+	open, err := b.AllowRest()
+	require.NoError(t, err)
+	b.Deny(allowlist.MustParse("10.0.0.4"), 0) // changes neither
+
+	want := map[string]int{"10.0.0.4": 404, "10.0.0.5": 511, "10.0.0.6": 0, "10.0.0.9": 511, "fd00::1": 403}
+	requireStatuses(t, closed, want)
+	requireRoundTrip(t, closed)
+	want["10.0.0.4"] = 0
+	requireStatuses(t, open, want)
+}
+
+func TestBuilderKeepsAnIPv6RangeOutOfIPv4(t *testing.T) {
+	var b denycode.Builder
+	b.Allow(allowlist.MustParse("::-::1:0:0:5"))
+	rules, err := b.DenyRest(0)
+	require.NoError(t, err)
+	requireStatuses(t, denycode.MustParseRules(rules.String()), map[string]int{"::1:0:0:5": 0, "192.0.2.1": 403})
+}
+
+func TestBuilderReportsEveryError(t *testing.T) {
+	var b denycode.Builder
+	b.Allow(allowlist.MustParse("10.0.0.1, office.example.com"))
+	b.Deny(allowlist.MustParse("10.0.0.2:443"), 0)
+	b.Deny(allowlist.MustParse("10.0.0.3"), 200)
+
+	rules, err := b.AllowRest()
+	require.Zero(t, rules)
+	for _, want := range []string{"office.example.com", "10.0.0.2:443", "code 200"} {
+		require.ErrorContains(t, err, want)
+	}
+
+	rules, err = new(denycode.Builder).DenyRest(65536 + 511)
+	require.Zero(t, rules)
+	require.ErrorContains(t, err, "400 to 599")
 }

@@ -60,7 +60,7 @@ func (c Controller) HasAccessSettings() bool {
 	for _, setting := range accessKeys {
 		keys = append(keys, setting.name)
 	}
-	return slices.ContainsFunc(keys, func(key string) bool { return isSet(c.ConfigMap[key]) }) || len(c.Warnings(nil)) > 0
+	return slices.ContainsFunc(keys, func(key string) bool { return isSet(c.ConfigMap[key]) })
 }
 
 // A ClientSource is where ingress-nginx finds the address that it checks. With neither

@@ -3,11 +3,14 @@ package ingressnginx
 import (
 	"cmp"
 	"maps"
+	"regexp"
+	"strconv"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/manifest"
 )
 
 // A Controller is the configuration of one ingress-nginx. The zero value has its defaults.
@@ -101,4 +104,121 @@ func (c Controller) inspect(reader denycode.AnnotationReader, ingress *networkin
 		r.Warnings = append(r.Warnings, pathlessHostWarnings(&ingress.Spec, r.Routes)...)
 	}
 	return r
+}
+
+// DecodeIngress reads the parts of an Ingress that [Controller.Inspect] needs. It is
+// more lenient than the API server: an annotation may be an unquoted number, and a
+// field of spec that has the wrong type is left out.
+func DecodeIngress(object manifest.Object) (networkingv1.Ingress, error) {
+	annotations, err := object.Strings("metadata.annotations")
+	if err != nil {
+		return networkingv1.Ingress{}, err
+	}
+	var body struct {
+		Spec struct {
+			networkingv1.IngressSpec
+			Backend *networkingv1.IngressBackend `json:"backend"` // defaultBackend in v1beta1
+		} `json:"spec"`
+	}
+	_ = object.Decode(&body) // Strings has reported every error but a wrong type
+
+	ingress := networkingv1.Ingress{Spec: body.Spec.IngressSpec}
+	ingress.Namespace, ingress.Name, ingress.Annotations = object.Namespace, object.Name, annotations
+	if ingress.Spec.DefaultBackend == nil {
+		ingress.Spec.DefaultBackend = body.Spec.Backend
+	}
+	return ingress, nil
+}
+
+// annotations are those of one Ingress, read by their names without the prefix.
+type annotations struct {
+	prefix string // with its slash
+	values map[string]string
+}
+
+func (a annotations) get(name string) string { return strings.TrimSpace(a.values[a.prefix+name]) }
+
+func (a annotations) warning(name, detail string) string {
+	return "annotation " + a.prefix + name + ": " + detail
+}
+
+// An accessSetting is an annotation or a ConfigMap key that changes who gets in.
+type accessSetting struct {
+	name     string
+	isActive func(value string) bool
+	detail   string
+}
+
+const (
+	snippetDetail        = "is not carried over, and may change who gets in; read it and rebuild what it does"
+	authenticationDetail = "authentication is not carried over; set it up in the new proxy"
+	firewallDetail       = "the web application firewall is not carried over"
+	rateLimitDetail      = "the rate limit is not carried over"
+)
+
+var accessAnnotations = []accessSetting{
+	{"server-snippet", mayControlAccess, snippetDetail + " (it applies to every Ingress on these hosts)"},
+	{"configuration-snippet", mayControlAccess, snippetDetail},
+	{"auth-snippet", mayControlAccess, snippetDetail},
+	{"stream-snippet", isSet, snippetDetail},
+	{"modsecurity-snippet", isSet, firewallDetail},
+	{"enable-modsecurity", isTrue, firewallDetail},
+	{"enable-owasp-core-rules", isTrue, firewallDetail},
+	{"auth-type", isSet, authenticationDetail},
+	{"auth-url", isSet, authenticationDetail},
+	{"auth-tls-secret", isSet, "client certificates are not carried over; require them in the new proxy, for every Ingress on these hosts"},
+	{"limit-connections", isSet, rateLimitDetail},
+	{"limit-rps", isSet, rateLimitDetail},
+	{"limit-rpm", isSet, rateLimitDetail},
+	{"canary", isTrue, "ingress-nginx ignores a canary's own source ranges and applies those of the main Ingress, as these rules do"},
+}
+
+func isSet(value string) bool { return strings.TrimSpace(value) != "" }
+
+func isTrue(value string) bool {
+	enabled, _ := strconv.ParseBool(strings.TrimSpace(value))
+	return enabled
+}
+
+func (a annotations) notCarriedOver() (warnings []string) {
+	for _, setting := range accessAnnotations {
+		if setting.isActive(a.get(setting.name)) {
+			warnings = append(warnings, a.warning(setting.name, setting.detail))
+		}
+	}
+	return warnings
+}
+
+// overridingRanges warns of the annotations with which ingress-nginx lets in a client
+// that the source ranges refuse.
+func (a annotations) overridingRanges(configMap map[string]string) (warnings []string) {
+	hasAuthentication := isSet(a.get("auth-type")) || isSet(a.get("auth-url")) || isSet(configMap["global-auth-url"]) ||
+		mayControlAccess(a.get("configuration-snippet")) || mayControlAccess(a.get("server-snippet"))
+	if strings.EqualFold(a.get("satisfy"), "any") && hasAuthentication {
+		warnings = append(warnings, a.warning("satisfy", `with "any", ingress-nginx lets a client from another address log in, and an allowlisted one skip the login; these rules refuse the other addresses`))
+	}
+	if isTrue(a.get("ssl-passthrough")) {
+		warnings = append(warnings, a.warning("ssl-passthrough", "ingress-nginx does not apply source ranges to TLS that it passes through; these rules would refuse clients that get in today"))
+	}
+	return warnings
+}
+
+var (
+	// As in nginx, a quote or a comment starts only at the start of a word.
+	quotedOrComment = regexp.MustCompile(`(?s)(^|[\s;])(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|#[^\n]*)`)
+
+	// harmlessDirective matches the directives that only set response headers or tune the connection.
+	harmlessDirective = regexp.MustCompile(`^(?:add_header|more_set_headers|more_clear_headers|proxy_hide_header|expires|charset|` +
+		`access_log|gzip\w*|\w+_timeout|proxy_buffer\w*|client_max_body_size)\s`)
+)
+
+// mayControlAccess reports whether a snippet of nginx configuration could change who
+// gets in. It is true unless every directive is known to be harmless.
+func mayControlAccess(snippet string) bool {
+	for directive := range strings.SplitSeq(quotedOrComment.ReplaceAllString(snippet, "$1"), ";") {
+		if strings.TrimSpace(directive) != "" && !harmlessDirective.MatchString(strings.TrimLeft(directive, " \t\r\n")) {
+			return true
+		}
+	}
+	return false
 }

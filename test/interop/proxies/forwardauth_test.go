@@ -31,6 +31,7 @@ func forbiddenFor444(status int) int {
 }
 
 func TestForwardAuthWithTraefik(t *testing.T) {
+	t.Parallel()
 	start := func(t *testing.T, app *application, recipe, trusted string) string {
 		return startTraefik(t, app, trusted, recipe, map[string]string{"a": "source-rules"})
 	}
@@ -38,6 +39,7 @@ func TestForwardAuthWithTraefik(t *testing.T) {
 }
 
 func TestForwardAuthWithCaddy(t *testing.T) {
+	t.Parallel()
 	start := func(t *testing.T, app *application, recipe, _ string) string { return startCaddy(t, app, recipe) }
 	forwardAuthProxy{"Caddy", start, forbiddenFor444, true}.test(t)
 }

@@ -20,6 +20,7 @@ func haproxyRules(t *testing.T, rules denycode.Rules, opts *denycode.FilterOptio
 }
 
 func TestRandomRulesInHAProxy(t *testing.T) {
+	t.Parallel()
 	needLoopbackRange(t)
 	rng := rand.New(rand.NewPCG(4, 7))
 	sets, backends := make([]denycode.Rules, 100), map[string]string{}
@@ -38,6 +39,7 @@ func TestRandomRulesInHAProxy(t *testing.T) {
 }
 
 func TestHAProxyRespondsAsTheFilterDoes(t *testing.T) {
+	t.Parallel()
 	requireEveryCode(t, func(rules denycode.Rules, opts *denycode.FilterOptions) string {
 		opts.Link += "$HOME"
 		return startHAProxy(t, startApp(t), map[string]string{"a": haproxyRules(t, rules, opts)})
@@ -45,6 +47,7 @@ func TestHAProxyRespondsAsTheFilterDoes(t *testing.T) {
 }
 
 func TestHAProxyFindsTheClientAsTheFilterDoes(t *testing.T) {
+	t.Parallel()
 	needLoopbackRange(t)
 	text := "deny 127.0.1.1 code=402; deny 10.0.0.5 code=405; deny 10.0.0.6 code=406; deny 203.0.113.9 code=409; deny 2001:db8::1 code=410;"
 	for i := range 200 { // more than one acl line holds

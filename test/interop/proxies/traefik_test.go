@@ -13,6 +13,7 @@ import (
 )
 
 func TestRandomRulesInTraefik(t *testing.T) {
+	t.Parallel()
 	needLoopbackRange(t)
 	rng := rand.New(rand.NewPCG(6, 7))
 	options := map[string]*denycode.FilterOptions{

@@ -6,7 +6,9 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/textproto"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go4.org/netipx"
@@ -173,4 +175,134 @@ func (c *clientFinder) trustedPrefixes() []netip.Prefix {
 		trusted.AddRange(netipx.IPRangeFrom(span.From, span.To))
 	}
 	return setPrefixes(&trusted)
+}
+
+// lastForwardedForHop reads the rightmost hop in a line of X-Forwarded-For. It also
+// returns the index of the comma before that hop, or -1.
+func lastForwardedForHop(line string) (hop netip.Addr, comma int, err error) {
+	comma = strings.LastIndexByte(line, ',')
+	hop, err = parseHop(line[comma+1:])
+	return hop, comma, err
+}
+
+// parseHop reads "ip", "ip:port", "[v6]" or "[v6]:port", and allocates only
+// for an error. It drops a zone, and turns an IPv4-mapped address into IPv4.
+func parseHop(hop string) (netip.Addr, error) {
+	const longest = 128 // an IPv6 address with a zone and a port
+	hop = textproto.TrimString(hop)
+	if len(hop) <= longest {
+		if addr, err := netip.ParseAddr(hopAddress(hop)); err == nil {
+			return addr.Unmap(), nil
+		}
+	}
+	return netip.Addr{}, fmt.Errorf("%s is not an IP address", text.Quote(hop))
+}
+
+// hopAddress strips a hop of port, brackets and zone. It returns "" if one of
+// them is malformed.
+func hopAddress(hop string) string {
+	addr, port := hop, "" // port keeps its colon
+	if inside, ok := strings.CutPrefix(hop, "["); ok {
+		if addr, port, ok = strings.Cut(inside, "]"); !ok || !strings.Contains(addr, ":") {
+			return ""
+		}
+	} else if colon := strings.IndexByte(hop, ':'); colon >= 0 && strings.IndexByte(hop[colon+1:], ':') < 0 {
+		addr, port = hop[:colon], hop[colon:]
+	}
+	if port != "" {
+		if _, err := strconv.ParseUint(port[1:], 10, 16); err != nil || port[0] != ':' {
+			return ""
+		}
+	}
+	if percent := strings.IndexByte(addr, '%'); percent >= 0 {
+		zone := addr[percent+1:]
+		if addr = addr[:percent]; !strings.Contains(addr, ":") || zone == "" || strings.ContainsAny(zone, ",[]") {
+			return ""
+		}
+	}
+	return addr
+}
+
+// lastForwardedHop reads the "for" address of the rightmost element in a line of the
+// Forwarded header (RFC 7239). It also returns the index of the comma before that
+// element, or -1.
+//
+// It reads from the right, because the left of the line is the client's. In
+//
+//	for=10.0.0.1;x=", for=203.0.113.9
+//
+// a parser that starts from the left would take what the proxy added for quoted text.
+func lastForwardedHop(line string) (hop netip.Addr, comma int, err error) {
+	comma = lastUnquoted(line, ',')
+	element := line[comma+1:]
+	node, ok := forParameter(element)
+	if !ok {
+		return netip.Addr{}, comma, fmt.Errorf(`%s is not a Forwarded element with one "for" parameter`, text.Quote(element))
+	}
+	if addr, port, obfuscated := strings.Cut(node, ":_"); obfuscated && isObfuscatedPort(port) {
+		node = addr
+	}
+	hop, err = parseHop(node)
+	return hop, comma, err
+}
+
+// lastUnquoted returns the index of the last separator that is outside a quoted string, or -1.
+func lastUnquoted(s string, separator byte) int {
+	quoted := false
+	for i := len(s) - 1; i >= 0; i-- {
+		switch {
+		case !quoted && s[i] == separator:
+			return i
+		case !quoted && s[i] == '"':
+			quoted = true
+		case s[i] == '"' && (i == 0 || s[i-1] != '\\'):
+			quoted = false // an opening quote follows "=", and a quote inside the string follows "\"
+		}
+	}
+	return -1
+}
+
+// forParameter returns the value of "for" in an element such as
+// `for="[2001:db8::1]:443";proto=https`. The whole element must be well-formed.
+func forParameter(element string) (node string, ok bool) {
+	count := 0
+	for pair := range splitUnquoted(element, ';') {
+		if pair == "" {
+			continue
+		}
+		name, value, _ := strings.Cut(pair, "=")
+		value, ok = parameterValue(value)
+		if !ok || !httpguts.ValidHeaderFieldName(name) {
+			return "", false
+		}
+		if strings.EqualFold(name, "for") {
+			node = value
+			count++
+		}
+	}
+	return node, count == 1
+}
+
+// parameterValue removes the quotes around a value. It leaves backslash escapes in
+// place, since no address needs one. An unquoted value may hold ":" and brackets,
+// which RFC 7239 forbids but proxies send.
+func parameterValue(s string) (value string, ok bool) {
+	inside, quoted := strings.CutPrefix(s, `"`)
+	if !quoted {
+		return s, s != "" && !strings.ContainsAny(s, "\"\\, \t")
+	}
+	for i := 0; i < len(inside); i++ {
+		switch inside[i] {
+		case '\\':
+			i++
+		case '"':
+			return inside[:i], i == len(inside)-1
+		}
+	}
+	return "", false
+}
+
+// isObfuscatedPort reports whether s, after a "_", is a name that hides a port number.
+func isObfuscatedPort(s string) bool {
+	return s != "" && strings.Trim(s, alphanumerics+"._-") == ""
 }

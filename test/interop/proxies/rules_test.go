@@ -114,6 +114,7 @@ func testRandomRulesAgreeWithNginx(t *testing.T) {
 }
 
 func TestSyntaxAgreesWithNginx(t *testing.T) {
+	t.Parallel()
 	nginx := nginxtest.New(t)
 	accepts := func(text string) (ours, theirs bool) {
 		_, err := denycode.ParseRules(text)

@@ -5,8 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
+	"net/textproto"
 	"regexp"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dialfence/dialfence/internal/host"
@@ -132,4 +136,142 @@ func dropConnection(w http.ResponseWriter, r *http.Request, fromProxy bool) {
 		_ = controller.Flush()
 	}
 	panic(http.ErrAbortHandler)
+}
+
+// maxAccept is how much of Accept is read. Browsers send under 200 bytes.
+const maxAccept = 1024
+
+// prefersJSON reports whether the Accept header ranks JSON above plain text. At
+// equal quality JSON wins only if it is named exactly, so "*/*" gets text.
+func prefersJSON(lines []string) bool {
+	var problem, json, plain preference
+	budget := maxAccept
+	for _, line := range lines {
+		if budget -= len(line) + 1; budget < 0 {
+			break
+		}
+		for item := range strings.SplitSeq(strings.ToLower(line), ",") {
+			mediaRange, params, _ := strings.Cut(item, ";")
+			mediaRange, q := strings.TrimSpace(mediaRange), quality(params)
+			problem.update("application/problem+json", mediaRange, q)
+			json.update("application/json", mediaRange, q)
+			plain.update("text/plain", mediaRange, q)
+		}
+	}
+	if problem.precision < exactType && json.precision == exactType {
+		problem = json // a client that asks for JSON can read application/problem+json
+	}
+	return problem.quality > plain.quality ||
+		problem.quality == plain.quality && problem.quality > 0 && problem.precision == exactType
+}
+
+// How precisely a media range names a type.
+const (
+	anyType = iota + 1
+	anySubtype
+	exactType
+)
+
+// A preference is the quality of the most precise range that covers a type.
+type preference struct {
+	precision int
+	quality   float64
+}
+
+// update records the quality of mediaRange, if it is the most precise range for mediaType so far.
+func (p *preference) update(mediaType, mediaRange string, quality float64) {
+	precision := 0
+	switch {
+	case mediaRange == mediaType:
+		precision = exactType
+	case strings.HasSuffix(mediaRange, "/*") && strings.HasPrefix(mediaType, mediaRange[:len(mediaRange)-1]):
+		precision = anySubtype
+	case mediaRange == "*/*":
+		precision = anyType
+	}
+	if precision > p.precision {
+		*p = preference{precision, quality}
+	}
+}
+
+// quality returns the q parameter. A missing or malformed one is 1.
+func quality(params string) float64 {
+	for param := range strings.SplitSeq(params, ";") {
+		if number, ok := strings.CutPrefix(strings.TrimSpace(param), "q="); ok {
+			if q, err := strconv.ParseFloat(number, 64); err == nil && 0 <= q && q <= 1 {
+				return q
+			}
+		}
+	}
+	return 1
+}
+
+// requestDenied is RFC 9209's error type for a request that a proxy's policy
+// kept from the next hop.
+const requestDenied = "http_request_denied"
+
+// RefusedBy reports whether resp is a refusal by a [Filter], by the output of
+// [Rules.Nginx] or [Rules.HAProxy], or by any proxy that sends the Proxy-Status
+// error "http_request_denied". The application then never saw the request, and
+// neither a retry nor other credentials will help. For the application's own 403,
+// and for a nil resp, refused is false.
+//
+// The name is whatever the proxy calls itself, cut to one printable line of 253 bytes.
+// RefusedBy does not touch the body.
+func RefusedBy(resp *http.Response) (name string, refused bool) {
+	if resp == nil || !validCode(resp.StatusCode) {
+		return "", false
+	}
+	for _, line := range resp.Header["Proxy-Status"] {
+		for member := range splitUnquoted(line, ',') {
+			if name, ok := parseProxyStatus(member); ok {
+				return text.Safe(name, 253), true
+			}
+		}
+	}
+	return "", false
+}
+
+// parseProxyStatus reads one member of Proxy-Status: a proxy's name, then parameters.
+func parseProxyStatus(member string) (name string, denied bool) {
+	first := true
+	for part := range splitUnquoted(member, ';') {
+		if first {
+			name, first = part, false
+		} else if errorType, ok := strings.CutPrefix(part, "error="); ok {
+			denied = unquote(errorType) == requestDenied // if the key is repeated, the last value counts
+		}
+	}
+	return unquote(name), denied && name != ""
+}
+
+func unquote(s string) string {
+	if strings.HasPrefix(s, `"`) {
+		if unquoted, err := strconv.Unquote(s); err == nil {
+			return unquoted
+		}
+	}
+	return s
+}
+
+// splitUnquoted yields the trimmed parts of s between separators that are not
+// inside a quoted string.
+func splitUnquoted(s string, separator byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		start, quoted := 0, false
+		for i := 0; i < len(s); i++ {
+			switch {
+			case quoted && s[i] == '\\':
+				i++
+			case s[i] == '"':
+				quoted = !quoted
+			case !quoted && s[i] == separator:
+				if !yield(textproto.TrimString(s[start:i])) {
+					return
+				}
+				start = i + 1
+			}
+		}
+		yield(textproto.TrimString(s[start:]))
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 func TestParseRulesAsPeopleWriteThem(t *testing.T) {
@@ -127,7 +128,8 @@ func allocated(f func()) uint64 {
 	return after.TotalAlloc - before.TotalAlloc
 }
 
-func TestParseRulesLimits(t *testing.T) {
+func TestPropertyOversizedRulesAreRefusedCheaply(t *testing.T) {
+	testenv.SkipUnderRace(t)
 	const million = 1_000_000
 	_, err := denycode.ParseRules(strings.Repeat("deny all;", million) + "# a comment; with; semicolons;")
 	require.NoError(t, err)

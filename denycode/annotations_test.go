@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
 const (
@@ -195,7 +196,8 @@ func TestOriginOfAnAnnotationsRule(t *testing.T) {
 	}
 }
 
-func TestAnnotationLimits(t *testing.T) {
+func TestPropertyOversizedAnnotationsAreRefusedCheaply(t *testing.T) {
+	testenv.SkipUnderRace(t)
 	for value, want := range (keys{
 		strings.Repeat("::1,", 1_000_000) + "::1": "more than 1000000 rules",
 		strings.Repeat(" ", 64<<20) + "::1":       "more than 64 MiB",
