@@ -67,14 +67,19 @@ func readUses(cmd *cobra.Command, s *scanner, paths []string) ([]learn.Use, erro
 		if err != nil {
 			return nil, err
 		}
-		more, isLog, err := learn.ReadLog(data, displayName(path))
+		log, err := learn.ReadLog(data, displayName(path))
 		if err != nil {
 			return nil, inFile(path, err)
 		}
-		if isLog {
-			logged, s.hasInput = append(logged, more...), true
-		} else if err := s.add(path, data); err != nil {
-			return nil, inFile(path, fmt.Errorf("it has no line with a decision, and as a manifest: %w", err))
+		if log == nil {
+			if err := s.add(path, data); err != nil {
+				return nil, inFile(path, fmt.Errorf("it has no line with a decision, and as a manifest: %w", err))
+			}
+			continue
+		}
+		logged, s.hasInput = append(logged, log.Uses...), true
+		if len(log.Broken) > 0 {
+			warn(cmd, "%s: line %d: skipping a decision that is cut off or malformed (%d in all)", displayName(path), log.Broken[0], len(log.Broken))
 		}
 	}
 	if !s.hasInput {

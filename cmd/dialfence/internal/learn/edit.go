@@ -46,12 +46,15 @@ type editor struct {
 // A pair is a key with its value. Both are nil if the key is missing.
 type pair struct{ key, value *yaml.Node }
 
+// yamlLine matches one line as the parser counts them.
+var yamlLine = regexp.MustCompile(`.*?(\r\n|[\r\n\x{85}\x{2028}\x{2029}])`)
+
 func newEditor(file string) (*editor, error) {
 	e := &editor{newline: newlineOf(file)}
 	if err := yaml.Unmarshal([]byte(file), &e.document); err != nil {
 		return nil, err
 	}
-	e.lines = slices.Collect(strings.Lines(withFinalNewline(file)))
+	e.lines = yamlLine.FindAllString(withFinalNewline(file), -1)
 	e.root = e.document.Content[0]
 	e.top = pairs(e.root)
 	e.scopes = pairs(e.top["scopes"].value)

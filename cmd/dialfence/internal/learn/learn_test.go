@@ -181,6 +181,7 @@ scopes:
 func TestOtherLayoutsGetOnlyTheNewEntry(t *testing.T) {
 	for _, file := range []string{
 		`{"posture": "AllowlistOnly", "scopes": {"a": ["one.example"], "b": "one.example"}}`,
+		"posture: AllowlistOnly # a\u2028\rscopes:\r  a:\r  - one.example\r  b: one.example\r",
 		"posture: AllowlistOnly\nscopes: {a: one.example, b: [one.example]}",
 		"posture: AllowlistOnly\nscopes:\n  a: &shared\n  - one.example\n  b: *shared\n",
 		"\ufeff  posture: AllowlistOnly\n  scopes:\n    a: [\n      one.example, # why\n    ]\n    b: one.example",
@@ -215,29 +216,29 @@ func TestTenantsTextStaysText(t *testing.T) {
 
 func TestReadLog(t *testing.T) {
 	const line = `{"msg":"m","decision":{"allowed":false,"reason":"name_not_listed","host":"x.example","addr":"192.0.2.1","port":443,"scope":"a","candidate":{}}}`
-	got, isLog, err := learn.ReadLog([]byte(strings.Join([]string{
+	got, err := learn.ReadLog([]byte(strings.Join([]string{
 		line,
 		"[pod/proxy-1/proxy] 2027-01-02T03:04:05.6Z " + line + "\r",
 		"2027-01-02T03:04:05Z\tINFO\tEgress decision\t" + line,
 		`{"decision":{"allowed":true,"addr":"2001:db8::1","port":80,"entry":"[2001:db8::/32]"}}`,
 		`{"decision":{"reason":"restricted","addr":"10.0.0.1","port":3128}}`,
-		`{"decision":"yes"}`, "listening", "error: bad URL " + line, line[:100],
+		`{"decision":"yes"}`, "listening", "error: bad URL " + line, line[:len(line)-1],
 	}, "\n")), "f")
 	require.NoError(t, err)
-	require.True(t, isLog)
+	require.Equal(t, []int{9}, got.Broken)
 	named := func(where string) learn.Use {
 		return learn.Use{Scope: "a", Target: "x.example:443", Addr: netip.MustParseAddr("192.0.2.1"), Where: where}
 	}
 	require.Equal(t, []learn.Use{
 		named("f, line 1"), named("f, line 2"), named("f, line 3"),
 		{Target: "[2001:db8::1]:80", Addr: netip.MustParseAddr("2001:db8::1"), PermittedBy: "[2001:db8::/32]", Where: "f, line 4"},
-	}, got)
+	}, got.Uses)
 
 	for _, manifest := range []string{"kind: ConfigMap\ndata:\n  log: |\n    " + line, `{"apiVersion":"v1",` + line[1:]} {
-		_, isLog, err = learn.ReadLog([]byte(manifest), "f")
+		got, err = learn.ReadLog([]byte(manifest), "f")
 		require.NoError(t, err)
-		require.False(t, isLog)
+		require.Nil(t, got)
 	}
-	_, _, err = learn.ReadLog([]byte("kind: Pod\n---\n"+line), "f")
+	_, err = learn.ReadLog([]byte("kind: Pod\n---\n"+line), "f")
 	require.ErrorContains(t, err, "separate files")
 }

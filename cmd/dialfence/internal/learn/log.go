@@ -20,14 +20,21 @@ var (
 	objectStart = regexp.MustCompile(`^(- )?(apiVersion|kind): `)
 )
 
-// ReadLog returns the uses in a decision log. isLog is false if no line is a decision.
+// A Log is what a decision log holds.
+type Log struct {
+	Uses   []Use
+	Broken []int // the lines that start as a decision, and cannot be read
+}
+
+// ReadLog reads a decision log. It returns nil if no line is a decision.
 // An indented line is never one, so a line of a log inside an object stays text.
-func ReadLog(data []byte, fileName string) (uses []Use, isLog bool, err error) {
-	hasObjects := false
+func ReadLog(data []byte, fileName string) (*Log, error) {
+	var log Log
+	isLog, hasObjects := false, false
 	number := 0
 	for line := range strings.Lines(text.Decode(string(data))) {
 		number++
-		hasObjects = hasObjects || strings.Contains(line[:min(len(line), len("- apiVersion:"))], ":") && objectStart.MatchString(line)
+		hasObjects = hasObjects || objectStart.MatchString(line)
 		start := strings.IndexByte(line, '{')
 		if start < 0 || !strings.Contains(line, `"decision"`) || !logPrefix.MatchString(line[:start]) {
 			continue
@@ -41,7 +48,11 @@ func ReadLog(data []byte, fileName string) (uses []Use, isLog bool, err error) {
 				Port                       uint16
 			}
 		}
-		if json.Unmarshal([]byte(line[start:]), &record) != nil || record.Decision == nil || record.APIVersion != "" {
+		err := json.Unmarshal([]byte(line[start:]), &record)
+		if err != nil && strings.Contains(line, `"port"`) {
+			log.Broken = append(log.Broken, number)
+		}
+		if err != nil || record.Decision == nil || record.APIVersion != "" {
 			continue
 		}
 		isLog = true
@@ -58,10 +69,13 @@ func ReadLog(data []byte, fileName string) (uses []Use, isLog bool, err error) {
 		if d.Allowed {
 			use.PermittedBy = d.Entry
 		}
-		uses = append(uses, use)
+		log.Uses = append(log.Uses, use)
 	}
-	if isLog && hasObjects {
-		return nil, true, errors.New("it has both objects and lines of a decision log; put them in separate files")
+	switch {
+	case !isLog:
+		return nil, nil
+	case hasObjects:
+		return nil, errors.New("it has both objects and lines of a decision log; put them in separate files")
 	}
-	return uses, isLog, nil
+	return &log, nil
 }
