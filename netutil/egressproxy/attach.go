@@ -18,10 +18,11 @@ import (
 //
 // The proxy listens on loopback, and demands a random credential that only cmd is
 // given. HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and their other spellings name it, and
-// NO_PROXY is cleared. opts may be nil, and must not have Credentials or TLS.
+// NO_PROXY is cleared. Node is told to use them, and git to refuse the protocols
+// that would not. opts may be nil, and must not have Credentials or TLS.
 //
 // Environment variables are only advice: a program that ignores them, such as
-// ssh, is not guarded. "dialfence exec --isolate" leaves it no other way out.
+// ssh, is not guarded. Package confine checks every connection of any program.
 func Attach(cmd *exec.Cmd, d *netutil.Dialer, opts *Options) (*Server, error) {
 	var o Options
 	if opts != nil {
@@ -47,7 +48,7 @@ func Attach(cmd *exec.Cmd, d *netutil.Dialer, opts *Options) (*Server, error) {
 	go func() { _ = s.Serve(ln) }() // if it fails, the command's connections do
 
 	proxyURL := url.URL{Scheme: "http", User: url.UserPassword(credential.User, credential.Password), Host: ln.Addr().String()}
-	cmd.Env = withProxy(cmd.Environ(), proxyURL.String())
+	cmd.Env = withoutDirectGit(withProxy(cmd.Environ(), proxyURL.String()))
 	return s, nil
 }
 
@@ -66,5 +67,27 @@ func withProxy(env []string, proxyURL string) []string {
 	for _, name := range proxyVariables {
 		env = append(env, name+"="+proxyURL, strings.ToUpper(name)+"="+proxyURL)
 	}
-	return append(env, "no_proxy=", "NO_PROXY=")
+	return append(env, "no_proxy=", "NO_PROXY=", "NODE_USE_ENV_PROXY=1")
+}
+
+// directGitProtocols use no HTTP proxy.
+var directGitProtocols = []string{"ssh", "git", "ext"}
+
+// withoutDirectGit makes git refuse directGitProtocols, as "git -c" would. Setting
+// GIT_ALLOW_PROTOCOL would either refuse local clones, or let submodules name local paths.
+func withoutDirectGit(env []string) []string {
+	var settings []string
+	for i, entry := range env {
+		switch name, value, _ := strings.Cut(entry, "="); {
+		case name == "GIT_CONFIG_PARAMETERS" && value != "":
+			settings = []string{value}
+		case name == "GIT_ALLOW_PROTOCOL": // it overrides the settings
+			kept := slices.DeleteFunc(strings.Split(value, ":"), func(p string) bool { return slices.Contains(directGitProtocols, p) })
+			env[i] = name + "=" + strings.Join(kept, ":")
+		}
+	}
+	for _, protocol := range directGitProtocols {
+		settings = append(settings, "'protocol."+protocol+".allow=never'")
+	}
+	return append(env, "GIT_CONFIG_PARAMETERS="+strings.Join(settings, " "))
 }

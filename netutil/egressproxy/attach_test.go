@@ -61,7 +61,7 @@ func TestAttachSetsTheEnvironment(t *testing.T) {
 	for _, name := range []string{"http_proxy", "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"} {
 		require.Equal(t, env["HTTP_PROXY"], env[name], name)
 	}
-	require.Subset(t, env, map[string]string{"KEPT": "1", "GOPROXY": "off", "NO_PROXY": "", "no_proxy": ""})
+	require.Subset(t, env, map[string]string{"KEPT": "1", "GOPROXY": "off", "NO_PROXY": "", "no_proxy": "", "NODE_USE_ENV_PROXY": "1"})
 	for _, name := range []string{"Https_Proxy", "No_Proxy", "no_grpc_proxy"} {
 		require.NotContains(t, env, name)
 	}
@@ -152,4 +152,30 @@ func TestGit(t *testing.T) {
 		require.Error(t, command(t, "git", "clone", "--recurse-submodules", server.URL+"/"+repository, t.TempDir()).Run())
 		require.Greater(t, decoy.conns.Load(), before, repository)
 	}
+}
+
+func TestGitRefusesTheProtocolsThatIgnoreProxies(t *testing.T) {
+	decoy, dialer := startOrigin(t, http.NotFound), newDialer(t, netutil.Policy{}, netutil.Options{})
+	git := func(variable string, args ...string) (string, error) {
+		cmd := command(t, "git", args...)
+		cmd.Env = append(cmd.Env, variable)
+		return runAttached(t, dialer, cmd)
+	}
+	const setting = "GIT_CONFIG_PARAMETERS='protocol.ssh.allow=always' 'user.name=kept'"
+	for _, variable := range []string{"A=1", "GIT_CONFIG_PARAMETERS=", "GIT_ALLOW_PROTOCOL=git:https:ssh", setting} {
+		for _, scheme := range []string{"ssh", "git+ssh", "git"} {
+			output, err := git(variable, "ls-remote", scheme+"://"+decoy.Listener.Addr().String()+"/r")
+			require.Error(t, err)
+			require.Contains(t, output, "not allowed", "%s with %s", scheme, variable)
+		}
+	}
+	require.Zero(t, decoy.conns.Load())
+
+	output, err := git(setting, "config", "user.name")
+	require.NoError(t, err, output)
+	require.Equal(t, "kept\n", output)
+	local := t.TempDir()
+	require.NoError(t, command(t, "git", "init", local).Run())
+	output, err = git("A=1", "clone", local, t.TempDir())
+	require.NoError(t, err, output)
 }
