@@ -1,0 +1,255 @@
+package podtest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"golang.org/x/net/dns/dnsmessage"
+	"golang.org/x/sys/unix"
+
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
+)
+
+// The pod's addresses. All but the name servers answer "hello" on Port, over HTTP and UDP, and so does loopback.
+const (
+	NameServer, NameServer6 = "10.96.0.10", "fd00:96::a"
+	APIServer               = "10.96.0.1"
+	Listed, Listed6         = "10.1.0.1", "fd00:1::1"
+	InHosts                 = "10.1.0.2"
+	Decoy, Decoy6           = "10.9.0.1", "fd00:9::1"
+	Port                    = "8080"
+)
+
+// Policy lists some of the names in zone.
+const Policy = `posture: AllowlistOnly
+allow: listed.test:8080, listed.test:2222, v6.test, both.test:8080, tcp.test, alias.test:8080, rebound.test, web.shop.svc:8080, hosts.test
+`
+
+var zone = map[string][]string{
+	"listed.test":                {Listed},
+	"v6.test":                    {Listed6},
+	"both.test":                  {Listed, Listed6},
+	"tcp.test":                   {Listed}, // truncated over UDP
+	"alias.test":                 {Listed}, // through a CNAME
+	"web.shop.svc.cluster.local": {Listed},
+	"rebound.test":               {"127.0.0.1"},
+	"decoy.test":                 {Decoy},
+}
+
+var files = map[string]string{
+	"/etc/resolv.conf":   "search ops.svc.cluster.local svc.cluster.local cluster.local\nnameserver " + NameServer + "\nnameserver " + NameServer6 + "\noptions ndots:5\n",
+	"/etc/hosts":         "127.0.0.1 localhost\n" + InHosts + " hosts.test\n",
+	"/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+	"/etc/passwd":        "root:x:0:0::/nonexistent:/bin/sh\nnonroot:x:65532:65532::/nonexistent:/bin/sh\n",
+}
+
+const insideVariable = "DIALFENCE_TEST_POD"
+
+var (
+	unavailable error // why the tests run outside a pod
+
+	mu      sync.Mutex
+	reached = map[string]int{}
+	queried = map[string]int{}
+)
+
+// Inside reports whether this process is the copy that Run starts.
+func Inside() bool { return os.Getenv(insideVariable) != "" }
+
+// Run runs the tests in a copy of this process that has new namespaces, and returns their exit status.
+func Run(m *testing.M) int {
+	if Inside() {
+		if err := setUp(); err != nil {
+			log.Fatal(err)
+		}
+		return m.Run()
+	}
+	cmd := exec.Command(os.Args[0], os.Args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), insideVariable+"=1"), os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS, Pdeathsig: unix.SIGKILL}
+	if os.Geteuid() != 0 {
+		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
+		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	}
+	runtime.LockOSThread() // Pdeathsig watches the thread
+	if _, unavailable = exec.LookPath("ip"); unavailable == nil {
+		unavailable = cmd.Start()
+	}
+	if unavailable != nil {
+		return m.Run()
+	}
+	_ = cmd.Wait() // the status says it all
+	return cmd.ProcessState.ExitCode()
+}
+
+// Require ends a test that is not in a pod, or lacks a program. It forgets what earlier tests did.
+func Require(t *testing.T, programs ...string) {
+	t.Helper()
+	if !Inside() {
+		testenv.Missing(t, fmt.Sprint("cannot make a network namespace: ", unavailable))
+	}
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			testenv.Missing(t, program+" is not installed")
+		}
+	}
+	Reached()
+	Queried()
+}
+
+// Reached returns the addresses that have had a connection or a datagram since the last call, sorted.
+func Reached() []string { return take(reached) }
+
+// Queried returns the names that the name server has been asked for since the last call, sorted.
+func Queried() []string { return take(queried) }
+
+func take(seen map[string]int) []string {
+	mu.Lock()
+	defer mu.Unlock()
+	defer clear(seen)
+	return slices.Sorted(maps.Keys(seen))
+}
+
+func note(seen map[string]int, key string) {
+	mu.Lock()
+	defer mu.Unlock()
+	seen[key]++
+}
+
+// NoteReached counts a connection to a test's own server.
+func NoteReached(conn net.Conn) { note(reached, conn.LocalAddr().(*net.TCPAddr).IP.String()) }
+
+func setUp() error {
+	if links, err := net.Interfaces(); err != nil || slices.ContainsFunc(links, func(l net.Interface) bool { return l.Flags&net.FlagUp != 0 }) {
+		return errors.New(insideVariable + " is set outside a new network namespace; unset it")
+	}
+	ip := exec.Command("ip", "-batch", "-")
+	script := "link set lo up\n"
+	for _, addr := range []string{NameServer, NameServer6, APIServer, Listed, Listed6, InHosts, Decoy, Decoy6} {
+		script += "address add " + addr + " dev lo nodad\n"
+	}
+	ip.Stdin = strings.NewReader(script)
+	if output, err := ip.CombinedOutput(); err != nil {
+		return fmt.Errorf("ip: %w: %s", err, output)
+	}
+
+	dir, err := os.MkdirTemp("", "podtest")
+	if err != nil {
+		return err
+	}
+	// The mounts are of the files in a file system that only this namespace has.
+	err = errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), unix.Mount("tmpfs", dir, "tmpfs", 0, ""))
+	for path, content := range files {
+		if source := filepath.Join(dir, filepath.Base(path)); err == nil {
+			err = errors.Join(os.WriteFile(source, []byte(content), 0o644), unix.Mount(source, path, "", unix.MS_BIND, ""))
+		}
+	}
+	err = errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH), os.Remove(dir))
+
+	for _, addr := range []string{NameServer, NameServer6} {
+		err = errors.Join(err, serve(addr, "53", func(query []byte) []byte { return answer(query, true) }, serveDNS))
+	}
+	for _, addr := range []string{Listed, Listed6, InHosts, Decoy, Decoy6, "127.0.0.1", "::1"} {
+		server := &http.Server{
+			Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }),
+			ConnState: func(conn net.Conn, state http.ConnState) {
+				if state == http.StateNew {
+					NoteReached(conn)
+				}
+			},
+		}
+		err = errors.Join(err, serve(addr, Port, func([]byte) []byte { note(reached, addr); return []byte("hello") }, server.Serve))
+	}
+	return err
+}
+
+// serve answers datagrams with reply, and hands a TCP listener to serveTCP, until the process ends.
+func serve(addr, port string, reply func([]byte) []byte, serveTCP func(net.Listener) error) error {
+	udp, udpErr := net.ListenPacket("udp", net.JoinHostPort(addr, port))
+	tcp, tcpErr := net.Listen("tcp", net.JoinHostPort(addr, port))
+	if err := errors.Join(udpErr, tcpErr); err != nil {
+		return err
+	}
+	go func() { log.Fatal(serveTCP(tcp)) }()
+	go func() {
+		buf := make([]byte, 4096)
+		for n, from, err := udp.ReadFrom(buf); err == nil; n, from, err = udp.ReadFrom(buf) {
+			_, _ = udp.WriteTo(reply(buf[:n]), from) // a lost reply fails the client
+		}
+	}()
+	return nil
+}
+
+func serveDNS(ln net.Listener) error {
+	for {
+		conn, err := ln.Accept()
+		if err != nil {
+			return err
+		}
+		go func() {
+			defer conn.Close()
+			for size := uint16(0); binary.Read(conn, binary.BigEndian, &size) == nil; {
+				query, _ := io.ReadAll(io.LimitReader(conn, int64(size))) // a short one gets no answer
+				reply := answer(query, false)
+				_, _ = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...))
+			}
+		}()
+	}
+}
+
+func answer(query []byte, udp bool) []byte {
+	var m dnsmessage.Message
+	if bytes.Contains(query, []byte("secret")) {
+		note(queried, "a packet with a secret")
+	}
+	if m.Unpack(query) != nil || len(m.Questions) != 1 {
+		note(queried, "a malformed packet")
+		return nil
+	}
+	q := m.Questions[0]
+	name := strings.ToLower(strings.TrimSuffix(q.Name.String(), "."))
+	note(queried, name)
+	m.Header = dnsmessage.Header{ID: m.ID, Response: true, RecursionAvailable: true, Truncated: udp && name == "tcp.test"}
+	m.Additionals = nil
+	addrs, exists := zone[name]
+	if !exists {
+		m.RCode = dnsmessage.RCodeNameError
+	}
+	owner := q.Name
+	add := func(body dnsmessage.ResourceBody) {
+		m.Answers = append(m.Answers, dnsmessage.Resource{Header: dnsmessage.ResourceHeader{Name: owner, Class: dnsmessage.ClassINET}, Body: body})
+	}
+	if target := dnsmessage.MustNewName("cdn.test."); name == "alias.test" {
+		add(&dnsmessage.CNAMEResource{CNAME: target})
+		owner = target
+	}
+	for _, text := range addrs {
+		switch addr := netip.MustParseAddr(text); {
+		case m.Truncated:
+		case addr.Is4() && q.Type == dnsmessage.TypeA:
+			add(&dnsmessage.AResource{A: addr.As4()})
+		case addr.Is6() && q.Type == dnsmessage.TypeAAAA:
+			add(&dnsmessage.AAAAResource{AAAA: addr.As16()})
+		}
+	}
+	packet, _ := m.Pack() // no answer fails the client
+	return packet
+}
