@@ -5,18 +5,21 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/netip"
 	"net/url"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/cmd/dialfence/internal/isolate"
+	"github.com/dialfence/dialfence/cmd/dialfence/internal/supervise"
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/confine"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
 	"github.com/dialfence/dialfence/netutil/egressproxy"
 	"github.com/dialfence/dialfence/netutil/policyfile"
@@ -26,35 +29,35 @@ import (
 const exitExecFailed = 125
 
 type execFlags struct {
-	config           egressconfig.Config
-	policy, scope    string
-	isolate, verbose bool
+	config                              egressconfig.Config
+	policy, scope                       string
+	allScopes, apiServer, audit, reload bool
+	proxyOnly, isolate, verbose         bool
+	logFormat                           *string
 }
 
 func newExecCommand() *cobra.Command {
 	var f execFlags
 	cmd := &cobra.Command{
-		Use:   "exec --policy FILE [--scope NAME] [--isolate] -- COMMAND...",
-		Short: "Run a command behind a proxy of its own",
-		Long: `Run a command with HTTP_PROXY, HTTPS_PROXY and their other spellings pointing at a
-proxy that enforces the policy. Refusals are logged to standard error.
+		Use:   "exec --policy FILE [--scope NAME | --all-scopes] [--audit] [--reload] [--proxy-only | --isolate] -- COMMAND...",
+		Short: "Run a command, and check every connection that it makes",
+		Long: `Run a command so that it and its descendants reach only what the policy permits.
 
-The variables are only advice. With --isolate (Linux), the command runs in new user
-and network namespaces whose only way out is the proxy. Unix sockets in the file
-system, such as Docker's, stay reachable.
-
-The policy is read once, since the command might be able to write to the file.
+HTTP_PROXY and its other spellings name a proxy that enforces the policy. Whatever
+goes around the proxy is checked too: each connection, datagram and DNS query. That
+needs Linux 5.9, and no privileges. Refusals are logged to standard error.
 
 Signals are passed on. The exit status is the command's, 128 plus the number of the
-signal that killed it, or 125 if the command could not be run.`,
+signal that killed it, or 125 if the command could not be run or confined.`,
 		Example: `  dialfence exec --policy policy.yaml -- helm dependency update
+  dialfence exec --policy policy.yaml --audit -- ./operator 2> decisions.log
   dialfence exec --policy policy.yaml --scope team-a --isolate -- git clone --recurse-submodules "$URL"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			status, err := f.run(cmd, args)
+			state, err := f.run(cmd, args)
 			if err != nil {
 				return &exitError{exitExecFailed, err}
 			}
-			return &exitError{status: status}
+			return &exitError{status: supervise.ExitLike(state)}
 		},
 	}
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -64,8 +67,14 @@ signal that killed it, or 125 if the command could not be run.`,
 	flags.SetInterspersed(false) // what follows the command's name is the command's
 	flags.StringVar(&f.policy, "policy", "", "the policy `file` (required)")
 	flags.StringVar(&f.scope, "scope", "", "also permit what the policy grants to the scope with this `name`")
-	flags.BoolVar(&f.isolate, "isolate", false, "leave the command no network but the proxy, or fail")
-	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log permitted requests too")
+	flags.BoolVar(&f.allScopes, "all-scopes", false, "also permit what the policy grants to any scope")
+	flags.BoolVar(&f.apiServer, "api-server", false, "also permit the pod's API server, from KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT")
+	flags.BoolVar(&f.audit, "audit", false, "refuse nothing, and log what the policy would decide, for learn")
+	flags.BoolVar(&f.reload, "reload", false, "follow changes of the policy file, to which the command must be unable to write")
+	flags.BoolVar(&f.proxyOnly, "proxy-only", false, "only set the proxy variables; a program that ignores them is not checked")
+	flags.BoolVar(&f.isolate, "isolate", false, "run the command in user and network namespaces whose only way out is the proxy")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log permitted connections too")
+	f.logFormat = choiceFlag(cmd, "log-format", "", "the `format` of the log", "json", "text")
 	addUpstreamFlags(cmd, &f.config)
 	return cmd
 }
@@ -77,113 +86,182 @@ func addUpstreamFlags(cmd *cobra.Command, config *egressconfig.Config) {
 	cmd.Flags().AddGoFlagSet(&flags)
 }
 
-// run returns the command's exit status.
-func (f *execFlags) run(cmd *cobra.Command, args []string) (int, error) {
-	if len(args) == 0 {
-		return 0, errors.New("name a command after --")
+func (f *execFlags) validate(args []string) error {
+	switch {
+	case len(args) == 0:
+		return errors.New("name a command after --")
+	case f.policy == "":
+		return errors.New("--policy is required")
+	case f.scope != "" && f.allScopes:
+		return errors.New("give --scope or --all-scopes, not both")
+	case f.proxyOnly && f.isolate:
+		return errors.New("give --proxy-only or --isolate, not both")
+	case f.audit && f.isolate:
+		return errors.New("--audit refuses nothing, but --isolate cuts off all that ignores the proxy; give one of them")
+	case f.reload && f.policy == "-":
+		return errors.New("--reload needs a file, not standard input")
+	case f.apiServer && (os.Getenv(apiHostVariable) == "" || os.Getenv(apiPortVariable) == ""):
+		return fmt.Errorf("--api-server needs %s and %s, which every pod has", apiHostVariable, apiPortVariable)
+	}
+	return nil
+}
+
+// run returns how the command ended.
+func (f *execFlags) run(cmd *cobra.Command, args []string) (*os.ProcessState, error) {
+	if err := f.validate(args); err != nil {
+		return nil, err
 	}
 	level := slog.LevelWarn
-	if f.verbose {
+	if f.verbose || f.audit {
 		level = slog.LevelInfo
 	}
-	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
-	dialer, err := f.dialer(cmd, logger)
+	log := startLog(cmd.ErrOrStderr(), *f.logFormat, level)
+	defer log.Close()
+	reloader := &reloader{cmd: cmd, log: log.Logger}
+	dialer, err := f.dialer(reloader)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 
 	child := exec.Command(args[0], args[1:]...)
 	if child.Err != nil {
-		return 0, child.Err
+		return nil, child.Err
 	}
 	child.Stdin, child.Stdout, child.Stderr = standardInput(cmd), cmd.OutOrStdout(), cmd.ErrOrStderr()
-	proxy, err := egressproxy.Attach(child, dialer, &egressproxy.Options{Logger: logger})
+	var network isolate.Network
+	options := &egressproxy.Options{Logger: log.Logger}
+	if f.isolate {
+		options.DialOwn = network.Dial
+	}
+	if f.audit {
+		log.Warn("Audit mode: the policy is not enforced")
+		if options.Audit, err = unrestrictedDialer(f.config.Proxy, netutil.Options{}); err != nil {
+			return nil, err
+		}
+	}
+	proxy, err := egressproxy.Attach(child, dialer, options)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer proxy.Close()
 
-	signals := catchSignals() // before the command starts, so that none is missed
-	defer signal.Stop(signals)
-	if f.isolate {
-		err = startIsolated(child, proxy)
-	} else {
-		err = child.Start()
-	}
-	if err != nil {
-		return 0, err
-	}
-	return wait(child, signals)
+	stopReloading := func() {}
+	defer func() { stopReloading() }()
+	return supervise.Run(child, func() (wait func() error, err error) {
+		switch wait = child.Wait; {
+		case f.proxyOnly:
+			err = child.Start()
+		case f.isolate:
+			err = startIsolated(child, &network, proxy)
+		default:
+			wait, err = f.startConfined(child, dialer, log.Logger)
+		}
+		if f.reload { // it catches SIGHUP, which under nohup the command must first inherit as ignored
+			stopReloading = reloader.start()
+		}
+		return wait, err
+	})
 }
 
-func (f *execFlags) dialer(cmd *cobra.Command, logger *slog.Logger) (_ *netutil.Dialer, err error) {
-	if f.policy == "" {
-		return nil, errors.New("--policy is required")
-	}
-	if f.config.Policy, err = readWith(cmd, f.policy, parsePolicy); err != nil {
+// dialer returns a Dialer whose policy r keeps up to date, once r is started.
+func (f *execFlags) dialer(r *reloader) (*netutil.Dialer, error) {
+	if err := f.config.Validate(); err != nil {
 		return nil, err
 	}
-	if _, ok := f.config.Policy.Scopes[f.scope]; !ok && f.scope != "" {
-		logger.Warn("The policy grants this scope nothing of its own", "scope", f.scope)
-	}
-	egress, err := f.config.New(&egressconfig.Options{Logger: logger, Dialer: netutil.Options{Observe: leaveToTheProxy}})
+	var egress *egressconfig.Egress
+	err := r.load("policy", func(contents [][]byte) error {
+		policy, err := f.effectivePolicy(contents[0])
+		if err != nil {
+			return err
+		}
+		if _, ok := policy.Scopes[f.scope]; !ok && f.scope != "" {
+			r.log.Warn("The policy grants this scope nothing of its own", "scope", f.scope)
+		}
+		if egress != nil {
+			return egress.SetPolicy(policy)
+		}
+		f.config.Policy = policy
+		egress, err = f.config.New(&egressconfig.Options{Logger: r.log, ShowErrors: true, Dialer: netutil.Options{Observe: leaveToTheProxy}})
+		return err
+	}, f.policy)
 	if err != nil {
 		return nil, err
 	}
 	return egress.Dialer().Scope(f.scope), nil
 }
 
-// parsePolicy leaves the policy's warnings for egressconfig to log.
-func parsePolicy(content string) (netutil.Policy, error) { return policyfile.Parse([]byte(content)) }
+// The kubelet sets these in every container.
+const (
+	apiHostVariable = "KUBERNETES_SERVICE_HOST"
+	apiPortVariable = "KUBERNETES_SERVICE_PORT"
+	apiServiceName  = "kubernetes.default.svc"
+)
+
+func apiServerAddress() string {
+	return net.JoinHostPort(os.Getenv(apiHostVariable), os.Getenv(apiPortVariable))
+}
+
+// effectivePolicy returns a file's policy with what the flags add to it.
+func (f *execFlags) effectivePolicy(content []byte) (netutil.Policy, error) {
+	policy, err := policyfile.Parse(content)
+	if err == nil && f.allScopes {
+		policy, err = withAllScopes(policy, "")
+	}
+	if err != nil || !f.apiServer {
+		return policy, err
+	}
+	entries := net.JoinHostPort(apiServiceName, os.Getenv(apiPortVariable))
+	// Under Deny the entry would only cause a warning; startConfined exempts the address.
+	if address, _ := netip.ParseAddrPort(apiServerAddress()); policy.Decide("", address).Reason != netutil.ReasonDenyListed {
+		entries += "," + apiServerAddress()
+	}
+	apiServer, err := allowlist.Parse(entries)
+	if err != nil {
+		return policy, fmt.Errorf("--api-server: %w", err)
+	}
+	policy.Allow, err = allowlist.Union(policy.Allow, apiServer)
+	return policy, err
+}
+
+// proxyAddress returns the "ip:port" that Attach has put in child's environment.
+func proxyAddress(child *exec.Cmd) string {
+	const variable = "http_proxy="
+	i := slices.IndexFunc(child.Env, func(entry string) bool { return strings.HasPrefix(entry, variable) })
+	proxyURL, _ := url.Parse(strings.TrimPrefix(child.Env[i], variable)) // Attach wrote it
+	return proxyURL.Host
+}
+
+func (f *execFlags) startConfined(child *exec.Cmd, dialer *netutil.Dialer, logger *slog.Logger) (wait func() error, err error) {
+	options := &confine.Options{Audit: f.audit, Logger: logger, Exempt: []netip.AddrPort{netip.MustParseAddrPort(proxyAddress(child))}}
+
+	// Attach made git refuse ssh:// and git://, which are checked here like everything else.
+	isForGit := func(entry string) bool { return strings.HasPrefix(entry, "GIT_") }
+	child.Env = slices.DeleteFunc(child.Env, isForGit)
+	child.Env = append(child.Env, slices.DeleteFunc(os.Environ(), func(entry string) bool { return !isForGit(entry) })...)
+
+	// Watches go directly, and a "deny: private" that is meant for tenants does not cut them off.
+	if f.apiServer {
+		direct := strings.Join([]string{os.Getenv(apiHostVariable), "kubernetes.default", apiServiceName, apiServiceName + ".cluster.local"}, ",")
+		child.Env = append(child.Env, "no_proxy="+direct, "NO_PROXY="+direct)
+		if address, err := netip.ParseAddrPort(apiServerAddress()); err == nil {
+			options.Exempt = append(options.Exempt, address)
+		}
+	}
+
+	process, err := confine.Start(child, dialer, options)
+	if errors.Is(err, confine.ErrUnavailable) {
+		err = fmt.Errorf("%w; --proxy-only runs the command with only the proxy variables, which it may ignore", err)
+	}
+	return process.Wait, err
+}
 
 // startIsolated starts child in namespaces, and serves the proxy there at the
 // address that child's environment already names.
-func startIsolated(child *exec.Cmd, proxy *egressproxy.Server) error {
-	const variable = "http_proxy="
-	i := slices.IndexFunc(child.Env, func(entry string) bool { return strings.HasPrefix(entry, variable) })
-	proxyURL, err := url.Parse(strings.TrimPrefix(child.Env[i], variable))
-	if err != nil {
-		return err
-	}
-	ln, err := isolate.Start(child, proxyURL.Host)
+func startIsolated(child *exec.Cmd, network *isolate.Network, proxy *egressproxy.Server) error {
+	ln, err := network.Start(child, proxyAddress(child))
 	if err != nil {
 		return fmt.Errorf("--isolate: %w", err)
 	}
 	go func() { _ = proxy.Serve(ln) }() // if it fails, the command's connections do
 	return nil
-}
-
-// forwardedSignals would otherwise end this process and leave the command running.
-var forwardedSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGALRM}
-
-func catchSignals() chan os.Signal {
-	signals := make(chan os.Signal, len(forwardedSignals))
-	for _, s := range forwardedSignals {
-		if !signal.Ignored(s) { // as under nohup, which the command should inherit
-			signal.Notify(signals, s)
-		}
-	}
-	return signals
-}
-
-// wait passes signals on until child ends, and returns its status as a shell reports it.
-func wait(child *exec.Cmd, signals <-chan os.Signal) (int, error) {
-	ended := make(chan error, 1)
-	go func() { ended <- child.Wait() }()
-	for {
-		select {
-		case s := <-signals:
-			if !sentByTerminal(s, child.Process) {
-				_ = child.Process.Signal(s) // it may have just ended
-			}
-		case err := <-ended:
-			if child.ProcessState == nil {
-				return 0, err
-			}
-			if status, ok := child.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-				return 128 + int(status.Signal()), nil
-			}
-			return child.ProcessState.ExitCode(), nil
-		}
-	}
 }

@@ -54,10 +54,11 @@ func requirePrograms(t *testing.T, isolate bool) {
 	}
 }
 
-// inBothModes runs test with and without --isolate.
+// inBothModes runs test with --proxy-only and with --isolate. The default mode is tested in
+// test/interop/confine, where a broken check could send nothing out.
 func inBothModes(t *testing.T, policy string, test func(t *testing.T, isolated bool, process func(args ...string) *exec.Cmd)) {
 	for _, isolate := range []bool{false, true} {
-		flag := "--isolate=" + strconv.FormatBool(isolate)
+		flag := map[bool]string{false: "--proxy-only", true: "--isolate"}[isolate]
 		t.Run(flag, func(t *testing.T) {
 			requirePrograms(t, isolate)
 			test(t, isolate, func(args ...string) *exec.Cmd {
@@ -127,9 +128,10 @@ func openTerminal(t *testing.T) (keyboard, terminal *os.File) {
 
 func TestExecDeliversCtrlCOnce(t *testing.T) {
 	keyboard, terminal := openTerminal(t)
-	cmd := dialfenceProcess(t, "exec", "--policy", writeFile(t, "policy.yaml", "posture: PublicOnly"),
+	cmd := dialfenceProcess(t, "exec", "--proxy-only", "--policy", writeFile(t, "policy.yaml", "posture: PublicOnly"),
 		"sh", "-c", `trap 'echo INT' INT; trap 'exit 0' TERM; echo ready; while [ $((i += 1)) -lt 600 ]; do sleep 0.1; done`)
-	cmd.Stdin, cmd.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	// Standard input is not the terminal, as after a redirection.
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{terminal}, &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: 3}
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
@@ -156,12 +158,16 @@ func TestExecDeliversCtrlCOnce(t *testing.T) {
 func TestExecFailsWith125(t *testing.T) {
 	inBothModes(t, "posture: PublicOnly", func(t *testing.T, _ bool, process func(...string) *exec.Cmd) {
 		for want, args := range map[string][]string{
-			"name a command":       nil,
-			"unknown flag":         {"--no-such-flag", "echo", "ran"},
-			"--policy is required": {"--policy=", "echo", "ran"},
-			"missing.yaml":         {"--policy=missing.yaml", "echo", "ran"},
-			"not found":            {"no-such-program"},
-			"permission denied":    {writeFile(t, "script", "echo ran")},
+			"name a command":          nil,
+			"unknown flag":            {"--no-such-flag", "echo", "ran"},
+			"--policy is required":    {"--policy=", "echo", "ran"},
+			"missing.yaml":            {"--policy=missing.yaml", "echo", "ran"},
+			"not both":                {"--proxy-only", "--isolate", "echo", "ran"},
+			"--scope or --all-scopes": {"--scope=a", "--all-scopes", "echo", "ran"},
+			"KUBERNETES_SERVICE_HOST": {"--api-server", "echo", "ran"},
+			"--reload needs a file":   {"--reload", "--policy=-", "echo", "ran"},
+			"not found":               {"no-such-program"},
+			"permission denied":       {writeFile(t, "script", "echo ran")},
 		} {
 			r := finish(t, process(args...))
 			require.Equal(t, exitExecFailed, r.status, r.stderr)

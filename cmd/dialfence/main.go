@@ -80,7 +80,7 @@ Exit status: 0 is yes or clean, 1 is a finding (refused, warned of, widened), an
 	root.AddCommand(
 		newExplainCommand(), newCheckCommand(), newDiffCommand(), newSchemaCommand(),
 		newScanCommand(), newLearnCommand(), newAuditCommand(), newAdmissionCommand(), newNetworkPolicyCommand(),
-		newProxyCommand(), newExecCommand(),
+		newProxyCommand(), newExecCommand(), newInjectCommand(),
 		newIngressCommand(), newForwardAuthCommand(),
 	)
 	return root

@@ -50,7 +50,7 @@ func TestQuotedCodeIsTested(t *testing.T) {
 	for page, sources := range map[string][]string{
 		"README.md":       {"netutil/example*_test.go"},
 		"docs/dialer.md":  {"netutil/example*_test.go", "netutil/condition/example_test.go"},
-		"docs/proxy.md":   {"netutil/egressproxy/example_test.go"},
+		"docs/exec.md":    {"netutil/egressproxy/example_test.go", "netutil/confine/example_test.go"},
 		"docs/clients.md": {"test/interop/clients/*_test.go", "test/clients/*_test.go"},
 	} {
 		t.Run(page, func(t *testing.T) {

@@ -48,6 +48,9 @@ func main() {
 	rounds := flag.Int("rounds", 51, "turns for each side")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flag.Parse()
+	if runExecRole(*rounds) {
+		return
+	}
 	if inPod() {
 		reportPodDial(*rounds)
 		return
@@ -81,6 +84,9 @@ func main() {
 	}
 	if filter.MatchString(podWork) {
 		reportPodDial(*rounds)
+	}
+	if filter.MatchString("dialfence exec") {
+		reportExec(*rounds)
 	}
 }
 

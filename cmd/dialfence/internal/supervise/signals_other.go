@@ -1,7 +1,9 @@
 //go:build !unix
 
-package main
+package supervise
 
 import "os"
+
+var forwarded = []os.Signal{os.Interrupt}
 
 func sentByTerminal(os.Signal, *os.Process) bool { return false }
