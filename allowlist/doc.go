@@ -3,6 +3,7 @@
 //
 //	gnb.ran.svc                   that name
 //	*.ran.svc                     every name below it, at any depth, but not ran.svc
+//	sts.*.amazonaws.com           exactly one label for the *, which two or more must follow
 //	127.0.0.1  ::1  [::1]         that address
 //	10.20.0.0/16  fd00::/64       those addresses
 //	10.0.0.5-10.0.0.9

@@ -18,7 +18,7 @@ type Entry struct{ e *entry }
 
 // An entry has either a name or addresses.
 type entry struct {
-	name     string // canonical, without "*." and trailing dot
+	name     string // canonical, without a leading "*." and a trailing dot
 	addrs    netipx.IPRange
 	ports    portRange
 	wildcard bool
@@ -47,11 +47,12 @@ func (e Entry) IsZero() bool { return e.e == nil }
 // Equal reports whether two entries have the same canonical text.
 func (e Entry) Equal(other Entry) bool { return *e.get() == *other.get() }
 
-// Name returns the entry's name in lower-case ASCII, without "*." and without a
-// trailing dot. It is empty for an address entry.
+// Name returns the entry's name in lower-case ASCII, without a leading "*." and
+// without a trailing dot. A "*" for one label inside it stays, as in
+// "sts.*.amazonaws.com". It is empty for an address entry.
 func (e Entry) Name() string { return e.get().name }
 
-// Wildcard reports whether the entry matches the names below Name, instead of Name itself.
+// Wildcard reports whether the entry starts with "*.", and so matches the names below Name.
 func (e Entry) Wildcard() bool { return e.get().wildcard }
 
 // Range returns the first and last address of an address entry, and zero

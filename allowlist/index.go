@@ -22,6 +22,9 @@ type nameIndex struct {
 	// wildcardLens[n] says that some wildcard's name has n bytes. A lookup
 	// skips the suffixes of other lengths without hashing them.
 	wildcardLens [host.MaxName + 1]bool
+	// afterStarLens is the same for what follows the * of a name such as sts.*.amazonaws.com.
+	// Those names are in exact, as they are written. It is nil if there are none.
+	afterStarLens *[host.MaxName + 1]bool
 }
 
 // A nameGroup is entries[start:end], which differ only in ports and trailing dot.
@@ -51,6 +54,12 @@ func newNameIndex(entries []entry) nameIndex {
 			x.wildcardLens[len(first.name)] = true
 		} else {
 			x.exact[first.name] = g
+		}
+		if _, after, ok := strings.Cut(first.name, "*"); ok {
+			if x.afterStarLens == nil {
+				x.afterStarLens = new([host.MaxName + 1]bool)
+			}
+			x.afterStarLens[len(after)] = true
 		}
 		start = g.end
 	}
@@ -100,14 +109,14 @@ func (x *nameIndex) lookupOtherSpelling(name, domain string, port uint16) *entry
 }
 
 // lookupShortService is lookup for name.svc and name.svc.<domain>, among the
-// entries that spell out the last label of name.
+// entries that spell out a label of name.
 func (x *nameIndex) lookupShortService(name, domain string, port uint16) *entry {
 	var buf [host.MaxName]byte
 	service := appendLower(buf[:0], strings.TrimSuffix(name, "."))
 	nameLen := len(service)
 	for _, suffix := range [...]string{"svc", strings.TrimSuffix(domain, ".")} {
 		service = appendLower(append(service, '.'), suffix)
-		if e := x.lookupLower(service, port, false); e != nil && len(e.name) > len(service)-nameLen {
+		if e := x.lookupLower(service, port, false); e != nil && (!e.wildcard || len(e.name) > len(service)-nameLen) {
 			return e
 		}
 	}
@@ -134,6 +143,11 @@ func (x *nameIndex) lookupLower(lower []byte, port uint16, rootedOnly bool) *ent
 			return e
 		}
 	}
+	if x.afterStarLens != nil {
+		if e := x.lookupInnerStar(lower, port, rootedOnly); e != nil {
+			return e
+		}
+	}
 	for i, c := range lower {
 		if suffix := lower[i+1:]; c == '.' && len(suffix) <= host.MaxName && x.wildcardLens[len(suffix)] {
 			if g, ok := x.wildcards[string(suffix)]; ok && (g.rooted || !rootedOnly) {
@@ -142,6 +156,27 @@ func (x *nameIndex) lookupLower(lower []byte, port uint16, rootedOnly bool) *ent
 				}
 			}
 		}
+	}
+	return nil
+}
+
+// lookupInnerStar is lookupLower among the entries with a * inside the name.
+func (x *nameIndex) lookupInnerStar(lower []byte, port uint16, rootedOnly bool) *entry {
+	var buf [host.MaxName]byte
+	start := 0 // of the label that ends at i
+	for i, c := range lower {
+		if c != '.' {
+			continue
+		}
+		if after := lower[i:]; start > 0 && len(after) <= host.MaxName && x.afterStarLens[len(after)] {
+			key := append(append(append(buf[:0], lower[:start]...), '*'), after...)
+			if g, ok := x.exact[string(key)]; ok && (g.rooted || !rootedOnly) {
+				if e := x.onPort(g, port); e != nil {
+					return e
+				}
+			}
+		}
+		start = i + 1
 	}
 	return nil
 }

@@ -142,7 +142,7 @@ func (l List) MatchAddr(addr netip.AddrPort) bool {
 }
 
 // LookupHost is like [List.MatchHost], and also returns the entry. Of several,
-// it prefers an exact name, then the longest wildcard.
+// it prefers an exact name, then one with a * inside, then the longest wildcard.
 func (l List) LookupHost(name string, port uint16) (Entry, bool) {
 	if l.set == nil {
 		return Entry{}, false

@@ -106,7 +106,7 @@ func TestRooted(t *testing.T) {
 }
 
 func TestLookupsDoNotAllocate(t *testing.T) {
-	l := allowlist.MustParse("gnb.ran.svc:1 gnb.ran.svc:8001 *.lab.example 10.0.0.0/8:1-9 fd00::/8")
+	l := allowlist.MustParse("gnb.ran.svc:1 gnb.ran.svc:8001 *.lab.example sts.*.amazonaws.com 10.0.0.0/8:1-9 fd00::/8")
 	v4, v6 := netip.MustParseAddrPort("10.0.0.1:5"), netip.MustParseAddrPort("[fd00::1%eth0]:5")
 	long := strings.Repeat("Label.", 30) + "LAB.example."
 	require.Zero(t, testing.AllocsPerRun(100, func() {
@@ -148,4 +148,27 @@ func TestBuildErrors(t *testing.T) {
 	}
 	_, err = allowlist.Union(lists...)
 	require.ErrorContains(t, err, "1,000,000")
+}
+
+func TestAStarInsideANameMatchesOneLabel(t *testing.T) {
+	l := allowlist.MustParse("sts.*.amazonaws.com.:443 sts.us.amazonaws.com *.eu.amazonaws.com web.*.svc.cluster.local")
+	for name, want := range map[string]string{
+		"STS.ap-south-1.amazonaws.com.": "sts.*.amazonaws.com.:443",
+		"sts.eu.amazonaws.com":          "sts.*.amazonaws.com.:443",
+		"sts.us.amazonaws.com":          "sts.us.amazonaws.com",
+		"sts.amazonaws.com":             "",
+		"sts.a.b.amazonaws.com":         "",
+		"x.sts.a.amazonaws.com":         "",
+		"xsts.a.amazonaws.com":          "",
+		"sts.*.amazonaws.com":           "",
+		"web.shop.svc":                  "web.*.svc.cluster.local",
+	} {
+		e, _ := l.LookupClusterHost(name, "cluster.local", 443)
+		require.Equal(t, want, e.String(), name)
+	}
+	require.False(t, l.MatchHost("sts.ap.amazonaws.com", 80))
+	require.True(t, l.Rooted("sts.ap.amazonaws.com", 443))
+	_, ok := l.LookupShortService("web.shop", "cluster.local", 443)
+	require.True(t, ok)
+	require.Zero(t, testing.AllocsPerRun(10, func() { l.MatchHost("sts.AP.amazonaws.com", 443) }))
 }

@@ -102,6 +102,10 @@ func parseHosts(s string) (entry, error) {
 		return entry{addrs: addrs}, err
 	}
 
+	if strings.Contains(s, ".*.") {
+		return parseInnerStar(s)
+	}
+
 	rest, wildcard := strings.CutPrefix(s, "*.")
 	h, err := host.Parse(rest)
 	switch {
@@ -124,13 +128,30 @@ func parseHosts(s string) (entry, error) {
 	return entry{addrs: netipx.IPRangeFrom(h.Addr, h.Addr)}, nil
 }
 
+// parseInnerStar reads a name in which one label, not the first, is a *.
+func parseInnerStar(s string) (entry, error) {
+	before, after, _ := strings.Cut(s, ".*.")
+	if strings.Trim(s, "0123456789.*") == "" {
+		return entry{}, errors.New("addresses have no wildcards; write a prefix such as 10.0.0.0/24")
+	}
+	whole, err := host.Parse(before + ".x." + after)
+	if err != nil {
+		return entry{}, err
+	}
+	suffix, err := host.Parse(after)
+	if err != nil || !strings.Contains(suffix.Name, ".") {
+		return entry{}, errors.New("two labels must follow a * inside a name, as in sts.*.amazonaws.com or web.*.svc.cluster.local; or put it first, as in *.example.com")
+	}
+	return entry{name: strings.TrimSuffix(whole.Name, "x."+suffix.Name) + "*." + suffix.Name, rooted: whole.Rooted}, nil
+}
+
 // looksLikeRange reports whether the text around a hyphen was meant as two addresses and not as a name.
 func looksLikeRange(first, last string) bool {
 	return strings.Contains(first+last, ":") || strings.Contains(first, ".") && strings.Trim(first+last, "0123456789.") == ""
 }
 
 func parsePrefix(addrText, bitsText string) (netipx.IPRange, error) {
-	h, err := host.Parse(addrText)
+	h, err := host.Parse(strings.Replace(addrText, "*", "x", 1))
 	switch {
 	case err != nil:
 		return netipx.IPRange{}, err

@@ -202,9 +202,10 @@ func explainPattern(s string) error {
 		return errors.New("a dash is not an entry; remove list bullets, and write a range without spaces, as in 10.0.0.5-10.0.0.9")
 	case isPorts(s):
 		return errors.New("a port alone is not a host; give each port its own entry, as in host:80,host:443")
+	case strings.Count(s, "*") == 1 && strings.Contains(s, ".*.") && s[0] != '.':
 	case strings.Contains(strings.TrimPrefix(s, "*."), "*"):
 		// Only a forgotten dot or a doubled star has a fix that is no wider than what was meant.
-		return suggest("a wildcard must be the whole first label", "*."+strings.TrimLeft(s, "*."), "write it as in *.example.com, or list each name")
+		return suggest("an entry has at most one *, which must be a whole label and not the last", "*."+strings.TrimLeft(s, "*."), "write it as in *.example.com or sts.*.amazonaws.com, or list each name")
 	case strings.HasPrefix(s, "."):
 		if h, err := host.Parse(s[1:]); err == nil && h.Name != "" {
 			return &mistake{

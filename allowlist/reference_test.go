@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 // It is generated together with its text, so it does not depend on the parser.
 type slowEntry struct {
 	name, suffix string
+	glob         string // for path.Match, with slashes for dots
 	first, last  netip.Addr
 	ports        []uint16 // nil, or the first and last
 }
@@ -29,11 +31,12 @@ func (e slowEntry) matches(host string, port uint16) bool {
 		return e.first.IsValid() && e.first.Compare(addr) <= 0 && addr.Compare(e.last) <= 0
 	}
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
-	return host == e.name || e.suffix != "" && strings.HasSuffix(host, e.suffix)
+	matchesGlob, _ := path.Match(e.glob, strings.ReplaceAll(host, ".", "/"))
+	return matchesGlob || host == e.name || e.suffix != "" && strings.HasSuffix(host, e.suffix)
 }
 
 func randomName(r *rand.Rand) string {
-	labels := make([]string, 1+r.IntN(4))
+	labels := make([]string, 1+r.IntN(5))
 	for i := range labels {
 		labels[i] = []string{"a", "B", "ab", "z_Z"}[r.IntN(4)]
 	}
@@ -55,6 +58,9 @@ func randomEntry(r *rand.Rand) (text string, e slowEntry) {
 		text = randomName(r)
 		if e.name = strings.ToLower(strings.TrimSuffix(text, ".")); kind == 1 {
 			text, e.name, e.suffix = "*."+text, "", "."+e.name
+		} else if labels := strings.Split(e.name, "."); len(labels) > 3 {
+			labels[1+r.IntN(len(labels)-3)] = "*"
+			text, e.name, e.glob = strings.Join(labels, "."), "", strings.Join(labels, "/")
 		}
 	default:
 		ends := []netip.Addr{randomAddr(r, kind%2 == 0), randomAddr(r, kind%2 == 0)}

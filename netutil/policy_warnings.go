@@ -217,7 +217,7 @@ func sampleName(e allowlist.Entry) string {
 	if e.Wildcard() {
 		return "_." + e.Name()
 	}
-	return e.Name()
+	return strings.Replace(e.Name(), "*", "_", 1)
 }
 
 func portsOf(e allowlist.Entry) portset.Range { return portset.Between(e.Ports()) }

@@ -13,13 +13,14 @@ import (
 
 func TestWarnings(t *testing.T) {
 	for doc, want := range map[string]string{
-		`posture: PublicOnly, allow: "Link-Local"`:              `write 169.254.0.0/16`,
-		`posture: PublicOnly, allow: 10.0.0.0/8, deny: private`: `permits nothing, because deny always wins and covers all of it, starting with "private"`,
-		`posture: PublicOnly, allow: private_ranges`:            `allow: "private_ranges" is read as a host name`,
-		`posture: PublicOnly, allow: "any:443"`:                 `0.0.0.0/0`,
-		`posture: PublicOnly, scopes: {a: default}`:             `scope "a": "default" is read as a host name`,
-		`posture: PublicOnly, scopes: {team-*: a.example}`:      `scope "team-*": a scope is matched by its exact name`,
-		`posture: PublicOnly, scopes: {"a, b": a.example}`:      `exact name`,
+		`posture: PublicOnly, allow: "Link-Local"`:                      `write 169.254.0.0/16`,
+		`posture: PublicOnly, allow: 10.0.0.0/8, deny: private`:         `permits nothing, because deny always wins and covers all of it, starting with "private"`,
+		`posture: AllowlistOnly, allow: sts.*.a.test, deny: "*.a.test"`: `"sts.*.a.test" permits nothing`,
+		`posture: PublicOnly, allow: private_ranges`:                    `allow: "private_ranges" is read as a host name`,
+		`posture: PublicOnly, allow: "any:443"`:                         `0.0.0.0/0`,
+		`posture: PublicOnly, scopes: {a: default}`:                     `scope "a": "default" is read as a host name`,
+		`posture: PublicOnly, scopes: {team-*: a.example}`:              `scope "team-*": a scope is matched by its exact name`,
+		`posture: PublicOnly, scopes: {"a, b": a.example}`:              `exact name`,
 
 		`allow: a.example b.example localhost`:                                  `listing "a.example" and 1 more names opens nothing`,
 		`allow: a.example 10.0.0.1`:                                             `set posture to AllowlistOnly`,

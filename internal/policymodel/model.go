@@ -33,6 +33,7 @@ type Model struct {
 
 	patterns       []string // of the regions of names, with repeats
 	byPattern      map[string][]*Rule
+	hasInnerStars  bool // some rule is like sts.*.amazonaws.com
 	byAddr         Intervals[netip.Addr, *Rule]
 	keywords       []*Rule // the words in Deny, such as "private", which can match any address
 	unlistedStarts portStarts

@@ -2,6 +2,7 @@ package policymodel
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -28,14 +29,23 @@ func PatternOf(e allowlist.Entry) string {
 }
 
 // Patterns yields every pattern that matches a name, the most specific first. For
-// "a.b.test" they are "a.b.test", "*.b.test", "*.test" and [OtherNames].
-func Patterns(name string) iter.Seq[string] {
+// "a.b.test" they are "a.b.test", "a.*.test", "a.b.*", "*.b.test", "*.test" and [OtherNames].
+func Patterns(name string) iter.Seq[string] { return patternsOf(name, true) }
+
+func patternsOf(name string, withInnerStars bool) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		if !yield(name) {
 			return
 		}
-		for i, c := range name {
-			if c == '.' && !yield("*"+name[i:]) {
+		if withInnerStars {
+			for start, end := range laterLabels(name) {
+				if !yield(name[:start] + "*" + name[end:]) {
+					return
+				}
+			}
+		}
+		for start := range laterLabels(name) {
+			if !yield("*." + name[start:]) {
 				return
 			}
 		}
@@ -43,10 +53,26 @@ func Patterns(name string) iter.Seq[string] {
 	}
 }
 
-// Specificity ranks a pattern. Of two that match one name, [Patterns] yields the higher first.
+// laterLabels yields where each label of a name but the first starts and ends.
+func laterLabels(name string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		start := 0
+		for label := range strings.SplitSeq(name, ".") {
+			if start > 0 && !yield(start, start+len(label)) {
+				return
+			}
+			start += len(label) + 1
+		}
+	}
+}
+
+// Specificity ranks a pattern. Of two regions that match one name, the name is in the higher.
 func Specificity(pattern string) int {
-	if strings.HasPrefix(pattern, "*") {
+	switch strings.Index(pattern, "*") {
+	case 0:
 		return strings.Count(pattern, ".")
+	case -1:
+		return host.MaxName + 1
 	}
 	return host.MaxName
 }
@@ -85,26 +111,84 @@ func (m *Model) spellings(name string, list List) []string {
 // indexName records a rule for names, and the patterns at which it can change the answer.
 func (m *Model) indexName(r *Rule) {
 	spellings := m.spellings(PatternOf(r.Entry), r.List)
+	if strings.Contains(r.Entry.Name(), "*") {
+		m.hasInnerStars = true
+		spellings = append(spellings, m.serviceMatches(r)...)
+	}
 	m.patterns = append(m.patterns, spellings...)
 	m.byPattern[spellings[0]] = append(m.byPattern[spellings[0]], r)
 	for _, spelling := range spellings {
 		// The search list completes x.ns to x.ns.svc.
-		if short, ok := strings.CutSuffix(spelling, ".svc"); ok && r.List == Deny && !strings.HasSuffix(short, "*") {
+		if short, ok := strings.CutSuffix(spelling, ".svc"); ok && r.List == Deny && short != "*" {
 			m.patterns, m.byPattern[short] = append(m.patterns, short), append(m.byPattern[short], r)
 		}
 	}
 }
 
-// Names returns the regions of all names. A name is in the region with the most specific of its [Patterns].
-func (m *Model) Names() []Region {
+// serviceMatches returns both spellings of the Service that a rule matches because
+// its * stands for "svc" or for a label of the cluster's domain.
+func (m *Model) serviceMatches(r *Rule) (names []string) {
+	for _, services := range m.spellings("*.svc", r.List) {
+		for start, end := range laterLabels(services) {
+			if spellings := m.spellings(strings.Replace(r.Entry.Name(), "*", services[start:end], 1), r.List); len(spellings) > 1 {
+				names = append(names, spellings...)
+			}
+		}
+	}
+	return names
+}
+
+// maxOverlaps limits the regions that grow as the product of two kinds of entries.
+const maxOverlaps = 1_000_000
+
+// overlaps returns the names in which a pattern with a * inside may meet another
+// wildcard, as sts.*.amazonaws.com meets *.eu.amazonaws.com in sts.eu.amazonaws.com.
+// Any other two patterns are disjoint, or one has all the names of the other.
+func overlaps(patterns []string) (names []string, err error) {
+	labels := map[string][]string{} // those that wildcards spell out after their *, by what follows the label
+	seen := map[string]bool{}
+	for _, pattern := range patterns {
+		_, after, _ := strings.Cut(pattern, "*")
+		for start, end := range laterLabels(after) {
+			if !seen[after[start:]] {
+				seen[after[start:]], labels[after[end:]] = true, append(labels[after[end:]], after[start:end])
+			}
+		}
+	}
+	for _, pattern := range patterns {
+		before, after, ok := strings.Cut(pattern, "*")
+		if !ok || before == "" {
+			continue
+		}
+		if len(names)+len(labels[after]) > maxOverlaps {
+			return nil, fmt.Errorf("entries such as %s overlap other wildcards in more than 1,000,000 names; list fewer of either", pattern)
+		}
+		for _, label := range labels[after] {
+			names = append(names, before+label+after)
+		}
+	}
+	return names, nil
+}
+
+// Names returns the regions of all names. A name is in the region with the most
+// specific of its [Patterns]. It fails only if there are too many.
+func (m *Model) Names() ([]Region, error) {
 	// Only the names below svc have two spellings.
 	patterns := slices.Concat(m.patterns, m.spellings("*.svc", Deny), []string{OtherNames}, slices.Sorted(maps.Keys(localname.Names)))
 	known := make(map[string]bool, len(patterns))
-	patterns = slices.DeleteFunc(patterns, func(pattern string) bool {
-		isRepeat := known[pattern]
+	isRepeat := func(pattern string) bool {
+		was := known[pattern]
 		known[pattern] = true
-		return isRepeat
-	})
+		return was
+	}
+	patterns = slices.DeleteFunc(patterns, isRepeat)
+	if m.hasInnerStars {
+		names, err := overlaps(patterns)
+		if err != nil {
+			return nil, err
+		}
+		patterns = append(patterns, slices.DeleteFunc(names, isRepeat)...)
+	}
 
 	regions := make([]Region, 0, len(patterns))
 	for _, pattern := range patterns {
@@ -112,7 +196,7 @@ func (m *Model) Names() []Region {
 			regions = append(regions, Region{Pattern: pattern, Name: name})
 		}
 	}
-	return regions
+	return regions, nil
 }
 
 // sampleName returns a name for which pattern is the most specific of the known ones.
@@ -147,7 +231,7 @@ func (m *Model) nameRules(name string) (rules []*Rule) {
 	}
 	forAllow := m.spellings(name, Allow)
 	for _, spelling := range m.spellings(name, Deny) {
-		for pattern := range Patterns(spelling) {
+		for pattern := range patternsOf(spelling, m.hasInnerStars) {
 			for _, r := range m.byPattern[pattern] {
 				if r.List == Deny || slices.Contains(forAllow, spelling) {
 					rules = append(rules, r)

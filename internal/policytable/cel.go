@@ -10,6 +10,7 @@ import (
 
 	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/nat64"
+	"github.com/dialfence/dialfence/internal/policymodel"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -24,7 +25,7 @@ func (t *Table) Literal() string {
 		}
 	}
 	if len(scopes) == 0 {
-		return "{'': {'': [[0,0]]}}" // an empty literal would have no type
+		return "{'': {'*': [[0,0]]}}" // an empty literal would have no type
 	}
 	return "{" + strings.Join(scopes, ", ") + "}"
 }
@@ -85,7 +86,7 @@ func AdmitsMalformedNAT64(policy *netutil.Policy) bool {
 
 func (t *Table) celNameKeys() string {
 	list := func(name string) string {
-		keys := WildcardKeys(name, t.wildcardDepths)
+		keys := t.wildcards.Keys(name)
 		return "[" + strings.Join(slices.Concat([]string{name}, keys, []string{celexpr.Quote(otherNames)}), ", ") + "]"
 	}
 	domain := strings.ToLower(strings.TrimSuffix(t.policy.Cluster.Domain, "."))
@@ -96,14 +97,43 @@ func (t *Table) celNameKeys() string {
 	return "[" + short + "].map(name, " + list("name") + ")[0]"
 }
 
+// Wildcards has the shapes of the wildcards among a table's keys, as the number of
+// labels after the "*". The zero Wildcards has none.
+type Wildcards struct{ leading, inner []int }
+
+// Add records the shape of a pattern, if it is a wildcard.
+func (w *Wildcards) Add(pattern string) {
+	before, after, ok := strings.Cut(pattern, "*")
+	depths := &w.inner
+	if before == "" {
+		depths = &w.leading
+	}
+	if depth := strings.Count(after, "."); ok && pattern != policymodel.OtherNames && !slices.Contains(*depths, depth) {
+		*depths = append(*depths, depth)
+		slices.Sort(*depths)
+	}
+}
+
+// Keys returns an expression for each wildcard that could match the variable name, the most specific first.
+func (w *Wildcards) Keys(name string) (keys []string) {
+	last := func(labels int) string { return fmt.Sprintf(`(\.[^.]+){%d}$`, labels) }
+	for _, depth := range slices.Backward(w.inner) {
+		keys = append(keys, fmt.Sprintf("%s ? %s.substring(0, size(%[2]s) - size(%s)) + '.*' + %s : ''",
+			celexpr.Matches(name, last(depth+1)), name, celexpr.Find(name, last(depth+1)), celexpr.Find(name, last(depth))))
+	}
+	for _, depth := range slices.Backward(w.leading) {
+		keys = append(keys, "'*' + "+celexpr.Find(name, last(depth)))
+	}
+	return keys
+}
+
+// Searches returns how many regular expressions Keys evaluates.
+func (w *Wildcards) Searches() int { return len(w.leading) + 3*len(w.inner) }
+
 // WildcardKeys returns an expression for each wildcard that could match name,
 // the longest first. depths has the numbers of labels after the "*" that are of interest.
 func WildcardKeys(name string, depths map[int]bool) []string {
-	var keys []string
-	for _, depth := range descending(depths) {
-		keys = append(keys, "'*' + "+celexpr.Find(name, fmt.Sprintf(`(\.[^.]+){%d}$`, depth)))
-	}
-	return keys
+	return (&Wildcards{leading: slices.Sorted(maps.Keys(depths))}).Keys(name)
 }
 
 func descending(set map[int]bool) []int {
@@ -116,7 +146,7 @@ func descending(set map[int]bool) []int {
 // valid authority, and evaluating [Table.Permits] on them.
 func (t *Table) Cost() int {
 	const fixed, perLength, perDepth, perRange, perNAT64Prefix, shortening = 1500, 100, 250, 30, 100, 150
-	cost := fixed + perLength*max(len(t.prefixLengths4), len(t.prefixLengths6)) + perDepth*len(t.wildcardDepths) + perRange*t.mostPortRanges
+	cost := fixed + perLength*max(len(t.prefixLengths4), len(t.prefixLengths6)) + perDepth*t.wildcards.Searches() + perRange*t.mostPortRanges
 	if t.celIsMalformed() != "" {
 		cost += perNAT64Prefix * (len(t.policy.NAT64) + 1)
 	}

@@ -30,7 +30,7 @@ type Table struct {
 	scopes []scopeTable
 
 	prefixLengths4, prefixLengths6 map[int]bool // that occur among the keys
-	wildcardDepths                 map[int]bool // likewise, in labels after "*"
+	wildcards                      Wildcards    // likewise
 	mostPortRanges                 int          // in one row
 
 	size int // a lower bound on the length of the literal
@@ -93,7 +93,7 @@ func New(policy *netutil.Policy) (*Table, error) {
 func newTable(policy *netutil.Policy) *Table {
 	t := &Table{
 		policy: policy, model: policymodel.New(policy),
-		prefixLengths4: map[int]bool{0: true}, prefixLengths6: map[int]bool{0: true}, wildcardDepths: map[int]bool{},
+		prefixLengths4: map[int]bool{0: true}, prefixLengths6: map[int]bool{0: true},
 	}
 	for _, v := range t.model.Views {
 		t.scopes = append(t.scopes, scopeTable{names: v.Scopes, byPattern: map[string]portList{}})
@@ -126,7 +126,10 @@ func (t *Table) addRow(s *scopeTable, key string, ports portList) {
 // addNames adds a row for each region of names that the less specific rows get wrong.
 // It reports whether the table still fits.
 func (t *Table) addNames() bool {
-	regions := t.model.Names()
+	regions, err := t.model.Names()
+	if err != nil {
+		return false
+	}
 	slices.SortFunc(regions, func(a, b policymodel.Region) int {
 		return cmp.Or(policymodel.Specificity(a.Pattern)-policymodel.Specificity(b.Pattern), strings.Compare(a.Pattern, b.Pattern))
 	})
@@ -145,9 +148,7 @@ func (t *Table) addNames() bool {
 			} else {
 				t.addRow(s, region.Pattern, ports)
 			}
-			if strings.HasPrefix(region.Pattern, "*.") {
-				t.wildcardDepths[strings.Count(region.Pattern, ".")] = true
-			}
+			t.wildcards.Add(region.Pattern)
 		}
 		if !t.fits() {
 			return false

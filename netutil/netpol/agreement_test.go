@@ -77,7 +77,7 @@ var (
 		64:ff9b::/96 64:ff9b::/32 64:ff9b:1::/48 64:ff9b:1::/96 2600::/32 2600:0:100::/40 2001:db8:0:100::/56
 		fd00:ec2::/96 fd00:ec2::/64 fd12::/64`)
 	probePorts = []uint16{1, 52, 53, 80, 442, 443, 444, 7999, 8000, 8001, 8002, 8100, 8101, 65535}
-	probeNames = strings.Fields("a.test b.x.test p.x.test p.y.test c.y.test d.y.test s.ns.svc t.ns.svc s.ns.svc.k8s.test t.ns.svc.k8s.test q.k8s.test s.ns")
+	probeNames = strings.Fields("a.test b.x.test p.x.test p.y.test c.y.test d.y.test s.ns.svc t.ns.svc s.ns.svc.k8s.test t.ns.svc.k8s.test q.k8s.test s.ns p.e.x.test p.z.x.test")
 	proxyAddr  = netip.MustParseAddrPort("10.0.0.5:8001")
 )
 
@@ -160,8 +160,8 @@ func (g *generator) egress() netpol.Egress {
 	p.Cluster.Domain = pick(g, "", "k8s.test")
 	p.Cluster.Ranges = allowlist.MustParse(pick(g, "", "", "240.240.0.0/16, 2a00:1::/64", "8.8.8.0/24, 168.63.0.0/16, 192.0.2.1, 224.0.0.0/3"))
 
-	p.Allow = g.list(5, "a.test", "*.x.test", pick(g, "s.ns.svc", "s.ns.svc.k8s.test", "*.ns.svc", "s.ns", "s.ns."))
-	p.Deny = g.list(3, "a.test", "*.x.test", "c.y.test", pick(g, "b.x.test", "*.test"), pick(g, "s.ns.svc", "*.svc", "*.k8s.test", "*.ns.svc.cluster.local"),
+	p.Allow = g.list(5, "a.test", pick(g, "*.x.test", "p.*.x.test"), pick(g, "s.ns.svc", "s.ns.svc.k8s.test", "*.ns.svc", "s.ns", "s.ns."))
+	p.Deny = g.list(3, "a.test", "*.x.test", pick(g, "c.y.test", "*.e.x.test", "p.*.x.test"), pick(g, "b.x.test", "*.test"), pick(g, "s.ns.svc", "*.svc", "*.k8s.test", "*.ns.svc.cluster.local"),
 		pick(g, "private", "link-local", "external", "reserved", "metadata", "private."))
 	if g.IntN(2) == 0 {
 		p.Scopes = map[string]allowlist.List{"one": g.list(2, "b.x.test"), "two": g.list(2, "*.y.test")}
@@ -172,7 +172,7 @@ func (g *generator) egress() netpol.Egress {
 
 	e := netpol.Egress{Policy: p, UDP: g.IntN(4) == 0}
 	if g.IntN(4) == 0 {
-		e.Proxy = &netutil.Proxy{URL: "http://" + proxyAddr.String(), NoProxy: pick(g, "", "*", "A.test, .x.test", "*.test:443", "y.test,10.0.0.0/8", "d.y.test:8001", ".svc", "s.ns.svc.k8s.test", "8.8.8.8:443, 2600::/16, 172.16.0.1/12")}
+		e.Proxy = &netutil.Proxy{URL: "http://" + proxyAddr.String(), NoProxy: pick(g, "", "*", "A.test, .x.test", "*.test:443", "y.test,10.0.0.0/8", "d.y.test:8001", ".e.x.test", ".svc", "s.ns.svc.k8s.test", "8.8.8.8:443, 2600::/16, 172.16.0.1/12")}
 	}
 	return e
 }

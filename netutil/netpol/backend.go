@@ -210,8 +210,10 @@ func (ec *egressCompiler) namesOf(b *backend, podNames map[string][]string) []st
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	if b.Headless {
 		for _, name := range slices.Clone(names) {
-			for _, pod := range podNames[name] {
-				names = append(names, pod+"."+name)
+			for parent := range policymodel.Patterns(name) {
+				for _, pod := range podNames[parent] {
+					names = append(names, pod+"."+name)
+				}
 			}
 		}
 	}

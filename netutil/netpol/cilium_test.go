@@ -310,3 +310,12 @@ func TestCiliumNeverTakesAServicesShortNameForAnFQDN(t *testing.T) {
 	opts.Objects = netpol.Objects{EndpointSlices: opts.Objects.EndpointSlices}
 	requireWarnings(t, compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("gnb.shop, example.com.", "", "")}).warnings, "toFQDNs opens", "or a trailing dot: gnb.shop")
 }
+
+func TestCiliumAndAStarInsideAName(t *testing.T) {
+	result := compileCilium(t, ciliumOptions(), netpol.Egress{Policy: allowlistOnly("sts.*.amazonaws.com:443", "*.eu.amazonaws.com, *.s3.us.amazonaws.com", "")})
+	require.Equal(t, "~sts.*.amazonaws.com on TCP/443", result.rules()[2])
+	require.True(t, result.answers("sts.us.amazonaws.com") && result.answers("sts.us.amazonaws.com.cluster.local"))
+	require.False(t, result.answers("sts.a.b.amazonaws.com") || result.answers("evil.s3.amazonaws.com"))
+	requireWarnings(t, result.warnings, "toFQDNs opens", "also opens these entries of deny: *.eu.amazonaws.com")
+	require.NotContains(t, result.warnings[1], "s3")
+}

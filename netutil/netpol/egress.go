@@ -79,8 +79,7 @@ func newEgressCompiler(c *compiler, e Egress) (*egressCompiler, error) {
 	if ec.proxy, err = newProxyRouting(e); err != nil {
 		return nil, err
 	}
-	ec.loadNames()
-	return ec, nil
+	return ec, ec.loadNames()
 }
 
 func (ec *egressCompiler) addRules() {

@@ -20,10 +20,12 @@ type listedName struct {
 }
 
 // loadNames asks the model for the ports of each name entry of Allow.
-func (ec *egressCompiler) loadNames() {
+func (ec *egressCompiler) loadNames() (err error) {
 	noProxy := netutil.Policy{Allow: ec.proxy.directNames, Cluster: ec.policy.Cluster}
 	ec.model = policymodel.New(&ec.policy, &noProxy)
-	ec.regions = ec.model.Names()
+	if ec.regions, err = ec.model.Names(); err != nil {
+		return err
+	}
 	isListed := func(r *policymodel.Rule) bool { return r.In[0] && r.List == policymodel.Allow && r.Entry.Name() != "" }
 
 	byRule := map[*policymodel.Rule]listedName{}
@@ -53,6 +55,7 @@ func (ec *egressCompiler) loadNames() {
 			ec.names = append(ec.names, name)
 		}
 	}
+	return nil
 }
 
 // openNameEntries opens what the name entries of Allow need besides their Backends, and

@@ -58,7 +58,8 @@ func (d Difference) String() string {
 	return d.Change + "; for example " + example
 }
 
-// Compare returns the difference between two policies. It fails only if one of them is not valid.
+// Compare returns the difference between two policies. It fails if one of them is not valid,
+// or if entries with a * inside overlap other wildcards in more than 1,000,000 names.
 func Compare(oldPolicy, newPolicy netutil.Policy) (*Result, error) {
 	if err := oldPolicy.Validate(); err != nil {
 		return nil, fmt.Errorf("the old policy: %w", err)
@@ -71,9 +72,13 @@ func Compare(oldPolicy, newPolicy netutil.Policy) (*Result, error) {
 	c.settingsDiffer = !withoutLists(oldPolicy).Equal(withoutLists(newPolicy))
 	lookups := map[string]bool{}
 
+	names, err := c.Names()
+	if err != nil {
+		return nil, err
+	}
 	var wg sync.WaitGroup
 	wg.Go(func() { c.addrs = c.newTable(append(familiarAddrs(), c.Addrs()...), nil) })
-	c.names = c.newTable(append(familiarNames(), c.Names()...), func(v *policymodel.View, region policymodel.Region, cl cell) {
+	c.names = c.newTable(append(familiarNames(), names...), func(v *policymodel.View, region policymodel.Region, cl cell) {
 		if c.joinsSearchList(v, region.Name, cl) {
 			lookups[region.Pattern] = true
 		}

@@ -63,6 +63,9 @@ func TestEachChangeThatWidens(t *testing.T) {
 		{push + `allow: vault.infra, deny: "*.infra.svc"`, push + `allow: vault.infra`, `deny: "*.infra.svc" is removed; for example vault.infra:443 at 10.0.0.1`},
 		{push + `allow: a.shop, deny: a.shop.svc`, push + `allow: a.shop., deny: a.shop.svc`, `allow: "a.shop." is added; for example a.shop:443 at 10.0.0.1`},
 		{push + `allow: "a.shop:1 a.shop:2", deny: "a.shop.svc:2"`, push + `allow: "a.shop.:1 a.shop:2", deny: "a.shop.svc:2"`, `the entries for this destination have changed; for example a.shop:2 at 10.0.0.1`},
+		{push, push + `allow: "sts.*.amazonaws.com:443"`, `allow: "sts.*.amazonaws.com:443" is added; for example sts.other.amazonaws.com:443 at 10.0.0.1`},
+		{push + `allow: sts.*.amazonaws.com, deny: "*.eu.amazonaws.com"`, push + `allow: sts.*.amazonaws.com`, `deny: "*.eu.amazonaws.com" is removed; for example sts.eu.amazonaws.com:443 at 10.0.0.1`},
+		{push + `allow: a.b.*.x.test, deny: a.*.c.x.test`, push + `allow: a.b.*.x.test`, `deny: "a.*.c.x.test" is removed; for example a.b.c.x.test:443 at 10.0.0.1`},
 		{push, fetch, `
 			posture: unlisted destinations now reach Public addresses; for example 1.1.1.1:443
 			posture: a name no longer has to be listed; for example example.com:443 at 1.1.1.1`},
@@ -125,6 +128,7 @@ func TestLookups(t *testing.T) {
 		{`scopes: {s: "a.example.:80"}`, `scopes: {s: "a.example:80"}`, "a.example"},
 		{`allow: a.ns.svc, cluster: {domain: k.local}`, `allow: a.ns.svc`, "a.ns.svc"},
 		{`allow: a.ns.svc., cluster: {domain: k.local}`, `allow: a.ns.svc, cluster: {domain: k.local}`, ""},
+		{`allow: sts.*.amazonaws.com.`, `allow: sts.*.amazonaws.com`, "sts.*.amazonaws.com"},
 		{`allow: a.example`, `allow: a.example.`, ""},
 		{`allow: a.example.`, `allow: []`, ""},
 	} {
@@ -150,6 +154,15 @@ func TestManyScopesThatShareAList(t *testing.T) {
 	require.Len(t, result.Widened, 101*1000+1899)
 	require.Equal(t, `scope "s999": its grant changes as that of scope "s0" does`, result.Widened[len(result.Widened)-1].Change)
 	requireTrueExamples(t, &was, &now, result)
+}
+
+func TestTooManyOverlapsAreAnError(t *testing.T) {
+	var entries strings.Builder
+	for i := range 1001 {
+		fmt.Fprintf(&entries, "s%d.*.a.test *.r%d.a.test ", i, i)
+	}
+	_, err := policydiff.Compare(netutil.Policy{}, netutil.Policy{Allow: allowlist.MustParse(entries.String())})
+	require.ErrorContains(t, err, "more than 1,000,000 names")
 }
 
 func TestAnInvalidPolicyIsAnError(t *testing.T) {

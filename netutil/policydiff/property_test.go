@@ -20,7 +20,8 @@ import (
 // Random policies are made of these parts.
 var (
 	nameEntries = strings.Fields("a.test other.test *.test *.b.test localhost a.ns.svc a.ns.svc.k.local *.ns.svc *.svc.k.local *.local *.svc.j " +
-		"a.ns a.ns. *.ns *.ns.svc.cluster.local *.cluster.local private private. link-local reserved external")
+		"a.ns a.ns. *.ns *.ns.svc.cluster.local *.cluster.local private private. link-local reserved external " +
+		"a.*.b.test a.c.*.b.test a.*.d.b.test *.c.b.test a.*.svc.k.local a.ns.*.k.local a.*.svc.cluster.local")
 	addrEntries = strings.Fields(`0.0.0.0/0 10.0.0.0/8 10.0.0.1 10.0.0.1-10.0.0.2 8.8.8.8 8.8.8.0/24 127.0.0.1 169.254.0.0/16 169.254.169.254 240.0.0.0/4
 		::/0 64:ff9b::/96 64:ff9b::a00:1 2a00:1::/48 2a00:1:0:a00::/64 2a00:1:0:a00:100::/72 2a00:1::808:808 2a00:1:0:808:8:800:0:1-2a00:1:0:808:8:900::`)
 	portSuffixes = []string{"", "", ":80", ":80-81", ":81-443"}
@@ -34,7 +35,8 @@ var (
 var (
 	probeNames = append(strings.Fields(`a.test other.test z.test b.test z.b.test localhost z.z a.ns.svc z.ns.svc z.svc
 		a.ns.svc.k.local z.ns.svc.k.local z.svc.k.local z.local a.ns.svc.j z.svc.j
-		a.ns z.ns z.ns.svc.cluster.local a.ns.svc.cluster.local private`), "")
+		a.ns z.ns z.ns.svc.cluster.local a.ns.svc.cluster.local private
+		a.z.b.test a.c.b.test z.c.b.test a.c.d.b.test a.c.z.b.test a.z.d.b.test a.z a.z.svc a.z.svc.k.local a.ns.z.k.local`), "")
 	probePorts = []uint16{79, 80, 81, 443, 444}
 	probeAddrs = func() (addrs []netip.Addr) {
 		for text := range strings.FieldsSeq(`10.0.0.1 10.0.0.2 10.9.9.9 192.168.0.1 8.8.8.8 8.8.8.9 9.9.9.9 127.0.0.1 127.0.0.2

@@ -83,7 +83,7 @@ func testCiliumsSchemaAcceptsTheOutput(t *testing.T, config *rest.Config) {
 	t.Run("the names that DNS answers for", func(t *testing.T) {
 		opts := opts
 		opts.Namespace = ""
-		accept(t, opts, netpol.Egress{Policy: allowlistOnly("a.test, *.b.test, _srv.bücher.example., gnb.ran.svc:8001", "")})
+		accept(t, opts, netpol.Egress{Policy: allowlistOnly("a.test, *.b.test, sts.*.c.test, _srv.bücher.example., gnb.ran.svc:8001", "")})
 	})
 
 	t.Run("many ports and many names", func(t *testing.T) {

@@ -21,11 +21,13 @@ import (
 // These hosts are only passed to Check. Nothing here opens a connection.
 var (
 	nameEntries = strings.Fields(`a.test *.test *.b.test localhost *.localhost *.internal a.ns a.ns. *.ns a.ns.svc *.ns.svc *.svc
-		a.ns.svc.k.local *.svc.k.local *.local *.ns.svc.cluster.local private loopback link-local external`)
+		a.ns.svc.k.local *.svc.k.local *.local *.ns.svc.cluster.local private loopback link-local external
+		a.*.b.test a.c.*.b.test a.*.d.b.test *.c.b.test a.b.test.*.b.test a.*.svc.k.local a.ns.*.k.local a.*.svc.cluster.local a.*.ns.svc`)
 	addrEntries = strings.Fields(`0.0.0.0/0 10.0.0.0/8 10.0.0.1 10.0.0.1-10.0.0.2 8.8.8.0/24 127.0.0.1 169.254.0.0/16 169.254.169.254
 		255.255.255.255 ::/0 ::1 64:ff9b::a00:1 2a00:1::/48`)
 	probeNames = strings.Fields(`a.test z.test b.test z.b.test z z.z localhost z.localhost ip6-loopback metadata.google.internal z.internal private
-		a.ns z.ns a.ns.svc z.ns.svc z.z.svc a.ns.svc.k.local z.ns.svc.k.local z.z.svc.k.local z.local a.ns.svc.cluster.local z.ns.svc.cluster.local`)
+		a.ns z.ns a.ns.svc z.ns.svc z.z.svc a.ns.svc.k.local z.ns.svc.k.local z.z.svc.k.local z.local a.ns.svc.cluster.local z.ns.svc.cluster.local
+		a.b.test a.z.b.test a.c.b.test z.c.b.test a.c.d.b.test a.c.z.b.test a.z.d.b.test a.z a.z.svc a.z.svc.k.local a.ns.z.k.local a.z.ns a.z.ns.svc`)
 	probeAddrs = strings.Fields(`0.0.0.0 10.0.0.1 10.0.0.2 10.0.0.3 8.8.8.8 9.9.9.9 127.0.0.1 169.254.1.1 169.254.169.254 240.0.0.1 255.255.255.255
 		:: ::1 fd00::1 fd20:ce::254 2b00::1`)
 	prefixes = []netip.Prefix{nat64.WellKnown, netip.MustParsePrefix("2a00:1::/48"), netip.MustParsePrefix("2a00:2::/96")}
@@ -73,7 +75,7 @@ func TestPropertyTheLookupAgreesWithCheck(t *testing.T) {
 	}
 
 	seen := map[bool]int{}
-	for seed := range uint64(150) {
+	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 21))
 		policy := randomPolicy(r)
 		table, err := policytable.New(policy)
@@ -82,7 +84,7 @@ func TestPropertyTheLookupAgreesWithCheck(t *testing.T) {
 		require.NoError(t, err)
 		permits := compile(table.Permits("table"))
 
-		hosts := append([]string(nil), probeNames...)
+		hosts := append([]string{"a." + strings.Repeat("z.", 122) + "b.test"}, probeNames...)
 		for _, text := range probeAddrs {
 			hosts = append(hosts, text)
 			if addr := netip.MustParseAddr(text); addr.Is4() {
@@ -92,12 +94,13 @@ func TestPropertyTheLookupAgreesWithCheck(t *testing.T) {
 		for _, host := range hosts {
 			for _, port := range []int{79, 80, 81, 444} {
 				scope := pick(r, "", "s", "t")
-				got, _, err := permits.Eval(map[string]any{"host": host, "port": port, "table": literal, "request": map[string]any{"namespace": scope}})
+				got, details, err := permits.Eval(map[string]any{"host": host, "port": port, "table": literal, "request": map[string]any{"namespace": scope}})
 				require.NoError(t, err)
 				want := policy.Scope(scope).Check(net.JoinHostPort(host, strconv.Itoa(port))) == nil
 				if got.Value() != want {
 					t.Fatalf("seed %d: CEL says %v for %s on %d in %q\n%+v\n%s", seed, got, host, port, scope, *policy, table.Literal())
 				}
+				require.Less(t, int(*details.ActualCost()), table.Cost())
 				seen[want]++
 			}
 		}
