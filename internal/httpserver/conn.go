@@ -61,8 +61,9 @@ type Conn struct {
 	header   headerLimiter
 	hijacked bool
 
-	admitted bool // changed under server.mu, and only by Handle's goroutine
-	owner    string
+	admitted      bool // changed under server.mu, and only by Handle's goroutine
+	owner         string
+	strangerBytes int // read before it was admitted
 
 	quietChecks     atomic.Int32 // calls of closeIdle since a byte last passed
 	used            atomic.Bool  // a request has been read, so a 503 would answer nothing
@@ -96,6 +97,12 @@ func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 {
 		c.MarkActive()
+	}
+	if !c.admitted && c.strangerBytes <= bulkyBytes {
+		c.strangerBytes += n
+		if c.strangerBytes > bulkyBytes {
+			c.server.addBulky(c)
+		}
 	}
 	return n, err
 }

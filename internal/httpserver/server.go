@@ -3,7 +3,8 @@
 // no client can crowd out the others:
 //
 //   - A connection is a stranger's until [Conn.Admit] names its owner. When the
-//     server is full, a stranger's connection makes room for the new one.
+//     server is full, a stranger's connection makes room for the new one. Few
+//     strangers at once may hold much memory.
 //   - One owner cannot take every connection.
 //   - A request's header is limited in fields as well as in bytes and time, and
 //     nothing waits for a body that the handler does not read.
@@ -30,6 +31,10 @@ const (
 	// idleChecks is how many times in each idle timeout the connections are checked.
 	// One timer serves them all, so moving bytes never touches a timer or the clock.
 	idleChecks = 8
+
+	// Only maxBulky strangers at once may have sent more than bulkyBytes, which limits their memory.
+	bulkyBytes = 8 << 10
+	maxBulky   = 256
 
 	// reservedDescriptors are left for listeners, health checks and reloads.
 	reservedDescriptors = 64
@@ -65,6 +70,7 @@ type Server struct {
 	listeners []net.Listener
 	conns     map[*Conn]struct{}
 	strangers strangers
+	bulky     strangers      // those of them that are past bulkyBytes
 	owners    map[string]int // the number of admitted connections of each
 	admitted  int            // and of all
 	timer     *time.Timer    // for the next call of closeIdle; nil if none is due
@@ -219,7 +225,8 @@ func (s *Server) add(c *Conn) (loser *Conn) {
 		s.removeLocked(loser)
 	}
 	if s.conns == nil {
-		s.conns, s.owners, s.strangers = map[*Conn]struct{}{}, map[string]int{}, strangers{}
+		s.conns, s.owners = map[*Conn]struct{}{}, map[string]int{}
+		s.strangers, s.bulky = strangers{}, strangers{}
 	}
 	if s.timer == nil {
 		s.timer = time.AfterFunc(s.IdleTimeout/idleChecks, s.closeIdle)
@@ -227,6 +234,23 @@ func (s *Server) add(c *Conn) (loser *Conn) {
 	s.conns[c] = struct{}{}
 	s.strangers.add(c)
 	return loser
+}
+
+// addBulky counts c among the bulky strangers, and closes one if there are too many.
+func (s *Server) addBulky(c *Conn) {
+	var loser *Conn
+	s.mu.Lock()
+	if _, open := s.conns[c]; open {
+		s.bulky.add(c)
+	}
+	if s.bulky.len() > maxBulky {
+		loser = s.bulky.pick()
+		s.removeLocked(loser)
+	}
+	s.mu.Unlock()
+	if loser != nil {
+		s.turnAway(loser)
+	}
 }
 
 // Admit counts c as one of owner's connections, which are never closed to make
@@ -260,6 +284,7 @@ func (c *Conn) Admit(owner string, shared bool) bool {
 func (s *Server) disown(c *Conn) {
 	if !c.admitted {
 		s.strangers.remove(c)
+		s.bulky.remove(c)
 		return
 	}
 	s.admitted--
@@ -310,10 +335,20 @@ func (s strangers) add(c *Conn) { s[c.Addr] = append(s[c.Addr], c) }
 
 func (s strangers) remove(c *Conn) {
 	i := slices.Index(s[c.Addr], c)
+	if i < 0 {
+		return
+	}
 	s[c.Addr] = slices.Delete(s[c.Addr], i, i+1)
 	if len(s[c.Addr]) == 0 {
 		delete(s, c.Addr)
 	}
+}
+
+func (s strangers) len() (n int) {
+	for _, conns := range s {
+		n += len(conns)
+	}
+	return n
 }
 
 // pick returns the oldest connection of the address that has the most, so that a

@@ -2,10 +2,13 @@ package httpserver
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -53,6 +56,25 @@ func TestAFloodDisplacesOnlyItself(t *testing.T) {
 	require.Equal(t, http.StatusNotFound, ask(t, dialFrom("127.0.0.2"), get))
 	require.Equal(t, http.StatusServiceUnavailable, ask(t, oldest, ""))
 	require.Equal(t, http.StatusNotFound, ask(t, slow, get))
+}
+
+func TestFewStrangersHoldMuchMemory(t *testing.T) {
+	dialFrom := startServer(t, 1000)
+	large := "GET / HTTP/1.1\r\nX: " + strings.Repeat("x", 2*bulkyBytes)
+	slow, closed := dialFrom("127.0.0.1"), make(chan struct{}, 2*maxBulky)
+	_, err := io.WriteString(slow, large)
+	require.NoError(t, err)
+	for range maxBulky + 9 {
+		conn := dialFrom("127.0.0.2")
+		_, _ = io.WriteString(conn, large)
+		go func() {
+			if _, err := io.ReadAll(conn); !errors.Is(err, os.ErrDeadlineExceeded) {
+				closed <- struct{}{}
+			}
+		}()
+	}
+	require.Eventually(t, func() bool { return len(closed) == 10 }, 30*time.Second, time.Millisecond)
+	require.Equal(t, http.StatusNotFound, ask(t, slow, "\r\n\r\n"))
 }
 
 func TestRequestSyntax(t *testing.T) {
