@@ -9,6 +9,7 @@ import (
 
 	"go4.org/netipx"
 
+	"github.com/dialfence/dialfence/internal/portset"
 	"github.com/dialfence/dialfence/internal/text"
 )
 
@@ -20,17 +21,13 @@ type Entry struct{ e *entry }
 type entry struct {
 	name     string // canonical, without a leading "*." and a trailing dot
 	addrs    netipx.IPRange
-	ports    portRange
+	ports    portset.Range
 	wildcard bool
 	rooted   bool // written with a trailing dot
 }
 
-// A portRange includes both ends. Only anyPort starts at zero.
-type portRange struct{ first, last uint16 }
-
-var anyPort = portRange{0, 65535}
-
-func (r portRange) contains(port uint16) bool { return r.first <= port && port <= r.last }
+// anyPort is the only range that starts at zero.
+var anyPort = portset.Range{First: 0, Last: portset.Max}
 
 var noEntry entry
 
@@ -64,7 +61,7 @@ func (e Entry) Prefixes() []netip.Prefix { return e.get().addrs.Prefixes() }
 
 // Ports returns the first and last port of the entry. An entry that names no
 // port matches on all of them, and returns 0 and 65535.
-func (e Entry) Ports() (first, last uint16) { return e.get().ports.first, e.get().ports.last }
+func (e Entry) Ports() (first, last uint16) { return e.get().ports.First, e.get().ports.Last }
 
 // String returns the canonical text of the entry, and "" for the zero Entry.
 func (e Entry) String() string {
@@ -101,9 +98,9 @@ func (e *entry) appendTo(b []byte) []byte {
 		b = e.appendAddrs(b)
 	}
 	if e.ports != anyPort {
-		b = strconv.AppendUint(append(b, ':'), uint64(e.ports.first), 10)
-		if e.ports.last != e.ports.first {
-			b = strconv.AppendUint(append(b, '-'), uint64(e.ports.last), 10)
+		b = strconv.AppendUint(append(b, ':'), uint64(e.ports.First), 10)
+		if e.ports.Last != e.ports.First {
+			b = strconv.AppendUint(append(b, '-'), uint64(e.ports.Last), 10)
 		}
 	}
 	return b
@@ -147,7 +144,7 @@ func compareEntries(a, b *entry) int {
 	if c != 0 {
 		return c
 	}
-	return cmp.Or(cmp.Compare(a.ports.first, b.ports.first), cmp.Compare(b.ports.last, a.ports.last))
+	return cmp.Or(cmp.Compare(a.ports.First, b.ports.First), cmp.Compare(b.ports.Last, a.ports.Last))
 }
 
 func compareBools(a, b bool) int {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dialfence/dialfence/internal/addrmap"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/portset"
 )
 
 // A nameIndex finds the name entry for a name and a port.
@@ -30,8 +31,8 @@ type nameIndex struct {
 // A nameGroup is entries[start:end], which differ only in ports and trailing dot.
 type nameGroup struct {
 	start, end int32
-	ports      portRange // of entries[start]; usually all that a lookup needs
-	rooted     bool      // some entry has a trailing dot
+	ports      portset.Range // of entries[start]; usually all that a lookup needs
+	rooted     bool          // some entry has a trailing dot
 }
 
 func newNameIndex(entries []entry) nameIndex {
@@ -75,7 +76,7 @@ func (x *nameIndex) group(start int32) nameGroup {
 		if e.name != first.name || e.wildcard != first.wildcard {
 			break
 		}
-		if e.ports.last > x.entries[highest].ports.last {
+		if e.ports.Last > x.entries[highest].ports.Last {
 			highest = g.end
 		}
 		x.highestEnd[g.end] = highest
@@ -182,15 +183,15 @@ func (x *nameIndex) lookupInnerStar(lower []byte, port uint16, rootedOnly bool) 
 }
 
 func (x *nameIndex) onPort(g nameGroup, port uint16) *entry {
-	if g.ports.contains(port) {
+	if g.ports.Contains(port) {
 		return &x.entries[g.start]
 	}
 	group := x.entries[g.start:g.end]
-	started := sort.Search(len(group), func(i int) bool { return group[i].ports.first > port })
+	started := sort.Search(len(group), func(i int) bool { return group[i].ports.First > port })
 	if started == 0 {
 		return nil
 	}
-	if e := &x.entries[x.highestEnd[int(g.start)+started-1]]; e.ports.contains(port) {
+	if e := &x.entries[x.highestEnd[int(g.start)+started-1]]; e.ports.Contains(port) {
 		return e
 	}
 	return nil
@@ -219,7 +220,7 @@ func newAddrIndex(entries []entry) addrIndex {
 	x := addrIndex{entries: entries}
 	for i := range entries {
 		if ports := entries[i].ports; ports != anyPort {
-			x.boundaries = append(x.boundaries, int(ports.first), int(ports.last)+1)
+			x.boundaries = append(x.boundaries, int(ports.First), int(ports.Last)+1)
 		}
 	}
 	slices.Sort(x.boundaries)
@@ -233,7 +234,7 @@ func newAddrIndex(entries []entry) addrIndex {
 			portless = append(portless, i)
 			continue
 		}
-		for lo, hi := x.leaf(int(ports.first)), x.leaf(int(ports.last)+1); lo < hi; lo, hi = (lo+1)/2, hi/2 {
+		for lo, hi := x.leaf(int(ports.First)), x.leaf(int(ports.Last)+1); lo < hi; lo, hi = (lo+1)/2, hi/2 {
 			if lo%2 == 1 {
 				members[lo] = append(members[lo], i)
 			}

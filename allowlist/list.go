@@ -10,6 +10,7 @@ import (
 	"go4.org/netipx"
 
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/portset"
 )
 
 // A List is a set of entries. It is immutable and safe to share between
@@ -258,7 +259,7 @@ func FromAddrPorts(addrs ...netip.AddrPort) (List, error) {
 			return List{}, fmt.Errorf("allowlist: address %d (%s) needs an address and a port from 1 to 65535", i, ap)
 		}
 		addr := host.Normalize(ap.Addr())
-		entries[i] = entry{addrs: netipx.IPRangeFrom(addr, addr), ports: portRange{ap.Port(), ap.Port()}}
+		entries[i] = entry{addrs: netipx.IPRangeFrom(addr, addr), ports: portset.One(ap.Port())}
 	}
 	return newList(entries), nil
 }

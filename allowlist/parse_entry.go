@@ -9,6 +9,7 @@ import (
 	"go4.org/netipx"
 
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/portset"
 )
 
 // maxEntryText is far more than any entry needs, and limits the work on text that is not an entry.
@@ -68,7 +69,7 @@ func splitEntry(s string) (hosts, ports string, hasPorts bool, err error) {
 	return hosts, ports, hasPorts, nil
 }
 
-func parsePorts(s string) (portRange, error) {
+func parsePorts(s string) (portset.Range, error) {
 	firstText, lastText, isRange := strings.Cut(s, "-")
 	if !isRange {
 		lastText = firstText
@@ -77,15 +78,15 @@ func parsePorts(s string) (portRange, error) {
 	last, lastErr := host.ParsePort(lastText)
 	switch {
 	case s == "*" || s == "":
-		return portRange{}, errors.New("a port must follow the colon, without a space; for every port, leave the colon out")
+		return portset.Range{}, errors.New("a port must follow the colon, without a space; for every port, leave the colon out")
 	case err != nil:
-		return portRange{}, err
+		return portset.Range{}, err
 	case lastErr != nil:
-		return portRange{}, lastErr
+		return portset.Range{}, lastErr
 	case first > last:
-		return portRange{}, fmt.Errorf("the port range is backwards; write %d-%d", last, first)
+		return portset.Range{}, fmt.Errorf("the port range is backwards; write %d-%d", last, first)
 	}
-	return portRange{first, last}, nil
+	return portset.Between(first, last), nil
 }
 
 // parseHosts reads the part of an entry before its ports.
