@@ -27,10 +27,11 @@ func (c *CRD) Audit() audit.CRD {
 	}
 
 	result.Fields = nil
+	k := newKindGuards(d.Group, d.Kind, c, &Options{}, nil)
 	guessed := map[[2]string]audit.Field{}
 	for _, f := range c.found {
 		guessed[[2]string{f.Version, f.Path}] = f
-		if f.Role == audit.Indirect {
+		if f.Role == audit.Indirect && !k.accountsFor(f) {
 			result.Fields = append(result.Fields, f)
 		}
 	}
@@ -69,6 +70,7 @@ func (c *CRD) Audit() audit.CRD {
 func (c *CRD) Profile() (entries []Field) {
 	for _, f := range profileOf(c.definition.Group, c.definition.Kind) {
 		if _, err := newGuard(c, f, foundByProfile); err == nil {
+			f.Group = c.definition.Group
 			entries = append(entries, f)
 		}
 	}

@@ -14,27 +14,20 @@ fields:
   - spec.provider.bitwardensecretsmanager.identityURL
   - spec.provider.chef.serverUrl
   - spec.provider.conjur.url
-  - spec.provider.crd.server.url
   - spec.provider.dvls.serverUrl
   - spec.provider.fortanix.apiUrl
   - spec.provider.gcpsm.auth.workloadIdentityFederation.externalTokenEndpoint
   - spec.provider.github.uploadURL
-  - spec.provider.github.url
   - spec.provider.gitlab.url
   - spec.provider.ibm.auth.containerAuth.iamEndpoint
   - spec.provider.ibm.auth.secretRef.iamEndpoint
   - spec.provider.ibm.serviceUrl
-  - spec.provider.infisical.hostAPI
-  - spec.provider.kubernetes.server.url
   - spec.provider.nebiusmysterybox.apiDomain
-  - spec.provider.ngrok.apiUrl
-  - spec.provider.onboardbase.apiHost
   - spec.provider.onepassword.connectHost
   - spec.provider.openBao.server
   - spec.provider.ovh.server
   - spec.provider.passbolt.host
   - spec.provider.previder.baseUri
-  - spec.provider.pulumi.apiUrl
   - spec.provider.scaleway.apiUrl
   - spec.provider.secretserver.serverURL
   - spec.provider.senhasegura.url
@@ -45,6 +38,14 @@ fields:
 - kind: [SecretStore, ClusterSecretStore]
   port: 8714
   path: spec.provider.passworddepot.host
+# These have a default in the CRD.
+- {kind: [SecretStore, ClusterSecretStore], path: spec.provider.crd.server.url, default: 'kubernetes.default'}
+- {kind: [SecretStore, ClusterSecretStore], path: spec.provider.github.url, default: 'https://github.com/'}
+- {kind: [SecretStore, ClusterSecretStore], path: spec.provider.infisical.hostAPI, default: 'https://app.infisical.com/api'}
+- {kind: [SecretStore, ClusterSecretStore], path: spec.provider.kubernetes.server.url, default: 'kubernetes.default'}
+- {kind: [SecretStore, ClusterSecretStore], path: spec.provider.ngrok.apiUrl, default: 'https://api.ngrok.com'}
+- {kind: [SecretStore, ClusterSecretStore], path: spec.provider.onboardbase.apiHost, default: 'https://public.onboardbase.com/api/v1/'}
+- {kind: [SecretStore, ClusterSecretStore], path: spec.provider.pulumi.apiUrl, default: 'https://api.pulumi.com/api/esc'}
 # Delinea's URL is this template, filled in with the tenant and the top-level domain.
 - kind: [SecretStore, ClusterSecretStore]
   pattern: 'https://%s\.secretsvaultcloud\.%s/.*'

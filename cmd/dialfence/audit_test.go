@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,4 +38,18 @@ func TestAuditBadInput(t *testing.T) {
 	runCommand(t, "kind: Pod", "audit", good, "-").requireBadInput(t, "standard input: there is no CustomResourceDefinition")
 	runCommand(t, hookCRD, "audit", "-", "-").requireBadInput(t, "only once")
 	runCommand(t, "", "audit", "-o", "xml", good).requireBadInput(t, "choose one of text, json")
+}
+
+func TestAuditWritesAProfileWhole(t *testing.T) {
+	crd := strings.NewReplacer("example.com", "argoproj.io", "Hook", "Application", "url: {type: string}", `source: {properties: {repoURL: {type: string}, helm: {properties: {
+		valueFiles: {type: array, items: {type: string}}, valuesObject: {x-kubernetes-preserve-unknown-fields: true}}}}}`).Replace(hookCRD)
+	crd = writeFile(t, "crd.yaml", strings.ReplaceAll(crd, "\n\t\t", " "))
+	require.NotContains(t, runCommand(t, "", "audit", crd).stdout, "valuesObject", "the profile ignores it")
+	fields := runCommand(t, "", "audit", "-o", "fields", crd).stdout
+	require.Contains(t, fields, "group: argoproj.io")
+
+	args := []string{"admission", "--policy", writeFile(t, "policy.yaml", scanPolicy), "--crd", crd}
+	byDefault, withFile := runCommand(t, "", args...), runCommand(t, fields, append(args, "--fields", "-")...)
+	require.Equal(t, exitOK, withFile.status, withFile.stderr)
+	require.Equal(t, byDefault.stdout, withFile.stdout)
 }
