@@ -51,8 +51,9 @@ func (e *explainer) explain(ctx context.Context, s *settings, target string, std
 		return usageError{err}
 	}
 	egress, err := config.New(&egressconfig.Options{
-		Dialer: netutil.Options{Resolver: e.resolver, Timeout: controller.DefaultTimeout},
-		Logger: slog.New(slog.DiscardHandler),
+		Dialer:     netutil.Options{Resolver: e.resolver, Timeout: controller.DefaultTimeout},
+		Logger:     slog.New(slog.DiscardHandler),
+		ShowErrors: true,
 	})
 	if err != nil {
 		return err

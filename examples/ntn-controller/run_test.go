@@ -108,6 +108,8 @@ func (c *cluster) testPushesThroughNginx(t *testing.T) {
 	require.Equal(t, strings.Count(string(audit), `"verb":`), strings.Count(string(audit), `"verb":"get"`))
 
 	p.awaitLog(t, credential.BindingAnnotation+" does not list")
+	p.awaitLog(t, "certificate signed by unknown authority")
+	p.awaitLog(t, "not allowed: "+decoy.Addr.String())
 	require.NotContains(t, p.log(), "s3cret")
 	require.NotContains(t, p.log(), "WARNING")
 	require.Regexp(t, `NAME +ENDPOINT +SERVICE +PUSHED +REASON +LAST PUSH +AGE\ncell-2 +127\S+ +True +Pushed +\d`, c.kubectl(t, "get", "-n", namespace, "ntncell", "cell-2"))

@@ -44,6 +44,8 @@ func (r *Reconciler) egressOptions(opts Options, path string, observe func(conte
 		Dialer: netutil.Options{Resolver: opts.Resolver, Connect: opts.Connect, Observe: observe},
 		Logger: slog.New(logr.ToSlogHandler(log.Log.WithName(path))),
 		OnLoad: func(load egressconfig.LoadResult) { r.metrics.setFileLoaded(path, load) },
+		// Errors go only to the admin's log. A tenant gets the fixed texts of denycode.Describe.
+		ShowErrors: true,
 	}
 }
 
