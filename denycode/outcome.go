@@ -25,7 +25,7 @@ const (
 	ReasonCredentialUnavailable = "CredentialUnavailable"
 	// ReasonDestinationNotAllowed is any refusal. It is also the reason when an
 	// unlisted name fails to resolve, so that a tenant cannot learn which Services
-	// exist, except under a posture that permits every class. Retry in 5 minutes.
+	// exist, unless the posture permits unlisted private addresses. Retry in 5 minutes.
 	ReasonDestinationNotAllowed = "DestinationNotAllowed"
 	// ReasonUnreachable is no usable answer, or a failed TLS handshake, where every
 	// address tried is listed or Public. It is also the reason when a listed name
