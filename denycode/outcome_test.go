@@ -96,7 +96,7 @@ func TestDescribe(t *testing.T) {
 		"ws://listed.svc":      {rejected, rejected, rejected, rejected},
 		"ws://listed.svc/mute": {failed, failed, failed, failed},
 
-		"ws://unknown.svc":      {refused, refused, refused, failed},
+		"ws://unknown.svc":      {refused, refused, failed, failed},
 		"ws://private.svc:1":    {refused, refused, failed, failed},
 		"ws://private.svc:2":    {refused, refused, failed, failed},
 		"wss://private.svc:80":  {refused, refused, failed, failed},
