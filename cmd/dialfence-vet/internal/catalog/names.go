@@ -95,11 +95,14 @@ func TypeName(t types.Type) string {
 // IsGuardAPI reports whether obj belongs to a package of dialfence whose hooks are guards.
 func IsGuardAPI(obj types.Object) bool {
 	switch PackagePath(obj) {
-	case netutil, netutil + "/egressconfig", netutil + "/egressproxy":
+	case netutil, netutil + "/egressconfig", netutil + "/egressproxy", netutil + "/confine":
 		return true
 	}
 	return false
 }
+
+// Confines reports whether obj is confine.Start, which guards a program that ignores proxies too.
+func Confines(obj types.Object) bool { return PackagePath(obj) == netutil+"/confine" }
 
 // SameLibrary reports whether two objects seem to come from one repository.
 func SameLibrary(a, b types.Object) bool {

@@ -101,7 +101,7 @@ func (s *scanner) isExempt(o *origin) bool {
 	case catalog.Subprocess:
 		program := s.networkProgram(o.call)
 		o.subject += " of " + program
-		if catalog.IgnoresProxy(program) {
+		if catalog.IgnoresProxy(program) && !isConfined(o.call) {
 			o.client = &ignoresProxy
 		}
 		return program == ""

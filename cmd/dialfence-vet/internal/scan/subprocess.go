@@ -14,7 +14,16 @@ import (
 // ignoresProxy is the client for a program that egressproxy.Attach cannot guard.
 var ignoresProxy = catalog.Client{
 	Kind: catalog.Subprocess,
-	Fix:  "it ignores the proxy variables of egressproxy.Attach, so use a Go client with dialer.DialContext",
+	Fix:  "it ignores the proxy variables of egressproxy.Attach, so start it with confine.Start",
+}
+
+// isConfined reports whether the command that call makes is given to confine.Start.
+func isConfined(call ssa.CallInstruction) bool {
+	cmd := flow.Result(call, 0)
+	return cmd != nil && slices.ContainsFunc(*cmd.Referrers(), func(use ssa.Instruction) bool {
+		start, ok := use.(ssa.CallInstruction)
+		return ok && flow.Callee(start) != nil && catalog.Confines(flow.Callee(start))
+	})
 }
 
 // exportRunners marks each exported function like Run(name string, args ...string) that runs its

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 
 	"github.com/dialfence/dialfence/netutil"
+	"github.com/dialfence/dialfence/netutil/confine"
 	"github.com/dialfence/dialfence/netutil/egressproxy"
 
 	"operator.test/helpers"
@@ -109,6 +110,13 @@ func Runners(ctx context.Context, d *netutil.Dialer, u string) {
 	cmd := helpers.Command("git", "clone", u)
 	egressproxy.Attach(cmd, d, nil)
 	cmd.Run()
+}
+
+func Confined(d *netutil.Dialer, host string) {
+	confine.Start(exec.Command("git", "clone", host), d, nil)
+	cmd := exec.Command("ssh", host)
+	cmd.Stdout = os.Stdout
+	confine.Start(cmd, d, nil)
 }
 
 func IgnoresTheProxy(d *netutil.Dialer, host string) {
