@@ -17,6 +17,9 @@ import (
 )
 
 const (
+	// maxListedLookups is how many pairs of a listed name and an address are sure to be remembered.
+	maxListedLookups = 4096
+
 	// maxLookupsPerAddr limits the work for a connection to an address with many names.
 	maxLookupsPerAddr = 64
 
@@ -60,8 +63,9 @@ func newGuard(d *netutil.Dialer, opts *Options) *guard {
 	}
 	g.opts.Logger = cmp.Or(g.opts.Logger, slog.Default())
 	g.opts.Exempt = slices.Clone(g.opts.Exempt)
-	g.listed.weight = func(lookups []lookup) int { return len(lookups) }
-	g.unlisted.weight = g.listed.weight
+	weight := func(lookups []lookup) int { return len(lookups) }
+	g.listed.weight, g.listed.limit, g.unlisted.weight = weight, maxListedLookups, weight
+	g.logged.limit = maxListedLookups
 	return g
 }
 
@@ -251,11 +255,11 @@ func (g *guard) log(message string, d netutil.Decision, err error) {
 	g.opts.Logger.LogAttrs(ctx, level, message, append(attrs, slog.Any("decision", d))...)
 }
 
-// cacheLimit is the weight that a cache is sure to hold. It holds at most twice that.
-const cacheLimit = 8192
+const defaultCacheLimit = 1024
 
 // A cache is a map that forgets the keys which have gone unused for longest.
 type cache[K comparable, V any] struct {
+	limit         int         // the weight that it is sure to hold, and half of the most; 0 is defaultCacheLimit
 	weight        func(V) int // nil counts each key as 1
 	recent, older map[K]V
 	total         int // the weight of recent
@@ -272,7 +276,7 @@ func (c *cache[K, V]) get(key K) (V, bool) {
 }
 
 func (c *cache[K, V]) put(key K, value V) {
-	if c.recent == nil || c.total >= cacheLimit {
+	if c.recent == nil || c.total >= cmp.Or(c.limit, defaultCacheLimit) {
 		c.recent, c.older, c.total = map[K]V{}, c.recent, 0
 	}
 	c.remove(key)

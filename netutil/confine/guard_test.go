@@ -137,7 +137,7 @@ func TestAnAddressOutlastsItsTTLUntilTheNameMoves(t *testing.T) {
 func TestAFloodOfNamesIsBoundedAndSparesListedOnes(t *testing.T) {
 	g, _ := testGuard(t, "{posture: PublicOnly, allow: db.test}", "", false)
 	g.resolved("db.test", "10.0.0.1", time.Now())
-	for i := range 3 * cacheLimit {
+	for i := range 3 * maxListedLookups {
 		g.resolved(fmt.Sprintf("n%d.test", i), fmt.Sprintf("10.0.%d.%d", i/256%80, i%256), time.Now())
 	}
 	for i := range 2 * maxLookupsPerAddr {
@@ -145,8 +145,8 @@ func TestAFloodOfNamesIsBoundedAndSparesListedOnes(t *testing.T) {
 	}
 	require.True(t, g.reaches("10.0.0.1:1"))
 	require.Len(t, g.lookups(netip.MustParseAddr("10.0.0.1")), 1+maxLookupsPerAddr)
-	require.LessOrEqual(t, len(g.unlisted.recent)+len(g.unlisted.older), 2*cacheLimit)
-	require.LessOrEqual(t, len(g.answered.recent)+len(g.answered.older), 2*cacheLimit)
+	require.LessOrEqual(t, len(g.unlisted.recent)+len(g.unlisted.older), 2*defaultCacheLimit)
+	require.LessOrEqual(t, len(g.answered.recent)+len(g.answered.older), 2*defaultCacheLimit)
 }
 
 func TestAuditLogsEachDestinationOnceUnderItsLatestName(t *testing.T) {

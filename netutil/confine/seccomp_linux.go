@@ -195,7 +195,7 @@ func (c *call) waiting() bool {
 func (c *call) read(pointer uint64, size int) (_ []byte, err error) {
 	if c.memory < 0 {
 		if c.memory, err = unix.Open(c.proc("mem"), unix.O_RDWR|unix.O_CLOEXEC, 0); err != nil {
-			return nil, fmt.Errorf("cannot read the process's memory: %w", err)
+			return nil, fmt.Errorf("cannot read the memory of a process that has changed its user or is not dumpable, without CAP_SYS_PTRACE: %w", err)
 		}
 	}
 	buf := make([]byte, size)
