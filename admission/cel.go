@@ -16,7 +16,6 @@ package admission
 // A value passes untested if the old object had it with the same argument.
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,10 +69,10 @@ func (w *policyWriter) write(guards []*guard) error {
 		if g.Immutable {
 			w.writeImmutable(g)
 		}
-		key := fmt.Sprint(g.test, g.syntax, g.Prefixes)
 		if g.test == testNothing {
 			continue
 		}
+		key := fmt.Sprint(g.test, g.syntax, g.Prefixes)
 		if byKey[key] == nil {
 			byKey[key] = &group{name: groupNames[g.test]}
 			groups = append(groups, byKey[key])
@@ -81,14 +80,15 @@ func (w *policyWriter) write(guards []*guard) error {
 		byKey[key].guards = append(byKey[key].guards, g)
 	}
 
-	var oldDestinations []string
+	oldByPort := map[uint16][]string{}
 	for _, gr := range groups {
-		if w.collect(gr); gr.guards[0].test == testDestination {
-			oldDestinations = append(oldDestinations, gr.old)
+		w.collect(gr)
+		if g := gr.guards[0]; g.test == testDestination {
+			oldByPort[g.Port] = append(oldByPort[g.Port], gr.old)
 		}
 	}
 	for _, gr := range groups {
-		w.writeValidation(gr, oldDestinations)
+		w.writeValidation(gr, oldByPort[gr.guards[0].Port])
 	}
 	if slices.ContainsFunc(w.Variables, func(v admissionv1.Variable) bool { return len(v.Expression) > celexpr.MaxLength }) {
 		return errTooLarge
@@ -96,7 +96,7 @@ func (w *policyWriter) write(guards []*guard) error {
 	return nil
 }
 
-var errTooLarge = errors.New(fmt.Sprint("a list is too large for CEL, which takes ", celexpr.MaxLength, " characters; shorten it, for example with wildcards"))
+var errTooLarge = fmt.Errorf("a list is too large for CEL, which takes %d characters; shorten it, for example with wildcards", celexpr.MaxLength)
 
 func countCollections(path fieldpath.Path) (n int) {
 	for _, step := range path {
@@ -191,7 +191,7 @@ func (w *policyWriter) read(path fieldpath.Path) string {
 	case depth == 0 || path[depth-1] == fieldpath.EachItem:
 		return w.get(fmt.Sprint("x", n), path, depth)
 	case path[depth-1] == fieldpath.EachKey:
-		return fmt.Sprintf("dyn(k%d)", n)
+		return fmt.Sprintf("dyn([dyn(k%d), m%[1]d[k%[1]d]])", n) // with its value, so that an old key cannot get a new one
 	}
 	return w.get(fmt.Sprintf("m%d[k%[1]d]", n), path, depth)
 }
@@ -307,7 +307,8 @@ func (w *policyWriter) wasIn(old string) string {
 	return "oldObject != null && " + celexpr.Let("key", "[l[1], l[2]]", old+".exists(o1, "+condition+")")
 }
 
-// refusal returns why the triple l of gr is refused, or "".
+// refusal returns why the triple l of gr is refused, or "". oldDestinations are
+// the old values of all groups of destinations that have its default port.
 func (w *policyWriter) refusal(gr *group, oldDestinations []string) string {
 	g := gr.guards[0]
 	switch g.test {
@@ -316,15 +317,17 @@ func (w *policyWriter) refusal(gr *group, oldDestinations []string) string {
 	case testForbidden:
 		return celexpr.IsEmpty("l[1]") + " ? '' : " + celexpr.Quote(forbiddenMessage)
 	case testSpelling:
-		return admissionpolicy.CELIsCaseVariant("l[1]", "l[2]") + " ? " + celexpr.Quote(spellingMessage) + " : ''"
+		return admissionpolicy.CELIsCaseVariant("l[1][0]", "l[2]") + " ? " + celexpr.Quote(spellingMessage) + " : ''"
 	case testSize:
 		return "type(l[1]) in [dyn(list), dyn(map)] && size(l[1]) > l[2] ? " + celexpr.Quote(tooManyMessage) + " + string(l[2]) : ''"
 	}
 
 	const target = "(host.contains(':') ? '[' + host + ']' : host) + ':' + string(port) + "
 	permitted := w.table.Permits(w.Define("policy", w.table.Literal()))
-	if len(oldDestinations) > 1 { // a field of another form may have had it
-		permitted += " || " + w.wasIn(w.Define("old_destinations_of_every_form", strings.Join(oldDestinations, " + ")))
+	// A field of another form may have had the value. That was the same destination if
+	// the default port is the same, and there is no comma for one form to split at.
+	if len(oldDestinations) > 1 {
+		permitted += " || !value.contains(',') && " + w.wasIn(w.Define("old_destinations_of_any_form", strings.Join(oldDestinations, " + ")))
 	}
 	valid := "''"
 	if g.prefixes != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dialfence/dialfence/internal/admissionpolicy"
 	"github.com/dialfence/dialfence/internal/crdschema"
+	"github.com/dialfence/dialfence/internal/fieldpath"
 )
 
 // AdmissionOptions are the settings of [Resource.Admission].
@@ -81,6 +82,10 @@ func (r *Resource) admission(opts *AdmissionOptions) (Admission, error) {
 		Removable: !k.isBuiltIn() || strings.Contains(k.Version, "alpha") || strings.Contains(k.Version, "beta"),
 		Actions:   opts.Actions, NamespaceSelector: opts.NamespaceSelector,
 	}}
+	// For many built-in kinds, a write to the status can also change the labels and annotations.
+	w.WithStatus = k.isBuiltIn() && slices.ContainsFunc(r.roots, func(root fieldpath.Path) bool {
+		return root[0] == "metadata" && (root[1] == "labels" || root[1] == "annotations")
+	})
 	if err := w.write(); err != nil {
 		return Admission{}, err
 	}

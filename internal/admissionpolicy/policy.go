@@ -37,6 +37,7 @@ type Policy struct {
 	Labels                       map[string]string
 	Group, Version, Kind, Plural string
 	Removable                    bool             // an upgrade may remove Version
+	WithStatus                   bool             // it also checks writes to the status subresource
 	Roots                        []fieldpath.Path // the parts of an object that the validations read
 
 	Actions           []admissionv1.ValidationAction // Deny if empty
@@ -116,11 +117,15 @@ func (p *Policy) validate() error {
 
 // match returns the constraints for creates and updates of the kind, in version or any that converts to it.
 func (p *Policy) match(version string) *admissionv1.MatchResources {
+	resources := []string{p.Plural}
+	if p.WithStatus {
+		resources = append(resources, p.Plural+"/status")
+	}
 	return &admissionv1.MatchResources{
 		MatchPolicy: new(admissionv1.Equivalent),
 		ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
 			Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
-			Rule:       admissionv1.Rule{APIGroups: []string{p.Group}, APIVersions: []string{version}, Resources: []string{p.Plural}},
+			Rule:       admissionv1.Rule{APIGroups: []string{p.Group}, APIVersions: []string{version}, Resources: resources},
 		}}},
 	}
 }

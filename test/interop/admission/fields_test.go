@@ -33,7 +33,7 @@ func sinkCRD(kind validate.Kind) []byte {
 	return bareCRD(kind,
 		ruleCase{name: "url", schema: text}, ruleCase{name: "copy", schema: text}, ruleCase{name: "strict", schema: text},
 		ruleCase{name: "repo", schema: text}, ruleCase{name: "project", schema: text}, ruleCase{name: "secret", schema: text},
-		ruleCase{name: "dbs", schema: `{type: array, items: ` + db + `}`},
+		ruleCase{name: "brokers", schema: text}, ruleCase{name: "dbs", schema: `{type: array, items: ` + db + `}`},
 		ruleCase{name: "pools", schema: `{type: object, additionalProperties: ` + db + `}`},
 		ruleCase{name: "settings", schema: textMap}, ruleCase{name: "free", schema: freeForm})
 }
@@ -42,6 +42,7 @@ const sinkFields = `
 fields:
 - path: [spec.url, spec.copy, "spec.dbs[].targets", "spec.pools{}.targets", spec.settings.host, spec.free.inner.url, "spec.free.list[].url"]
 - {path: spec.strict, form: url, schemes: [https]}
+- {path: spec.brokers, form: brokers}
 - {path: spec.repo, prefixes: "https://good.example/org"}
 - {path: "spec.dbs[].host", unless: {"spec.dbs[].type": local}}
 - {path: "spec.dbs[].host", when: {"spec.dbs[].type": local}, pattern: "[a-z]+"}
@@ -152,6 +153,9 @@ func (s *server) testSinks(t *testing.T) {
 		{"url: 'http://evil.example'", "strict: 'http://evil.example'", "the form of the value"},
 		{"dbs: [{host: " + bare + "}]", "dbs: [{host: good.example, port: 25}]", "spec.dbs[0].host: good.example:25 is not"},
 		{"dbs: [{host: evil, type: local}]", "dbs: [{host: evil}]", "evil:443 is not"},
+		{"url: team.example", "pools: {a: {host: team.example}}", "team.example:5432 is not"},
+		{"url: 'https://good.example/?a=1,evil.example:1'", "brokers: 'https://good.example/?a=1,evil.example:1'", "spec.brokers: "},
+		{"free: {inner: {URL: good.example}}", "free: {inner: {URL: evil.example}}", "differs only in case"},
 		{"project: evil", "project: evil, url: evil", "evil:443 is not"},
 		{"free: {inner: [x], list: 5}", "free: {inner: {url: good.example}}", ""},
 	}

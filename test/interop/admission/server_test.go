@@ -252,18 +252,28 @@ func (s *server) testWarning(t *testing.T) {
 	config.WarningHandler = rest.NewWarningWriter(&received, rest.WarningWriterOptions{})
 	own, err := client.New(config, client.Options{})
 	require.NoError(t, err)
+	spec := networkingv1.IngressSpec{DefaultBackend: &networkingv1.IngressBackend{
+		Service: &networkingv1.IngressServiceBackend{Name: "site", Port: networkingv1.ServiceBackendPort{Number: 80}},
+	}}
 	warnings := func(namespace, ranges string) string {
 		received.Reset()
 		require.NoError(t, client.NewDryRunClient(own).Create(t.Context(), &networkingv1.Ingress{
 			ObjectMeta: metav1.ObjectMeta{Name: "site", Namespace: namespace, Annotations: map[string]string{denycode.DefaultPrefix + "/allowlist-source-range": ranges}},
-			Spec: networkingv1.IngressSpec{DefaultBackend: &networkingv1.IngressBackend{
-				Service: &networkingv1.IngressServiceBackend{Name: "site", Port: networkingv1.ServiceBackendPort{Number: 80}},
-			}},
+			Spec:       spec,
 		}))
 		return received.String()
 	}
 	eventually(t, "the policy warns", func() bool { return strings.Contains(warnings("team-a", "10.0.0.0/8,"), "allowlist-source-range") })
 	require.Empty(t, warnings("team-b", "10.0.0.0/8,"))
+
+	// A write to the status of an Ingress can change its annotations.
+	site := &networkingv1.Ingress{ObjectMeta: metav1.ObjectMeta{Name: "stored", Namespace: "team-a"}, Spec: spec}
+	require.NoError(t, own.Create(t.Context(), site))
+	site.Annotations = map[string]string{denycode.DefaultPrefix + "/allowlist-source-range": "10.0.0.0/8,"}
+	received.Reset()
+	require.NoError(t, own.Status().Update(t.Context(), site))
+	require.Len(t, site.Annotations, 1)
+	require.Contains(t, received.String(), "allowlist-source-range")
 
 	// The most expensive lists that admission reads, within the 256 KiB of all annotations, and one that it does not read.
 	const item = "ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255/128"
