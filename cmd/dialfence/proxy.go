@@ -293,16 +293,6 @@ func (c *proxyCommand) loadAccess() error {
 	)
 }
 
-// readWith parses a text file.
-func readWith[T any](cmd *cobra.Command, path string, parse func(string) (T, error)) (value T, err error) {
-	data, err := readFile(cmd, path)
-	if err != nil {
-		return value, err
-	}
-	value, err = parse(text.Decode(string(data)))
-	return value, inFile(path, err)
-}
-
 var errNoCredentials = errors.New("it has no credential; write a line SCOPE:PASSWORD for each client")
 
 // parseCredentials reads lines of SCOPE:PASSWORD. Its errors quote nothing, since the file is secret.

@@ -152,7 +152,7 @@ func (x *exchange) copyResponse(resp *http.Response) (keepAlive bool) {
 	for err == nil {
 		err = copyPart(x.conn.Stream, resp.Body, buf[:], chunked)
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		if resp.ContentLength < 0 && !chunked {
 			conntrack.Abort(x.conn.Conn) // after an orderly close, the cut body would look complete
 		}
