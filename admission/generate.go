@@ -32,7 +32,7 @@ type Options struct {
 	Fields []Field
 
 	// Adjust changes only the paths that it names. Its entries for a path replace the
-	// others, except that Immutable alone is added to them.
+	// others; with When, only for that case. Immutable alone is added to them.
 	Adjust []Field
 
 	// MaxItems, unless it is 0, limits each list or map that holds a guarded field and has no limit in its CRD.

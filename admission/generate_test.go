@@ -195,6 +195,18 @@ func TestAdjustChangesOnlyThePathsThatItNames(t *testing.T) {
 	require.ErrorContains(t, err, "has no field spec.lnk")
 }
 
+func TestAnAdjustmentForOneCaseLeavesTheOthersGuarded(t *testing.T) {
+	crds, opts := readCRDs(t, hookCRD), &admission.Options{Adjust: fieldsOf(t, "{path: spec.url, when: {spec.type: pubsub}, pattern: '[a-z]+'}")}
+	result, err := admission.Generate(crds, listed, opts)
+	require.NoError(t, err)
+	require.Equal(t, "Hook spec.url: "+anyForm+` unless spec.type is "pubsub"`, result.Guarded[0])
+
+	checker, err := admission.NewChecker(crds, &listed, opts)
+	require.NoError(t, err)
+	require.Empty(t, checker.Check(objectOf(t, "example.com/v1", "Hook", "type: pubsub, url: project")))
+	require.Equal(t, []string{"spec.url schema project:443 name_not_listed"}, brief(checker.Check(objectOf(t, "example.com/v1", "Hook", "type: slack, url: project"))))
+}
+
 func TestAProfileTakesThePlaceOfTheGuess(t *testing.T) {
 	crd := strings.Replace(crdOf("GitRepository", "url: {type: string}, mirrorURL: {type: string}"), "example.com", "source.toolkit.fluxcd.io", 1)
 	result, err := generate(t, crd)

@@ -5,6 +5,7 @@ package admission
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/dialfence/dialfence/audit"
@@ -129,7 +130,8 @@ func newKindGuards(group, kind string, crd *CRD, opts *Options, outcome func(*Fi
 }
 
 // adjust returns base with changes. A change replaces the entries for its path, and
-// Ignore also those inside it. Immutable alone is added, since it guards no destination.
+// Ignore also those inside it. One with When replaces them only for that case.
+// Immutable alone is added, since it guards no destination.
 func adjust(base, changes []*guard) []*guard {
 	var changed pathNode
 	for _, g := range changes {
@@ -148,9 +150,36 @@ func adjust(base, changes []*guard) []*guard {
 		if last := len(old.path) - 1; n == nil && old.path[last] == fieldpath.EachItem {
 			n = changed.find(old.path[:last]) // a list of strings stands for its items
 		}
-		return n != nil && len(n.guards) > 0
+		if n == nil {
+			return false
+		}
+		for _, change := range n.guards {
+			if len(change.When) == 0 || old.Ignore {
+				return true
+			}
+			old.yieldTo(change)
+		}
+		return false
 	})
 	return append(base, changes...)
+}
+
+// yieldTo exempts from g the case for which change applies. The opposite of several
+// conditions is not a condition, so with several, both guards apply.
+func (g *guard) yieldTo(change *guard) {
+	if len(change.When) != 1 || len(change.Unless) > 0 {
+		return
+	}
+	opposite := change.conditions[0]
+	opposite.Negated = true
+	g.conditions = append(g.conditions, opposite)
+
+	unless := map[string]Values{}
+	maps.Copy(unless, g.Unless) // which is the profile's own
+	for path, values := range change.When {
+		unless[path] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(unless[path], values))))
+	}
+	g.Unless = unless
 }
 
 // addSpellings guards the keys of each object in which a guard reads a field by
