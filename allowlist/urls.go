@@ -28,15 +28,16 @@ type URLs struct {
 type urlSet struct {
 	added *batch[URLPrefix]
 
-	once        sync.Once // fills in the fields below from added
-	prefixes    map[URLPrefix]bool
-	longestPath int
+	once          sync.Once // fills in the fields below from added
+	prefixes      map[URLPrefix]bool
+	longestPath   int
+	hasInnerStars bool // some host is like sts.*.amazonaws.com
 }
 
 // A URLPrefix is one entry of [URLs], in canonical form.
 type URLPrefix struct {
 	Scheme   string // in lower case
-	Host     string // a lower-case ASCII name without "*." and trailing dot, or an address without brackets
+	Host     string // a lower-case ASCII name as Entry.Name gives it, or an address without brackets
 	Wildcard bool   // it matches the names below Host, instead of Host itself
 	Port     uint16 // never 0
 	Path     string // decoded, and without a trailing slash; "" for the whole host
@@ -70,6 +71,7 @@ func (l URLs) index() *urlSet {
 		for _, p := range s.added.all() {
 			s.prefixes[p] = true
 			s.longestPath = max(s.longestPath, len(p.Path))
+			s.hasInnerStars = s.hasInnerStars || strings.Contains(p.Host, "*")
 		}
 	})
 	return s
@@ -144,6 +146,15 @@ func (l URLs) MatchRequest(u *url.URL, hostHeader string) bool {
 	if s.matchPath(origin, u) {
 		return true
 	}
+	if s.hasInnerStars {
+		labels := strings.Split(target.Name, ".")
+		for i := 1; i < len(labels); i++ {
+			origin.Host = strings.Join(labels[:i], ".") + ".*." + strings.Join(labels[i+1:], ".")
+			if s.matchPath(origin, u) {
+				return true
+			}
+		}
+	}
 	origin.Wildcard = true
 	for i, c := range target.Name {
 		origin.Host = target.Name[i+1:]
@@ -174,6 +185,7 @@ var urlSyntax = syntax[URLPrefix]{parse: parseURLPrefix, hasFragments: true}
 //
 //	https://hooks.example.com/services/T1/
 //	oci://*.example.com/team
+//	https://sts.*.amazonaws.com
 //	http://10.0.0.7:8080
 //
 // A prefix without a port has its scheme's default port, which is 443 for oci.
@@ -198,8 +210,14 @@ func parseURLPrefix(s string) (URLPrefix, error) {
 		return URLPrefix{}, errors.New("a URL prefix has no fragment; remove the # and what follows it, or put a space before a comment")
 	}
 	rest, wildcard := strings.CutPrefix(rest, "*.")
+	var withStar entry
+	if end := strings.IndexAny(rest+"/", ":/"); !wildcard && strings.Contains(rest[:end], ".*.") {
+		if withStar, _ = parseInnerStar(rest[:end]); withStar.name != "" {
+			rest = strings.Replace(rest, "*", "x", 1)
+		}
+	}
 	if strings.Contains(scheme+rest, "*") {
-		return URLPrefix{}, errors.New("the only wildcard is the first label of the host, as in https://*.example.com; a prefix matches the paths below it without one")
+		return URLPrefix{}, errors.New("the only wildcard is one label of the host, as in https://*.example.com or https://sts.*.amazonaws.com; a prefix matches the paths below it without one")
 	}
 	u, target, err := host.ParseAnyURL(scheme+"://"+rest, host.URLOptions{})
 	if err != nil {
@@ -216,7 +234,7 @@ func parseURLPrefix(s string) (URLPrefix, error) {
 	case strings.ContainsAny(u.Path, ";%") || strings.ContainsFunc(u.Path, unicode.IsControl):
 		return URLPrefix{}, errors.New("servers disagree on a path with an encoded ;, % or control character; end the prefix before that segment")
 	}
-	return URLPrefix{u.Scheme, target.Host.String(), wildcard, target.Port, strings.TrimSuffix(u.Path, "/")}, nil
+	return URLPrefix{u.Scheme, cmp.Or(withStar.name, target.Host.String()), wildcard, target.Port, strings.TrimSuffix(u.Path, "/")}, nil
 }
 
 // Set adds the prefixes of text, so that a *URLs is a flag.Value whose repeats

@@ -6,6 +6,7 @@ import (
 	"log"
 	"net/url"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -125,7 +126,7 @@ func FuzzParseURLs(f *testing.F) {
 		}
 		require.True(t, l.Equal(parseURLs(t, l.String())), l)
 		for p := range l.All() {
-			if !p.Wildcard && host.CheckURL(p.String()+"/x") == nil {
+			if !strings.Contains(p.String(), "*") && host.CheckURL(p.String()+"/x") == nil {
 				require.True(t, l.Match(parseURL(t, p.String()+"/x")), p)
 			}
 		}
@@ -144,4 +145,13 @@ func ExampleParseURLs() {
 	// /my-org/app true
 	// /my-org-evil/app false
 	// /my-org/../other false
+}
+
+func TestAURLPrefixWithAStarInsideItsHost(t *testing.T) {
+	l := parseURLs(t, "HTTPS://STS.*.amazonaws.com.:443/v1")
+	require.Equal(t, "https://sts.*.amazonaws.com/v1", l.String())
+	require.True(t, l.Match(parseURL(t, "https://sts.eu-west-1.amazonaws.com/v1/x")))
+	for _, other := range []string{"https://sts.eu-west-1.amazonaws.com/v2", "https://sts.a.b.amazonaws.com/v1", "https://sts.amazonaws.com/v1", "https://x.sts.a.amazonaws.com/v1"} {
+		require.False(t, l.Match(parseURL(t, other)), other)
+	}
 }

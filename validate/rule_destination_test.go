@@ -138,7 +138,7 @@ func TestPermittedByFollowsTheCluster(t *testing.T) {
 }
 
 func samplePrefixes(t testing.TB) allowlist.URLs {
-	prefixes, err := allowlist.ParseURLs("https://github.com/org/ ssh://github.com/org oci://*.example.com/team http://[::1]:8080 https://a.example/b%C3%BCcher")
+	prefixes, err := allowlist.ParseURLs("https://github.com/org/ ssh://github.com/org oci://*.example.com/team http://[::1]:8080 https://a.example/b%C3%BCcher https://sts.*.a.example/v1")
 	require.NoError(t, err)
 	return prefixes
 }
@@ -147,13 +147,13 @@ func TestURLUnder(t *testing.T) {
 	requireVerdicts(t, v.URLUnder(samplePrefixes(t)),
 		list{
 			"https://github.com/org", "HTTPS://GitHub.com.:443/org/x?q=/../{{ .x }}", "ssh://git@github.com/org/repo.git", "oci://a.b.example.com/team/app:1.0",
-			"http://[0::1]:8080/a/../{{ .b }}", "https://a.example/bücher/1", "https://a.example/b%C3%BCcher",
+			"http://[0::1]:8080/a/../{{ .b }}", "https://a.example/bücher/1", "https://a.example/b%C3%BCcher", "https://sts.eu.a.example/v1",
 		},
 		list{
 			"https://github.com/", "https://github.com/org-evil", "https://github.com/Org", "http://github.com/org", "https://github.com:8443/org",
 			"https://github.com/org/../evil", "https://github.com/org/%252e%252e/evil", "https://github.com/org/%u002e", "https://github.com/org/{{ .up }}",
 			"https://github.com/org/$(UP)", "ssh://git@github.com/org/x?/../../evil", "oci://example.com/team", "github.com/org",
-			"https://github.com/org/x,https://evil.example", "https://github.com@evil.example/org",
+			"https://github.com/org/x,https://evil.example", "https://github.com@evil.example/org", "https://sts.x.eu.a.example/v1",
 		})
 	requireVerdicts(t, v.URLUnder(allowlist.URLs{}), nil, list{"https://github.com/org"})
 }

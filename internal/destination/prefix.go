@@ -11,6 +11,7 @@ import (
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/host"
+	"github.com/dialfence/dialfence/internal/policymodel"
 	"github.com/dialfence/dialfence/internal/policytable"
 )
 
@@ -27,8 +28,8 @@ var leavesPrefix = host.LazyRegexp(leavesPrefixPattern)
 type PrefixTable struct {
 	// dirs has, for each origin, the paths of its prefixes with a slash at the end.
 	// "" stands for the whole origin.
-	dirs           map[string][]string
-	wildcardDepths map[int]bool
+	dirs      map[string][]string
+	wildcards policytable.Wildcards
 }
 
 // originKey returns a key of PrefixTable.dirs. name may be a wildcard, or an address without brackets.
@@ -38,13 +39,13 @@ func originKey(scheme string, port uint16, name string) string {
 
 // NewPrefixTable returns the table of prefixes.
 func NewPrefixTable(prefixes allowlist.URLs) *PrefixTable {
-	t := &PrefixTable{dirs: map[string][]string{}, wildcardDepths: map[int]bool{}}
+	t := &PrefixTable{dirs: map[string][]string{}}
 	for p := range prefixes.All() {
 		name := p.Host
 		if p.Wildcard {
 			name = "*." + name
-			t.wildcardDepths[strings.Count(name, ".")] = true
 		}
+		t.wildcards.Add(name)
 		key := originKey(p.Scheme, p.Port, name)
 		t.dirs[key] = append(t.dirs[key], pathSpellings(p.Path)...)
 	}
@@ -87,16 +88,10 @@ func (t *PrefixTable) Permits(d Destination) bool {
 
 // matchingNames returns a host and, unless it is an address, the wildcards that match it.
 func matchingNames(name string) []string {
-	names := []string{name}
 	if _, err := netip.ParseAddr(name); err == nil {
-		return names
+		return []string{name}
 	}
-	for i, c := range name {
-		if c == '.' {
-			names = append(names, "*"+name[i:])
-		}
-	}
-	return names
+	return slices.Collect(policymodel.Patterns(name))
 }
 
 // CEL is Permits as a condition on the variables of [Form.CEL].
@@ -110,7 +105,7 @@ func (t *PrefixTable) CEL(constant func(name, expr string) string) string {
 	}
 	table := constant("url_prefixes", "{"+strings.Join(rows, ", ")+"}")
 
-	names := "isIP(host) ? [string(ip(host))] : [" + strings.Join(append(policytable.WildcardKeys("host", t.wildcardDepths), "host"), ", ") + "]"
+	names := "isIP(host) ? [string(ip(host))] : [" + strings.Join(append(t.wildcards.Keys("host"), "host"), ", ") + "]"
 	sentAsPath := "(scheme in " + celexpr.List(webSchemes, celexpr.Quote) + " ? path : tail)"
 	covered := fmt.Sprintf("(%s).exists(name, %s[?(scheme + ' ' + string(port) + ' ' + name)].orValue([]).exists(dir, dir == '' || stays && padded.startsWith(dir)))", names, table)
 	return celexpr.Let("path", celexpr.Find("tail", `^[^?#]*`),
@@ -125,5 +120,5 @@ func (t *PrefixTable) Cost(size int) int {
 	for _, dirs := range t.dirs {
 		mostDirs = max(mostDirs, len(dirs))
 	}
-	return fixed + (size/10+1)*(len(leavesPrefixPattern)/4+10) + (len(t.wildcardDepths)+1)*(perName+mostDirs*(perDir+size/10))
+	return fixed + (size/10+1)*(len(leavesPrefixPattern)/4+10) + (t.wildcards.Searches()+1)*(perName+mostDirs*(perDir+size/10))
 }

@@ -130,12 +130,6 @@ func (w *Wildcards) Keys(name string) (keys []string) {
 // Searches returns how many regular expressions Keys evaluates.
 func (w *Wildcards) Searches() int { return len(w.leading) + 3*len(w.inner) }
 
-// WildcardKeys returns an expression for each wildcard that could match name,
-// the longest first. depths has the numbers of labels after the "*" that are of interest.
-func WildcardKeys(name string, depths map[int]bool) []string {
-	return (&Wildcards{leading: slices.Sorted(maps.Keys(depths))}).Keys(name)
-}
-
 func descending(set map[int]bool) []int {
 	sorted := slices.Sorted(maps.Keys(set))
 	slices.Reverse(sorted)

@@ -26,7 +26,7 @@ var (
 // destinationCases has the rules for destinations in any form, and those that combine or relate fields.
 func destinationCases() []ruleCase {
 	var prefixes allowlist.URLs
-	if err := prefixes.Set(`https://example.com/org ssh://example.com/org/it's oci://*.ran.svc/org https://gnb.ran.svc:8001 https://[fd00::]/%C3%A9 http://10.0.0.5/org`); err != nil {
+	if err := prefixes.Set(`https://example.com/org ssh://example.com/org/it's oci://*.ran.svc/org https://a.*.ran.svc/org https://gnb.ran.svc:8001 https://[fd00::]/%C3%A9 http://10.0.0.5/org`); err != nil {
 		panic(err)
 	}
 	permitted := func(form v.Form) v.Rule { return v.DestinationPermittedBy(byPort, form) }
@@ -138,6 +138,7 @@ func commaList(item func(*rand.Rand) string) func(*rand.Rand) string {
 
 func prefixedURL(r *rand.Rand) string {
 	return pick(r, "https://example.com", "HTTPS://git@EXAMPLE.com.:443", "ssh://git@example.com", "oci://a.ran.svc", "oci://a.b.ran.svc:443", "oci://ran.svc",
+		"https://a.b.ran.svc", "https://a.b.c.ran.svc", "https://a.ran.svc",
 		"https://gnb.ran.svc:8001", "https://[FD00:0::0]", "http://[::ffff:10.0.0.5]", "http://example.com", "example.com") +
 		pick(r, "/org", "/org", "/org/it's", "/é", "/%C3%A9", "/%6Frg", "/Org", "/org-x", "") +
 		pick(r, "", "", "/", "/a/b", "/a/b", "/..", "/%2E%252e/a", "/..;/a", "/.a", "/a%2fb", `/\`, "/{{ .a }}", "/$(A)", "/%4", "/%41") +
