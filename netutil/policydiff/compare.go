@@ -67,7 +67,6 @@ func Compare(oldPolicy, newPolicy netutil.Policy) (*Result, error) {
 	if err := newPolicy.Validate(); err != nil {
 		return nil, fmt.Errorf("the new policy: %w", err)
 	}
-	dropUnchangedScopes(&oldPolicy, &newPolicy)
 	c := &comparison{Model: policymodel.New(&oldPolicy, &newPolicy), rules: map[*policymodel.Rule]*examples{}, settings: map[setting]*examples{}}
 	c.settingsDiffer = !withoutLists(oldPolicy).Equal(withoutLists(newPolicy))
 	lookups := map[string]bool{}
@@ -97,26 +96,6 @@ func Compare(oldPolicy, newPolicy netutil.Policy) (*Result, error) {
 func withoutLists(p netutil.Policy) netutil.Policy {
 	p.Allow, p.Deny, p.Scopes = allowlist.List{}, allowlist.List{}, nil
 	return p
-}
-
-// dropUnchangedScopes removes the scopes for which the policies are equal.
-func dropUnchangedScopes(was, now *netutil.Policy) {
-	oldScopes, newScopes := maps.Clone(was.Scopes), maps.Clone(now.Scopes)
-	was.Scopes, now.Scopes = nil, nil
-	if was.Equal(*now) {
-		equal := map[[2]allowlist.List]bool{} // many scopes may share a long list
-		for scope, grant := range oldScopes {
-			grants := [2]allowlist.List{grant, newScopes[scope]}
-			if _, known := equal[grants]; !known {
-				equal[grants] = grant.Equal(newScopes[scope])
-			}
-			if equal[grants] {
-				delete(oldScopes, scope)
-				delete(newScopes, scope)
-			}
-		}
-	}
-	was.Scopes, now.Scopes = oldScopes, newScopes
 }
 
 // familiarAddrs has an address of each class. They are tried first, so that examples are easy to read.
