@@ -27,14 +27,17 @@ import (
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
-// The pod's addresses. All but the name servers answer "hello" on Port, over HTTP and UDP, and so does loopback.
+// The pod's addresses. Those from Listed on answer "hello" on Port, over HTTP and UDP, and so does loopback.
 const (
-	NameServer, NameServer6 = "10.96.0.10", "fd00:96::a"
-	APIServer               = "10.96.0.1"
-	Listed, Listed6         = "10.1.0.1", "fd00:1::1"
-	InHosts                 = "10.1.0.2"
-	Decoy, Decoy6           = "10.9.0.1", "fd00:9::1"
-	Port                    = "8080"
+	NameServer  = "10.96.0.10"
+	NameServer6 = "fd00:96::a"
+	APIServer   = "10.96.0.1"
+	Listed      = "10.1.0.1"
+	Listed6     = "fd00:1::1"
+	InHosts     = "10.1.0.2"
+	Decoy       = "10.9.0.1"
+	Decoy6      = "fd00:9::1"
+	Port        = "8080"
 )
 
 // Policy lists some of the names in zone.
