@@ -79,20 +79,22 @@ func isDestination(n *node) bool {
 	}
 	words := subject(n.words())
 	last := words[len(words)-1]
+	isDescribed := !otherWords.has(last) && n.mayDescribeAddress()
 	isInObjectReference := n.parent.has("apiVersion", "kind", "name", "namespace")
 	switch {
 	case len(n.List("enum")) > 0, isInObjectReference:
 		return false
-	case !otherWords.has(last) && n.mayDescribeAddress() && saysDialed.MatchString(n.summary()):
+	case isDescribed && saysDialed.MatchString(n.summary()):
 		return true
-	case !seemsDestination(n, words), n.owner().step == "images" && !mentionsURL.MatchString(last): // such as images.proxy
+	case !seemsDestination(n, words, isDescribed), n.owner().step == "images" && !mentionsURL.MatchString(last): // such as images.proxy
 		return false
 	}
 	return !nameRulesOut(words) && !descriptionRulesOut(n) && !isIdentity(n) && !isKubeletRegistry(n) && !isOAuthClientURL(n)
 }
 
 // seemsDestination reports whether anything speaks for n, whose name has these words.
-func seemsDestination(n *node, words []string) bool {
+// Unless isDescribed, its description defines no address.
+func seemsDestination(n *node, words []string, isDescribed bool) bool {
 	name, last := strings.Join(words, " "), words[len(words)-1]
 	switch {
 	case destinationWords.has(last), destinationPhrases.MatchString(name):
@@ -109,7 +111,7 @@ func seemsDestination(n *node, words []string) bool {
 		// A registry with a bare host as its example is usually the kubelet's.
 		return looksLikeURL(n) || mentionsDestination.MatchString(n.summary()) || last != "registry" && givesHostAsExample.MatchString(n.description())
 	}
-	return looksLikeURL(n) || n.mayDescribeAddress() && isDefinedAsDestination(n.summary())
+	return looksLikeURL(n) || isDescribed && isDefinedAsDestination(n.summary())
 }
 
 // mayDescribeAddress is true wherever saysDialed or definesDestination matches, and spares most fields those.

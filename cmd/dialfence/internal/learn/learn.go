@@ -105,7 +105,11 @@ func findCandidates(policy *netutil.Policy, uses []Use) []*candidate {
 	type key struct{ scope, target, where string }
 	candidates := map[key]*candidate{}
 	hasPort := map[key]bool{}
-	objections := map[Use]string{}
+	type verdict struct {
+		permitted bool
+		objection string
+	}
+	verdicts := map[Use]verdict{} // most uses repeat another
 	for _, use := range uses {
 		host, port := splitPort(use.Target)
 		host = strings.TrimSuffix(host, ".")
@@ -118,7 +122,21 @@ func findCandidates(policy *netutil.Policy, uses []Use) []*candidate {
 			use.Addr = netip.Addr{}
 		}
 		// An operator that has every scope's grant logs all its connections under one scope.
-		if granted[use.PermittedBy] || isPermitted(policy, use) {
+		if granted[use.PermittedBy] {
+			continue
+		}
+		destination := Use{Target: use.Target, Addr: use.Addr, PermittedBy: use.PermittedBy}
+		if _, hasGrant := policy.Scopes[use.Scope]; hasGrant {
+			destination.Scope = use.Scope
+		}
+		v, known := verdicts[destination]
+		if !known {
+			if v.permitted = isPermitted(policy, destination); !v.permitted {
+				v.objection = objectionTo(*policy, destination)
+			}
+			verdicts[destination] = v
+		}
+		if v.permitted {
 			continue
 		}
 		k := key{scope: use.Scope, target: host + ":" + port}
@@ -131,13 +149,7 @@ func findCandidates(policy *netutil.Policy, uses []Use) []*candidate {
 			candidates[k] = c
 		}
 		c.uses++
-		destination := Use{Target: use.Target, Addr: use.Addr}
-		objection, known := objections[destination]
-		if !known {
-			objection = objectionTo(*policy, destination)
-			objections[destination] = objection
-		}
-		c.objection = cmp.Or(c.objection, objection)
+		c.objection = cmp.Or(c.objection, v.objection)
 	}
 	maps.DeleteFunc(candidates, func(k key, _ *candidate) bool {
 		host, port := splitPort(k.target)
@@ -234,7 +246,7 @@ func objectByTests(file string, candidates []*candidate) error {
 		return err
 	}
 	if _, err := policyfile.Parse([]byte(extended)); !errors.Is(err, policyfile.ErrTestFailed) {
-		return nil //nolint:nilerr // checkEdit reports any other error
+		return nil // checkEdit reports any other error
 	}
 	if len(candidates) == 1 {
 		candidates[0].objection = "a test of the policy expects it to be refused"

@@ -46,7 +46,7 @@ func (d *Destination) Object() string {
 func Objects(objects []manifest.Object, checker *admission.Checker, policy *netutil.Policy) ([]Destination, error) {
 	var all []Destination
 	for _, o := range objects {
-		if o.Kind == "" || o.Kind == "Secret" || o.Kind == "CustomResourceDefinition" {
+		if isSecret := o.Kind == "Secret" && !strings.Contains(o.APIVersion, "/"); isSecret || o.Kind == "CustomResourceDefinition" {
 			continue
 		}
 		var object map[string]any

@@ -49,7 +49,7 @@ func (w *walker) enter(step string, value any, parent map[string]any) {
 			if key == fieldpath.EachItem {
 				key = "[ ]" // a key, and not a list's item
 			}
-			if key != "managedFields" && key != "labels" && key != "matchLabels" {
+			if key != "managedFields" && key != "creationTimestamp" && key != "labels" && key != "matchLabels" {
 				w.enter(key, child, v)
 			}
 		}
@@ -65,7 +65,7 @@ func (w *walker) visit(value string, parent map[string]any) {
 	key := w.path[at]
 	var field admission.Field
 	value, field.PortField = withPort(key, value, parent)
-	if !strings.Contains(value, ":") || len(value) > maxValue {
+	if !strings.Contains(value, ":") || len(value) > maxValue || w.checker.Names(w.object, w.path) {
 		return
 	}
 	// A variable or a parameter has its name beside its value.
@@ -73,17 +73,19 @@ func (w *walker) visit(value string, parent map[string]any) {
 	if isNamed = isNamed && key == "value"; isNamed {
 		key = name
 	}
-	assignment := assignmentStart.FindStringSubmatch(value)
-	if assignment != nil {
-		key, value = assignment[1], value[len(assignment[0]):]
+	// So does an argument such as --proxy=URL.
+	variable, assigned, _ := strings.Cut(value, "=")
+	isAssignment := assigned != "" && !strings.ContainsAny(variable, ":/ \n")
+	if isAssignment {
+		key, value = variable, assigned
 	}
 	targets := plainTargets(strings.ToLower(key), value)
-	if len(targets) == 0 || w.checker.Names(w.object, w.path) {
+	if len(targets) == 0 {
 		return
 	}
 
 	d := Destination{Path: w.concretePath(), FoundBy: "value"}
-	if assignment == nil {
+	if !isAssignment {
 		field.Kind, _ = w.object["kind"].(string)
 		apiVersion, _ := w.object["apiVersion"].(string)
 		field.Group = apiVersion[:max(strings.IndexByte(apiVersion, '/'), 0)]
@@ -145,8 +147,6 @@ func withPort(key, value string, parent map[string]any) (target, portField strin
 const maxValue = 8 << 10
 
 var (
-	// assignmentStart matches the start of --proxy=URL and of PROXY=URL.
-	assignmentStart = regexp.MustCompile(`^-{0,2}([\w.-]+)=`)
 	// plainURL has the scheme, the hosts and the rest. A template may put spaces in the user info and the path.
 	plainURL = regexp.MustCompile(`^(?:jdbc:)?([a-zA-Z][\w+.-]*)://(?:[^/?#\n]*@)?([^/?#;\s]+)([/?#;](?:\S|\{\{.*?\}\})*)?$`)
 	// nextURL matches what lies between two URLs of a list, and the second one's scheme.
@@ -176,7 +176,10 @@ func plainTargets(key, value string) (targets []string) {
 	value = strings.TrimSpace(value)
 	switch {
 	case strings.Contains(value, "://"):
-		for url := range strings.SplitSeq(nextURL.ReplaceAllString(value, "\x00$1"), "\x00") {
+		if strings.Count(value, "://") > 1 {
+			value = nextURL.ReplaceAllString(value, "\x00$1")
+		}
+		for url := range strings.SplitSeq(value, "\x00") {
 			match := plainURL.FindStringSubmatch(url)
 			// In user:12345/6@host, what looks like a host and a port is a user and part of a password.
 			if match == nil || match[1] == "docker" || strings.Contains(match[2], ":") && strings.Contains(match[3], "@") {
@@ -192,7 +195,7 @@ func plainTargets(key, value string) (targets []string) {
 		if t, err := netutil.ParseTarget(gitHost.ReplaceAllString(value, "$1:22")); err == nil {
 			add(t)
 		}
-	default:
+	case !strings.Contains(value, "/"):
 		for item := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == ';' || r == ' ' }) {
 			t, err := netutil.ParseTarget(item)
 			if err != nil || otherKey.MatchString(key) {
