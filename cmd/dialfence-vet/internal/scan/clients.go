@@ -4,7 +4,9 @@ import (
 	"go/types"
 	"regexp"
 	"slices"
+	"strings"
 
+	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/catalog"
@@ -121,4 +123,126 @@ var clientTypeName = regexp.MustCompile(`(Client|Session|Conn|Connection|Pool|DB
 func isClientOf(arg ssa.Value, fn types.Object) bool {
 	named := catalog.Named(flow.Concrete(arg).Type())
 	return named != nil && !flow.IsZero(arg) && clientTypeName.MatchString(named.Name()) && catalog.SameLibrary(named, fn)
+}
+
+// hasPrefix reports whether each value of the string v begins with one of the prefixes.
+func (s *scanner) hasPrefix(v ssa.Value, prefixes ...string) bool {
+	return s.AllTexts(v, func(text flow.Text) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text.Prefix, prefix) })
+	})
+}
+
+// isGuardedDatabase reports whether a call of sql.Open names a database in a file, or one whose
+// dialer is set elsewhere.
+func (s *scanner) isGuardedDatabase(call ssa.CallInstruction) bool {
+	args := flow.Arguments(call)
+	driver, dataSource := args[0], args[1]
+	if s.hasPrefix(driver, "sqlite", "duckdb") {
+		return true
+	}
+	return !slices.ContainsFunc(s.Sources(dataSource), func(source ssa.Value) bool {
+		call, _ := flow.CallOf(source)
+		return call == nil || catalog.FullName(flow.Callee(call)) != "github.com/jackc/pgx/stdlib.RegisterConnConfig"
+	})
+}
+
+// namesOtherCluster reports whether a rest.Config literal gets a Host that is not the operator's own.
+func (s *scanner) namesOtherCluster(config *ssa.Alloc) bool {
+	return slices.ContainsFunc(s.StoresTo(config.Parent(), config, "Host"), s.storesOtherHost)
+}
+
+func (s *scanner) storesOtherHost(store *ssa.Store) bool {
+	return !s.AllTexts(store.Val, func(text flow.Text) bool { return text.Whole }) && !isFieldOf(store.Val, catalog.RESTConfig, "Host")
+}
+
+// isFieldOf reports whether v is read from the named field of the named type.
+func isFieldOf(v ssa.Value, typeName, field string) bool {
+	load, ok := v.(*ssa.UnOp)
+	if !ok {
+		return false
+	}
+	owner, name := flow.FieldAt(load.X)
+	return name == field && catalog.TypeName(owner.Type()) == typeName
+}
+
+// needsGuard is the fact that a function of the project makes a client which is guarded only if
+// its caller passes a hook. Callers in other packages are checked as if they made the client.
+type needsGuard struct {
+	Client catalog.Client
+	// Params are the parameters that can bring the hook, counted from the receiver.
+	Params []int
+}
+
+func (*needsGuard) AFact() {}
+
+func (n *needsGuard) arguments(call ssa.CallInstruction) []ssa.Value {
+	var args []ssa.Value
+	for _, i := range n.Params {
+		args = append(args, flow.Arguments(call)[i])
+	}
+	return args
+}
+
+type needsByFunction map[types.Object]*needsGuard
+
+// add records that the client of o relies on the given parameters.
+func (n needsByFunction) add(params []*ssa.Parameter, o origin) {
+	for _, param := range params {
+		fn := param.Parent().Object()
+		if fn == nil || !fn.Exported() {
+			continue
+		}
+		if n[fn] == nil {
+			n[fn] = &needsGuard{Client: catalog.Client{
+				Place: catalog.InArguments,
+				Via:   o.subject,
+				Fix:   "pass it a guard in " + param.Name(),
+				Needs: o.client.Needs,
+				Trap:  o.client.Trap,
+			}}
+		}
+		n[fn].Params = append(n[fn].Params, slices.Index(param.Parent().Params, param))
+	}
+}
+
+func (n needsByFunction) export(pass *analysis.Pass) {
+	for fn, fact := range n {
+		pass.ExportObjectFact(fn, fact)
+	}
+}
+
+// guardsGit is the fact that a package, or one that it imports, replaces go-git's transports, which
+// are global. If a replacement is unguarded, it is reported where it is made.
+type guardsGit struct{}
+
+func (*guardsGit) AFact() {}
+
+// checkGit sets s.guardsGit, and reports a package that replaces some transports but not that of SSH.
+func (s *scanner) checkGit() {
+	var installs []*ssa.Call
+	removesOthers := false
+	for _, fn := range s.Functions {
+		for instr := range flow.Instructions(fn) {
+			if call, ok := instr.(*ssa.Call); ok && catalog.FullName(flow.Callee(call)) == catalog.GitTransports+".InstallProtocol" {
+				installs = append(installs, call)
+			}
+			for operand := range flow.Operands(instr) {
+				global, ok := operand.(*ssa.Global)
+				removesOthers = removesOthers || ok && catalog.FullName(global.Object()) == catalog.GitTransports+".Protocols"
+			}
+		}
+	}
+	if len(installs) > 0 && !removesOthers && !slices.ContainsFunc(installs, s.mayInstallSSH) {
+		s.report(installs[0].Pos(), "client.InstallProtocol", "leaves ssh:// and git:// URLs unguarded: clear client.Protocols first")
+	}
+	s.guardsGit = len(installs) > 0 || slices.ContainsFunc(s.pass.Pkg.Imports(), func(imported *types.Package) bool {
+		return s.pass.ImportPackageFact(imported, new(guardsGit))
+	})
+	if s.guardsGit {
+		s.pass.ExportPackageFact(new(guardsGit))
+	}
+}
+
+func (s *scanner) mayInstallSSH(install *ssa.Call) bool {
+	return !s.AllTexts(install.Call.Args[0], func(scheme flow.Text) bool { return scheme.Whole && scheme.Prefix != "ssh" })
 }
