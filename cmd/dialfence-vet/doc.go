@@ -6,17 +6,6 @@
 //	dialfence-vet [flags] [packages]
 //	go vet -vettool="$(which dialfence-vet)" [packages]
 //
-// The flags are:
-//
-//	-baseline file
-//		Do not report the findings in file.
-//	-write-baseline file
-//		Write all findings to file instead of reporting them.
-//	-tags list
-//		Build tags, separated by commas.
-//	-o text|json
-//		The output format.
-//
 // The exit status is 0 without findings, 1 with findings, and 2 if the packages could not be checked.
 // docs/vet.md in the dialfence repository is the manual.
 package main

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -51,6 +52,7 @@ func main() {
 
 type options struct {
 	baseline, writeBaseline, tags, output string
+	version                               bool
 	patterns                              []string
 }
 
@@ -60,6 +62,10 @@ func run(args []string, stdout, stderr io.Writer) int {
 		fmt.Fprint(stdout, usage)
 		flags.SetOutput(stdout)
 		flags.PrintDefaults()
+		return exitClean
+	}
+	if err == nil && opts.version {
+		fmt.Fprintln(stdout, "dialfence-vet version", version())
 		return exitClean
 	}
 	findings := 0
@@ -76,6 +82,20 @@ func run(args []string, stdout, stderr io.Writer) int {
 	return exitClean
 }
 
+// releaseVersion is set by the linker in a release's binaries.
+var releaseVersion string
+
+// version returns the release's version, or else the one that the go command recorded in the binary.
+func version() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
 func parseFlags(args []string) (options, *flag.FlagSet, error) {
 	var opts options
 	flags := flag.NewFlagSet("dialfence-vet", flag.ContinueOnError)
@@ -84,6 +104,7 @@ func parseFlags(args []string) (options, *flag.FlagSet, error) {
 	flags.StringVar(&opts.writeBaseline, "write-baseline", "", "write all findings to this `file` instead of reporting them")
 	flags.StringVar(&opts.tags, "tags", "", "build tags, a comma-separated `list`")
 	flags.StringVar(&opts.output, "o", "text", "the output `format`: text or json")
+	flags.BoolVar(&opts.version, "version", false, "print the version")
 	if err := flags.Parse(args); err != nil {
 		return opts, flags, err
 	}
@@ -142,16 +163,16 @@ func check(opts options, stdout, stderr io.Writer) (int, error) {
 			return 0, err
 		}
 	}
-	results, err := analyze(opts)
+	p, err := analyze(opts)
 	if err != nil {
 		return 0, err
 	}
 	if opts.writeBaseline != "" {
-		return 0, writeBaseline(opts.writeBaseline, results, stderr)
+		return 0, writeBaseline(opts.writeBaseline, p, stderr)
 	}
 	reported := []reportedFinding{}
-	for _, r := range results {
-		fresh, unused, err := baseline.Filter(accepted, r.pkg.Fset, r.pkg.PkgPath, r.findings)
+	for _, r := range p.roots {
+		fresh, unused, err := baseline.Filter(accepted, p.fset, r.PkgPath, r.Findings)
 		if err != nil {
 			return 0, err
 		}
@@ -159,7 +180,7 @@ func check(opts options, stdout, stderr io.Writer) (int, error) {
 			fmt.Fprintf(stderr, "dialfence-vet: fixed, so delete it from %s: %s\n", opts.baseline, entry)
 		}
 		for _, finding := range fresh {
-			position := r.pkg.Fset.Position(finding.Pos)
+			position := p.fset.Position(finding.Pos)
 			reported = append(reported, reportedFinding{relative(position.Filename), position.Line, position.Column, finding.Subject, finding.Message})
 		}
 	}
@@ -167,17 +188,17 @@ func check(opts options, stdout, stderr io.Writer) (int, error) {
 }
 
 // writeBaseline replaces the entries of the packages that were checked, and keeps any others.
-func writeBaseline(name string, results []result, stderr io.Writer) error {
+func writeBaseline(name string, p *program, stderr io.Writer) error {
 	entries, err := baseline.Read(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for _, r := range results {
-		found, err := baseline.Entries(r.pkg.Fset, r.pkg.PkgPath, r.findings)
+	for _, r := range p.roots {
+		found, err := baseline.Entries(p.fset, r.PkgPath, r.Findings)
 		if err != nil {
 			return err
 		}
-		entries = slices.DeleteFunc(entries, func(e baseline.Entry) bool { return e.Package == r.pkg.PkgPath })
+		entries = slices.DeleteFunc(entries, func(e baseline.Entry) bool { return e.Package == r.PkgPath })
 		entries = append(entries, found...)
 	}
 	if err := baseline.Write(name, entries); err != nil {

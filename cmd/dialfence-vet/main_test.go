@@ -88,15 +88,19 @@ func TestErrors(t *testing.T) {
 	writeFile(t, "library/go.mod", "module library.test\n")
 	writeFile(t, "library/library.go", "package library\n")
 	writeFile(t, "broken/broken.go", "package broken\n\nvar _ = missing\n")
+	writeFile(t, "cycle/cycle.go", "package cycle\n\nimport _ \"operator.test/cycle\"\n")
+	writeFile(t, "syntax/syntax.go", "package syntax\n\nfunc {\n")
 	writeFile(t, "plain/plain.go", "package plain\n")
 	writeFile(t, "empty/notes.txt", "not a baseline\n")
 
 	for args, message := range map[string]string{
-		"./broken":                                "undefined: missing",
-		"./empty/...":                             "no packages match ./empty/...",
-		"library.test":                            "belongs to the dependency library.test",
-		"-baseline absent ./plain":                "reading the baseline: open absent",
-		"-baseline empty/notes.txt ./plain":       "empty/notes.txt:1: not a baseline entry",
+		"./broken":                          "undefined: missing",
+		"./cycle":                           "import cycle",
+		"./syntax":                          "syntax.go:3:6",
+		"./empty/...":                       "no packages match ./empty/...",
+		"library.test":                      "belongs to the dependency library.test",
+		"-baseline absent ./plain":          "reading the baseline: open absent",
+		"-baseline empty/notes.txt ./plain": "empty/notes.txt:1: not a baseline entry",
 		"-write-baseline empty/notes.txt ./plain": "empty/notes.txt:1: not a baseline entry",
 		"-baseline a -write-baseline b":           "cannot be used together",
 		"./plain -baseline a":                     "put the flag -baseline before the packages",
@@ -115,17 +119,59 @@ func TestHelp(t *testing.T) {
 	require.Contains(t, stdout, "-write-baseline file")
 }
 
-// buildCommand returns the path of a binary of the command, which has no race detector to slow it.
-func buildCommand(t *testing.T) string {
-	binary := filepath.Join(t.TempDir(), "dialfence-vet")
-	output, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	return binary
+// TestMain lets the test binary serve as the -vettool, which saves building one.
+func TestMain(m *testing.M) {
+	if !serveGoVet(os.Args[1:]) {
+		m.Run()
+	}
+}
+
+func TestVersion(t *testing.T) {
+	stdout, _ := requireRun(t, exitClean, "--version")
+	require.Regexp(t, `^dialfence-vet version (\(devel\)|v\d\S+)\n$`, stdout)
+}
+
+// go install refuses a module that has a replace or exclude directive.
+func TestModuleCanBeInstalled(t *testing.T) {
+	data, err := os.ReadFile("go.mod")
+	require.NoError(t, err)
+	require.NotRegexp(t, `(?m)^(replace|exclude)\b`, string(data))
+}
+
+func TestGuardDefaultTransportCoversTheCommandsThatCallIt(t *testing.T) {
+	newProject(t, "")
+	writeFile(t, "go.mod", "module operator.test\n\ngo 1.26.0\n\nrequire github.com/dialfence/dialfence v0.0.0\n\nreplace github.com/dialfence/dialfence => ./guard\n")
+	writeFile(t, "guard/go.mod", "module github.com/dialfence/dialfence\n")
+	writeFile(t, "guard/netutil/egressconfig/egress.go", "package egressconfig\n\ntype Egress struct{}\n\nfunc (Egress) GuardDefaultTransport() {}\n")
+	for _, name := range []string{"own", "shared", "unused"} {
+		writeFile(t, name+"/get.go", "package "+name+"\n\nimport \"net/http\"\n\nfunc Get(u string) { http.Get(u) }\n")
+	}
+	writeCode(t, "probe/probe.go", oldDial)
+	writeFile(t, "tool/main.go", "package main\n\nimport _ \"operator.test/shared\"\n\nfunc main() {}\n")
+	writeFile(t, "main.go", `package main
+
+import (
+	"github.com/dialfence/dialfence/netutil/egressconfig"
+	_ "operator.test/own"
+	_ "operator.test/probe"
+	_ "operator.test/shared"
+)
+
+func main() { egressconfig.Egress{}.GuardDefaultTransport() }
+`)
+	stdout, _ := requireRun(t, exitFindings, "./...")
+	var packages []string
+	for line := range strings.Lines(stdout) {
+		dir, _, _ := strings.Cut(line, string(filepath.Separator))
+		packages = append(packages, dir)
+	}
+	require.Equal(t, []string{"probe", "shared", "unused"}, packages)
 }
 
 // Under go vet each package is a process of its own, so facts must survive being written to a file.
 func TestGoVet(t *testing.T) {
-	binary := buildCommand(t)
+	binary, err := os.Executable()
+	require.NoError(t, err)
 	newProject(t, "")
 	writeFile(t, "probe/probe.go", `package probe
 

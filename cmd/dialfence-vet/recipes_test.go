@@ -39,8 +39,7 @@ func TestRecipes(t *testing.T) {
 	}
 	require.NoError(t, err)
 
-	binary := buildCommand(t)
-	lines := append(analyzeTests(t, binary, root, "test/clients", "."), analyzeTests(t, binary, root, "test/interop", "./clients")...)
+	lines := append(analyzeTests(t, root, "test/clients", "."), analyzeTests(t, root, "test/interop", "./clients")...)
 
 	recipes := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(page), -1)
 	require.NotEmpty(t, recipes)
@@ -56,7 +55,7 @@ func TestRecipes(t *testing.T) {
 type sourceLine struct{ code, function, findings string }
 
 // analyzeTests runs the command on a copy of a package whose tests are renamed to ordinary files.
-func analyzeTests(t *testing.T, binary, root, module, pkg string) []sourceLine {
+func analyzeTests(t *testing.T, root, module, pkg string) []sourceLine {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, module))))
 	output, err := exec.Command("go", "-C", dir, "mod", "edit", "-replace", "github.com/dialfence/dialfence="+root).CombinedOutput()
@@ -68,11 +67,10 @@ func analyzeTests(t *testing.T, binary, root, module, pkg string) []sourceLine {
 		require.NoError(t, os.Rename(test, tests[i]))
 	}
 
-	cmd := exec.Command(binary, "-o", "json", pkg)
-	cmd.Dir, cmd.Stderr = dir, t.Output()
-	output, _ = cmd.Output() // the traps make the status 1, and after an error there is no JSON
+	t.Chdir(dir)
+	stdout, _ := requireRun(t, exitFindings, "-o", "json", pkg) // the traps have findings
 	var result struct{ Findings []reportedFinding }
-	require.NoError(t, json.Unmarshal(output, &result))
+	require.NoError(t, json.Unmarshal([]byte(stdout), &result))
 
 	var lines []sourceLine
 	for _, file := range tests {

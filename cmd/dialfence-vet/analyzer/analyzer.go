@@ -7,7 +7,8 @@ import (
 	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/scan"
 )
 
-// New returns the analyzer. Its one flag, baseline, names a file of findings not to report.
+// New returns the analyzer. Its flag baseline names a file of findings not to report, and
+// guarded-default-transport says that the program calls GuardDefaultTransport.
 func New() *analysis.Analyzer {
 	a := &analysis.Analyzer{
 		Name:     "dialfence",
@@ -16,12 +17,18 @@ func New() *analysis.Analyzer {
 		Requires: []*analysis.Analyzer{scan.Analyzer},
 	}
 	baselineFile := a.Flags.String("baseline", "", "do not report the findings in this `file`; under go vet, give an absolute path")
-	a.Run = func(pass *analysis.Pass) (any, error) { return nil, report(pass, *baselineFile) }
+	guardedDefault := a.Flags.Bool("guarded-default-transport", false, "the program calls GuardDefaultTransport, so do not report what that covers")
+	a.Run = func(pass *analysis.Pass) (any, error) {
+		findings := pass.ResultOf[scan.Analyzer].(scan.Result).Findings
+		if *guardedDefault {
+			findings = scan.WithoutDefaultTransport(findings)
+		}
+		return nil, report(pass, findings, *baselineFile)
+	}
 	return a
 }
 
-func report(pass *analysis.Pass, baselineFile string) error {
-	findings := pass.ResultOf[scan.Analyzer].([]scan.Finding)
+func report(pass *analysis.Pass, findings []scan.Finding, baselineFile string) error {
 	if baselineFile != "" {
 		accepted, err := baseline.Read(baselineFile)
 		if err != nil {

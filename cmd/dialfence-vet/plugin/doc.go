@@ -6,5 +6,5 @@
 //	    import: github.com/dialfence/dialfence/cmd/dialfence-vet/plugin
 //	    version: latest
 //
-// Its one setting, baseline, names a file that dialfence-vet -write-baseline wrote.
+// Its settings are the flags of [analyzer.New].
 package plugin

@@ -1,6 +1,9 @@
 package plugin
 
 import (
+	"errors"
+	"strconv"
+
 	"github.com/golangci/plugin-module-register/register"
 	"golang.org/x/tools/go/analysis"
 
@@ -14,12 +17,15 @@ func init() {
 }
 
 type linter struct {
-	Baseline string `json:"baseline"`
+	Baseline                string `json:"baseline"`
+	GuardedDefaultTransport bool   `json:"guarded-default-transport"`
 }
 
 func (l linter) BuildAnalyzers() ([]*analysis.Analyzer, error) {
 	a := analyzer.New()
-	return []*analysis.Analyzer{a}, a.Flags.Set("baseline", l.Baseline)
+	return []*analysis.Analyzer{a}, errors.Join(
+		a.Flags.Set("baseline", l.Baseline),
+		a.Flags.Set("guarded-default-transport", strconv.FormatBool(l.GuardedDefaultTransport)))
 }
 
 func (linter) GetLoadMode() string { return register.LoadModeTypesInfo }

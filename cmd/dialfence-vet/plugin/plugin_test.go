@@ -22,6 +22,12 @@ func TestRegistration(t *testing.T) {
 		require.Equal(t, baseline, analyzers[0].Flags.Lookup("baseline").Value.String())
 	}
 
+	plugin, err := newPlugin(map[string]any{"guarded-default-transport": true})
+	require.NoError(t, err)
+	analyzers, err := plugin.BuildAnalyzers()
+	require.NoError(t, err)
+	require.Equal(t, "true", analyzers[0].Flags.Lookup("guarded-default-transport").Value.String())
+
 	_, err = newPlugin(map[string]any{"basline": "vet.baseline"})
 	require.ErrorContains(t, err, `unknown field "basline"`)
 }

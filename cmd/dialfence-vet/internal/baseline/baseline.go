@@ -106,6 +106,7 @@ func match(baseline []Entry, pkg string, found []Entry) (accepted []bool, unused
 		func(a, b Entry) bool { return a == b },
 		func(a, b Entry) bool { return a.Subject == b.Subject && a.Code == b.Code },               // moved, or its function renamed
 		func(a, b Entry) bool { return a.Subject == b.Subject && a.Declaration == b.Declaration }, // edited in place
+		isAzureDevOpsClient,
 	} {
 		for i, entry := range found {
 			if j := slices.IndexFunc(unused, func(e Entry) bool { return same(e, entry) }); j >= 0 && !accepted[i] {
@@ -115,6 +116,13 @@ func match(baseline []Entry, pkg string, found []Entry) (accepted []bool, unused
 		}
 	}
 	return accepted, unused
+}
+
+// isAzureDevOpsClient matches an entry for an Azure DevOps connection with the finding for the client
+// that is made from it. Stored baselines have such entries.
+func isAzureDevOpsClient(stored, found Entry) bool {
+	return strings.HasPrefix(stored.Subject, "azuredevops.") && strings.HasSuffix(stored.Subject, "Connection") &&
+		(strings.HasSuffix(found.Subject, ".NewClient") || strings.HasPrefix(found.Subject, "azuredevops."))
 }
 
 // Filter returns the findings of a package that the baseline does not accept, and the baseline's

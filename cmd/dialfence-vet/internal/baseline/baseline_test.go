@@ -60,3 +60,11 @@ func TestMatch(t *testing.T) {
 		require.Len(t, unused, test.unused, name)
 	}
 }
+
+func TestMatchesStoredAzureDevOpsConnection(t *testing.T) {
+	stored := []Entry{{"a", "New", "azuredevops.NewPatConnection", "c := azuredevops.NewPatConnection(u, token)"}}
+	for subject, want := range map[string]bool{"azuredevops.Connection.GetClientByUrl": true, "git.NewClient": true, "http.Get": false} {
+		accepted, _ := match(stored, "a", []Entry{{"a", "New", subject, "code"}})
+		require.Equal(t, []bool{want}, accepted, subject)
+	}
+}

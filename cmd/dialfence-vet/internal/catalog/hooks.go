@@ -32,30 +32,47 @@ func method(t types.Type, name string) *types.Signature {
 	return nil
 }
 
+// HasMethod reports whether t, or a pointer to it, has the named method.
+func HasMethod(t types.Type, name string) bool { return method(t, name) != nil }
+
 func returnsConn(s *types.Signature) bool {
 	return s != nil && s.Params().Len() > 0 && s.Results().Len() == 2 && method(s.Results().At(0).Type(), "RemoteAddr") != nil
 }
 
 // IsConfig reports whether t is a struct with a field, possibly nested, that takes a hook.
 func IsConfig(t types.Type) bool {
-	const maxDepth = 3 // as in sarama's Config.Net.Proxy.Dialer
-	return TypeName(t) == Command || hasHookField(t, maxDepth)
+	_, field := HookField(t)
+	return field != nil || TypeName(t) == Command
 }
 
-func hasHookField(t types.Type, depth int) bool {
+// HookField returns the path and the type of the first field of t that takes a hook. The type is
+// nil if there is none.
+func HookField(t types.Type) (string, types.Type) {
+	const maxDepth = 3 // as in sarama's Config.Net.Proxy.Dialer
+	return hookField(t, maxDepth)
+}
+
+func hookField(t types.Type, depth int) (string, types.Type) {
 	fields, ok := Deref(t).Underlying().(*types.Struct)
 	if !ok || depth == 0 {
-		return false
+		return "", nil
 	}
 	for field := range fields.Fields() {
 		if !field.Exported() && !field.Embedded() {
 			continue
 		}
-		if IsHook(field.Type()) || TypeName(element(field.Type())) == "google.golang.org/grpc.DialOption" || hasHookField(field.Type(), depth-1) {
-			return true
+		option := TypeName(element(field.Type()))
+		if IsHook(field.Type()) || option == "google.golang.org/grpc.DialOption" || option == "github.com/go-git/go-git/plumbing/client.Option" {
+			return field.Name(), field.Type()
+		}
+		if path, hook := hookField(field.Type(), depth-1); hook != nil {
+			if !field.Embedded() {
+				path = field.Name() + "." + path
+			}
+			return path, hook
 		}
 	}
-	return false
+	return "", nil
 }
 
 var optionsStructName = regexp.MustCompile(`(?i)(options|opts|config|configuration|params|settings)$`)
@@ -85,6 +102,12 @@ func IsOption(t types.Type) bool {
 	return Named(t) != nil && optionName.MatchString(Named(t).Name())
 }
 
+// IsOptionOf reports whether t is a functional option that pkg declares, or a list of them.
+func IsOptionOf(t types.Type, pkg *types.Package) bool {
+	named := Named(element(t))
+	return named != nil && named.Pkg() == pkg && IsOption(t)
+}
+
 // element returns the element type of a slice or array, and any other type unchanged.
 func element(t types.Type) types.Type {
 	switch list := Deref(t).Underlying().(type) {
@@ -102,6 +125,12 @@ func IsContext(t types.Type) bool { return TypeName(t) == "context.Context" }
 // CanCarryHook reports whether a value of type t can bring a hook to a client.
 func CanCarryHook(t types.Type) bool {
 	return IsHook(element(t)) || IsConfig(element(t)) || IsOption(t)
+}
+
+// IsCheckedWhereMade reports whether each value of type t that lacks a guard is reported at the place
+// that makes it. A plain configuration or option is not: only its use shows that it needs one.
+func IsCheckedWhereMade(t types.Type) bool {
+	return IsHook(element(t)) || slices.Contains([]string{RESTConfig, Command, "github.com/aws/aws-sdk-go-v2/aws.Config"}, TypeName(element(t)))
 }
 
 // IsServer reports whether values of type t accept connections.
@@ -185,6 +214,10 @@ const (
 	RetryPolicy
 	// DialerEnabled means that sarama has been told to use its custom dialer.
 	DialerEnabled
+	// DialOption means that a list of options has the one for a dial function.
+	DialOption
+	// ClientOption means that a list of options has the one for an HTTP client.
+	ClientOption
 	// Impossible never holds. It is asked of values that no setting can guard.
 	Impossible
 )
@@ -208,6 +241,11 @@ var namedSettings = map[string]Settings{
 	"LookupFunc":     NoLookup,
 	"SkipHostLookup": NoLookup,
 	"CheckRetry":     RetryPolicy,
+
+	"WithContextDialer": DialOption,
+	"WithDialer":        DialOption,
+	"WithGRPCConn":      DialOption,
+	"WithHTTPClient":    ClientOption,
 }
 
 // SettingOf returns what assigning to a field, or passing the option that a function returns,

@@ -18,13 +18,16 @@ const (
 // GitTransports is the package that holds go-git's global transports.
 const GitTransports = "github.com/go-git/go-git/plumbing/transport/client"
 
+// GuardDefaultTransport is the FullName of the method that guards http.DefaultTransport.
+const GuardDefaultTransport = netutil + "/egressconfig.Egress.GuardDefaultTransport"
+
 const netutil = "github.com/dialfence/dialfence/netutil"
 
 var majorVersion = regexp.MustCompile(`/v[0-9]+(/|$)`)
 
-// PackagePath returns the import path of the package of obj without a major version, so that one
+// packagePath returns the import path of the package of obj without a major version, so that one
 // entry covers all versions of a library.
-func PackagePath(obj types.Object) string {
+func packagePath(obj types.Object) string {
 	if obj == nil || obj.Pkg() == nil {
 		return ""
 	}
@@ -81,7 +84,7 @@ func FullName(obj types.Object) string {
 	if obj == nil {
 		return ""
 	}
-	return PackagePath(obj) + "." + LocalName(obj)
+	return packagePath(obj) + "." + LocalName(obj)
 }
 
 // TypeName returns the FullName of t, or of what t points to.
@@ -94,7 +97,7 @@ func TypeName(t types.Type) string {
 
 // IsGuardAPI reports whether obj belongs to a package of dialfence whose hooks are guards.
 func IsGuardAPI(obj types.Object) bool {
-	switch PackagePath(obj) {
+	switch packagePath(obj) {
 	case netutil, netutil + "/egressconfig", netutil + "/egressproxy", netutil + "/confine":
 		return true
 	}
@@ -102,12 +105,12 @@ func IsGuardAPI(obj types.Object) bool {
 }
 
 // Confines reports whether obj is confine.Start, which guards a program that ignores proxies too.
-func Confines(obj types.Object) bool { return PackagePath(obj) == netutil+"/confine" }
+func Confines(obj types.Object) bool { return packagePath(obj) == netutil+"/confine" }
 
 // SameLibrary reports whether two objects seem to come from one repository.
 func SameLibrary(a, b types.Object) bool {
 	const repositoryElements = 3 // host, owner and name
-	x, y := strings.Split(PackagePath(a), "/"), strings.Split(PackagePath(b), "/")
+	x, y := strings.Split(packagePath(a), "/"), strings.Split(packagePath(b), "/")
 	for i := range min(len(x), len(y), repositoryElements) {
 		if x[i] != y[i] {
 			return false

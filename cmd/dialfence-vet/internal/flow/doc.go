@@ -6,5 +6,6 @@
 //
 // A hook whose source is out of sight is assumed to be guarded. That is safe, and is what makes
 // each cause a single finding, because an unguarded hook is reported in the package that makes it.
-// Functions of other packages are known by their [Summary].
+// A configuration or list of options whose source is out of sight is not, since nothing reports it
+// there. Functions of other packages are known by their [Summary].
 package flow

@@ -185,10 +185,16 @@ func (t *Tracker) setBefore(target path, at ssa.Instruction, initial func() cata
 	return result
 }
 
-// settingsOnEdge returns Hook if target is a hook that the edge shows not to be nil.
+// settingsOnEdge returns Hook if target is a hook that the edge shows not to be nil. On an edge
+// where the Dialer enforces nothing, a proxy hides nothing.
 func (t *Tracker) settingsOnEdge(target path, from, to *ssa.BasicBlock) catalog.Settings {
 	if v := nonNilOnEdge(from, to); v != nil && t.pathOf(v).equal(target) && catalog.IsHook(v.Type()) {
 		return catalog.Hook
+	}
+	if branch, ok := lastInstruction(from).(*ssa.If); ok && from.Succs[1] == to {
+		if call, _ := CallOf(branch.Cond); call != nil && catalog.IsGuardAPI(Callee(call)) && Callee(call).Name() == "Enforces" {
+			return catalog.ProxyConfigCleared
+		}
 	}
 	return 0
 }

@@ -17,6 +17,8 @@ type Tracker struct {
 	// Outside lists the parameters that the answers so far have depended on, and whose arguments
 	// may come from other packages.
 	Outside []*ssa.Parameter
+	// Untraced is whether they have depended on a configuration whose source is out of sight.
+	Untraced bool
 
 	strict   bool             // such parameters hold nothing
 	subject  *ssa.Function    // the function that is being summarized, if any
@@ -61,14 +63,19 @@ func (t *Tracker) initial(v ssa.Value, at ssa.Instruction) catalog.Settings {
 	if obj := source.variable(); obj != nil {
 		return t.ofVariable(obj, source.owner, typ, at)
 	}
-	if len(source.fields) > 0 {
-		return assumed(typ)
+	if len(source.fields) > 0 { // an element of a list
+		if catalog.IsOption(typ) {
+			return t.Settings(source.owner, at)
+		}
+		return t.outOfSight(typ)
 	}
 	switch root := source.root.(type) {
 	case *ssa.Const:
 		return ofZeroValue(root.Type())
 	case *ssa.Alloc:
 		return t.ofAlloc(root)
+	case *ssa.MakeSlice:
+		return 0
 	case *ssa.Phi:
 		return t.ofPhi(root)
 	case *ssa.Parameter:
@@ -83,10 +90,22 @@ func (t *Tracker) initial(v ssa.Value, at ssa.Instruction) catalog.Settings {
 	if call, index := CallOf(source.root); call != nil {
 		return t.ofResult(call, index, typ)
 	}
-	return assumed(typ)
+	return t.outOfSight(typ)
 }
 
-// assumed returns what a value is taken to hold when its source is out of sight.
+// outOfSight returns what a value is taken to hold when its source cannot be traced.
+func (t *Tracker) outOfSight(typ types.Type) catalog.Settings {
+	if !catalog.CanCarryHook(typ) {
+		return 0
+	}
+	if named := catalog.Named(typ); catalog.IsCheckedWhereMade(typ) || named != nil && library.Lookup(t.pass, named) != nil {
+		return assumed(typ)
+	}
+	t.Untraced = true
+	return 0
+}
+
+// assumed returns what a value is taken to hold when it is checked somewhere else.
 func assumed(t types.Type) catalog.Settings {
 	if catalog.CanCarryHook(t) {
 		return catalog.Hook | catalog.Trusted
@@ -143,7 +162,10 @@ func (t *Tracker) ofParameter(param *ssa.Parameter, typ types.Type) catalog.Sett
 		callers = slices.Concat(callers, t.dynamicCallers(fn))
 	}
 	if len(callers) == 0 {
-		return assumed(typ)
+		if obj := fn.Object(); obj != nil && obj.Exported() && len(t.asValue[fn]) == 0 && (fn.Signature.Recv() == nil || index == 0) {
+			return assumed(typ) // checked at its calls in other packages, which an interface would hide
+		}
+		return t.outOfSight(typ)
 	}
 	settings := catalog.All
 	for _, call := range callers {
@@ -162,15 +184,15 @@ func (t *Tracker) ofVariable(obj *types.Var, owner ssa.Value, typ types.Type, at
 	case library.Lookup(t.pass, obj) != nil:
 		return catalog.Hook
 	case owner == nil && !catalog.IsHook(typ):
-		return assumed(typ) | catalog.LiteralSettings(typ) // a library's default configuration
+		return t.outOfSight(typ) | catalog.LiteralSettings(typ) // a library's default configuration
 	case owner == nil || !catalog.CanCarryHook(owner.Type()):
-		return assumed(typ)
+		return t.outOfSight(typ)
 	case catalog.IsHook(typ):
 		return catalog.Hook | t.Settings(owner, at)&catalog.Provenance
-	case catalog.IsConfig(typ):
+	case catalog.IsConfig(typ), catalog.IsOption(typ):
 		return t.Settings(owner, at)
 	}
-	return assumed(typ)
+	return t.outOfSight(typ)
 }
 
 // ofOwnVariable joins all that the package stores in one of its fields or global variables.
@@ -197,7 +219,7 @@ func (t *Tracker) ofOwnVariable(obj *types.Var, typ types.Type) catalog.Settings
 	case isStruct && catalog.IsHook(obj.Type()), t.isPrivate(obj) && (isStruct || !v.addressTaken):
 		settings = ofZeroValue(obj.Type())
 	default:
-		settings = assumed(typ)
+		settings = t.outOfSight(typ)
 	}
 	t.stored[obj] = settings
 	t.stored[obj] |= t.ofSetUpElsewhere(v)
@@ -310,7 +332,7 @@ func (t *Tracker) ofResult(call *ssa.Call, index int, typ types.Type) catalog.Se
 	if catalog.IsContext(typ) {
 		return t.passedThrough(call, args, typ)
 	}
-	return assumed(typ) | t.passedThrough(call, args, typ)&catalog.Guard // middleware keeps a guard
+	return t.outOfSight(typ) | t.passedThrough(call, args, typ)&catalog.Guard // middleware keeps a guard
 }
 
 // ofLibraryResult takes a function that has no summary to pass on what its arguments hold.
@@ -329,12 +351,12 @@ func (t *Tracker) ofLibraryResult(call *ssa.Call, typ types.Type) catalog.Settin
 	}
 	takesHook := slices.ContainsFunc(args, func(arg ssa.Value) bool { return catalog.IsHook(Concrete(arg).Type()) })
 	switch {
-	case client != nil && !catalog.IsContext(typ): // guarded, or reported at this call
+	case client != nil && client.Kind != catalog.Key && !catalog.IsContext(typ): // guarded, or reported at this call
 		return settings | catalog.Hook
 	case catalog.IsHook(typ) && takesHook:
 		return settings | catalog.Hook
 	case catalog.IsHook(typ), types.IsInterface(call.Type()) && !catalog.IsOption(typ): // such as sync.Pool.Get
-		return settings | assumed(typ)
+		return settings | t.outOfSight(typ)
 	}
 	return settings
 }
@@ -386,7 +408,7 @@ func (t *Tracker) ofFunction(v ssa.Value, at ssa.Instruction) catalog.Settings {
 	case closure != nil && catalog.IsHook(closure.Bindings[0].Type()): // such as d.DialContext
 		return catalog.Hook | t.Settings(closure.Bindings[0], at)&catalog.Provenance
 	}
-	return assumed(v.Type())
+	return t.outOfSight(v.Type())
 }
 
 // returnsResponse reports whether fn can serve as a RoundTripper.

@@ -23,6 +23,8 @@ import (
 type Connects struct {
 	// Via names the entry of the catalog that the object leads to, such as "net.Dial".
 	Via string
+	// Default means that every entry that it leads to uses http.DefaultTransport.
+	Default bool
 }
 
 // AFact implements analysis.Fact.
@@ -40,11 +42,10 @@ func Lookup(pass *analysis.Pass, obj types.Object) *catalog.Client {
 	if isOrdinaryMethod(obj) || !pass.ImportObjectFact(obj, &fact) {
 		return nil
 	}
-	return &catalog.Client{
-		Place: catalog.InArguments | catalog.InContext | catalog.OnValue,
-		Via:   fact.Via,
-		Fix:   "give it dialer.Client, dialer.Transport or dialer.DialContext",
+	if fn, ok := obj.(*types.Func); ok && catalog.LookupFamily(fn) != nil {
+		return catalog.LookupFamily(fn)
 	}
+	return &catalog.Client{Place: catalog.InArguments | catalog.InContext | catalog.OnValue, Via: fact.Via, Default: fact.Default}
 }
 
 // isOrdinaryMethod reports whether obj is a method that does not return a client. Its type is
@@ -59,7 +60,7 @@ func isOrdinaryMethod(obj types.Object) bool {
 
 // Infer exports a Connects fact for each object of the files that connects.
 func Infer(pass *analysis.Pass, files []*ast.File) {
-	g := graph{pass: pass, users: map[types.Object][]types.Object{}, via: map[types.Object]string{}}
+	g := graph{pass: pass, users: map[types.Object][]types.Object{}, facts: map[types.Object]*Connects{}}
 	for _, file := range files {
 		for _, decl := range file.Decls {
 			g.addDecl(decl)
@@ -69,10 +70,12 @@ func Infer(pass *analysis.Pass, files []*ast.File) {
 	for i := 0; i < len(g.queue); i++ {
 		obj := g.queue[i]
 		for _, user := range g.users[obj] {
-			g.mark(user, g.via[obj])
+			g.mark(user, *g.facts[obj])
 		}
+	}
+	for obj, fact := range g.facts {
 		if obj.Exported() || len(files) < len(pass.Files) { // the other files may use an unexported name
-			pass.ExportObjectFact(obj, &Connects{Via: g.via[obj]})
+			pass.ExportObjectFact(obj, fact)
 		}
 	}
 }
@@ -81,13 +84,15 @@ func Infer(pass *analysis.Pass, files []*ast.File) {
 type graph struct {
 	pass  *analysis.Pass
 	users map[types.Object][]types.Object
-	via   map[types.Object]string // the objects that connect
-	queue []types.Object          // the same, in order of discovery
+	facts map[types.Object]*Connects // the objects that connect
+	queue []types.Object             // the same, in order of discovery
 }
 
-func (g *graph) mark(obj types.Object, via string) {
-	if g.via[obj] == "" && !isServer(obj) {
-		g.via[obj] = via
+// mark records a way in which obj connects. One that avoids http.DefaultTransport replaces one that
+// uses it, so an object is queued at most twice.
+func (g *graph) mark(obj types.Object, fact Connects) {
+	if known := g.facts[obj]; (known == nil || known.Default && !fact.Default) && !isServer(obj) {
+		g.facts[obj] = &fact
 		g.queue = append(g.queue, obj)
 	}
 }
@@ -161,21 +166,20 @@ func (g *graph) addMentions(user types.Object, code ast.Node) {
 			if catalog.Receiver(obj) == nil {
 				g.users[obj] = append(g.users[obj], user)
 			}
-		} else if via := g.viaOf(obj); via != "" {
-			g.mark(user, via)
+		} else if fact, ok := g.factOf(obj); ok {
+			g.mark(user, fact)
 		}
 	}
 }
 
-func (g *graph) viaOf(obj types.Object) string {
+func (g *graph) factOf(obj types.Object) (Connects, bool) {
 	client := Lookup(g.pass, obj)
-	switch {
-	case client == nil, client.Kind == catalog.Subprocess, catalog.FullName(obj) == catalog.RESTConfig:
-		return "" // these depend on values, which syntax does not show
-	case client.Via != "":
-		return client.Via
+	if client == nil || client.Kind == catalog.Subprocess || client.Kind == catalog.Key || catalog.FullName(obj) == catalog.RESTConfig {
+		return Connects{}, false // these depend on values, which syntax does not show
 	}
-	return catalog.ShortName(obj)
+	fact := Connects{Via: catalog.ShortName(obj), Default: client.Default}
+	g.pass.ImportObjectFact(obj, &fact) // there is none for an entry of the catalog
+	return fact, true
 }
 
 // mentions returns the functions and package-level variables that code refers to, and the types

@@ -11,22 +11,23 @@ import (
 
 	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/catalog"
 	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/flow"
+	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/library"
 )
 
 // checkClients reports each origin that lacks a hook, or has one and falls into its client's trap.
 func (s *scanner) checkClients() {
 	origins := s.origins()
 	for _, o := range origins {
-		if o.call != nil && s.isExempt(&o) || s.isConfigOfCall(o, origins) || o.client.Kind == catalog.Git && s.guardsGit {
+		if o.call != nil && s.isExempt(&o) || s.isConfigOfCall(o, origins) || o.client.Kind == catalog.Git && s.global.Git {
 			continue
 		}
 		t := s.NewTracker()
 		if !hasHook(t, o) {
-			s.report(o.pos, o.subject, unguarded(o.client))
+			s.add(Finding{Pos: o.pos, Subject: o.subject, Message: s.unguarded(o, t.Untraced), usesDefault: s.usesDefault(o)})
 			continue
 		}
 		if len(t.Outside) > 0 && !hasHook(s.NewStrictTracker(), o) {
-			s.needs.add(t.Outside, o)
+			s.needs.add(t.Outside, o, s.usesDefault(o))
 		}
 		if trap := s.trap(o); trap != "" {
 			s.report(o.pos, o.subject, trap)
@@ -46,11 +47,49 @@ func (s *scanner) isConfigOfCall(o origin, origins []origin) bool {
 	})
 }
 
-func unguarded(client *catalog.Client) string {
-	if client.Via != "" {
-		return "is not guarded (it uses " + client.Via + "): " + client.Fix
+func (s *scanner) unguarded(o origin, untraced bool) string {
+	problem := " is not guarded"
+	if untraced {
+		problem = " has a configuration that cannot be traced to a guard"
 	}
-	return "is not guarded: " + client.Fix
+	if o.client.Via != "" {
+		problem += " (it uses " + o.client.Via + ")"
+	}
+	fix := o.client.Fix
+	if fix == "" {
+		fix = library.Advice(o.object, o.client)
+	}
+	if o.client.Default && !s.usesDefault(o) {
+		fix += "; " + s.rerouting(o) + " may undo GuardDefaultTransport"
+	}
+	return o.subject + problem + ": " + fix
+}
+
+// usesDefault reports whether GuardDefaultTransport covers the client of o.
+func (s *scanner) usesDefault(o origin) bool { return o.client.Default && s.rerouting(o) == "" }
+
+// rerouting names a field or option with which the package may give a proxy or dial function to
+// the client of o, if that is a copy of http.DefaultTransport. It is "" if there is none.
+func (s *scanner) rerouting(o origin) string {
+	var names []string
+	for _, obj := range s.pass.TypesInfo.Uses {
+		isProxy := strings.Contains(obj.Name(), "Proxy")
+		if !isProxy && !strings.HasPrefix(obj.Name(), "Dial") || obj.Pkg() == nil || obj.Pkg() == s.pass.Pkg {
+			continue
+		}
+		_, isField := obj.(*types.Var)
+		switch {
+		case isField && obj.Pkg() == o.object.Pkg() && catalog.FullName(o.object) == "net/http.DefaultTransport":
+			names = append(names, "Transport."+obj.Name())
+		case !isProxy || o.client.Fix != "":
+		case obj.Pkg() == o.object.Pkg(), slices.ContainsFunc(o.args, func(arg ssa.Value) bool { return catalog.IsOptionOf(arg.Type(), obj.Pkg()) }):
+			names = append(names, catalog.ShortName(obj))
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return slices.Min(names)
 }
 
 // hasHook reports whether the client of o gets a hook before it connects, or has no need of one.
@@ -107,6 +146,8 @@ func (s *scanner) isExempt(o *origin) bool {
 			o.client = &ignoresProxy
 		}
 		return program == ""
+	case catalog.Key: // a file with a constant name is the operator's own
+		return s.AllTexts(o.args[len(o.args)-1], func(text flow.Text) bool { return text.Whole })
 	case catalog.SQL:
 		if s.isGuardedDatabase(o.call) {
 			return true
@@ -186,7 +227,7 @@ func (n *needsGuard) arguments(call ssa.CallInstruction) []ssa.Value {
 type needsByFunction map[types.Object]*needsGuard
 
 // add records that the client of o relies on the given parameters.
-func (n needsByFunction) add(params []*ssa.Parameter, o origin) {
+func (n needsByFunction) add(params []*ssa.Parameter, o origin, usesDefault bool) {
 	for _, param := range params {
 		fn := param.Parent().Object()
 		if fn == nil || !fn.Exported() {
@@ -194,13 +235,15 @@ func (n needsByFunction) add(params []*ssa.Parameter, o origin) {
 		}
 		if n[fn] == nil {
 			n[fn] = &needsGuard{Client: catalog.Client{
-				Place: catalog.InArguments,
-				Via:   o.subject,
-				Fix:   "pass it a guard in " + param.Name(),
-				Needs: o.client.Needs,
-				Trap:  o.client.Trap,
+				Place:   catalog.InArguments,
+				Via:     o.subject,
+				Fix:     "pass it a guard in " + param.Name(),
+				Needs:   o.client.Needs,
+				Trap:    o.client.Trap,
+				Default: true,
 			}}
 		}
+		n[fn].Client.Default = n[fn].Client.Default && usesDefault
 		n[fn].Params = append(n[fn].Params, slices.Index(param.Parent().Params, param))
 	}
 }
@@ -211,20 +254,28 @@ func (n needsByFunction) export(pass *analysis.Pass) {
 	}
 }
 
-// guardsGit is the fact that a package, or one that it imports, replaces go-git's transports, which
-// are global. If a replacement is unguarded, it is reported where it is made.
-type guardsGit struct{}
+// globalGuards is the fact that a package, or one that it imports, guards clients for the whole process.
+type globalGuards struct {
+	Git              bool // it replaces go-git's transports; an unguarded one is reported where it is made
+	DefaultTransport bool
+}
 
-func (*guardsGit) AFact() {}
+func (*globalGuards) AFact() {}
 
-// checkGit sets s.guardsGit, and reports a package that replaces some transports but not that of SSH.
-func (s *scanner) checkGit() {
+// findGlobalGuards sets s.global, and reports a package that replaces some of go-git's transports
+// but not that of SSH.
+func (s *scanner) findGlobalGuards() {
 	var installs []*ssa.Call
 	removesOthers := false
 	for _, fn := range s.Functions {
 		for instr := range flow.Instructions(fn) {
-			if call, ok := instr.(*ssa.Call); ok && catalog.FullName(flow.Callee(call)) == catalog.GitTransports+".InstallProtocol" {
-				installs = append(installs, call)
+			if call, ok := instr.(*ssa.Call); ok {
+				switch catalog.FullName(flow.Callee(call)) {
+				case catalog.GitTransports + ".InstallProtocol":
+					installs = append(installs, call)
+				case catalog.GuardDefaultTransport:
+					s.global.DefaultTransport = true
+				}
 			}
 			for operand := range flow.Operands(instr) {
 				global, ok := operand.(*ssa.Global)
@@ -235,11 +286,15 @@ func (s *scanner) checkGit() {
 	if len(installs) > 0 && !removesOthers && !slices.ContainsFunc(installs, s.mayInstallSSH) {
 		s.report(installs[0].Pos(), "client.InstallProtocol", "leaves ssh:// and git:// URLs unguarded: clear client.Protocols first")
 	}
-	s.guardsGit = len(installs) > 0 || slices.ContainsFunc(s.pass.Pkg.Imports(), func(imported *types.Package) bool {
-		return s.pass.ImportPackageFact(imported, new(guardsGit))
-	})
-	if s.guardsGit {
-		s.pass.ExportPackageFact(new(guardsGit))
+	s.global.Git = len(installs) > 0
+	for _, pkg := range s.pass.Pkg.Imports() {
+		var imported globalGuards
+		s.pass.ImportPackageFact(pkg, &imported)
+		s.global.Git = s.global.Git || imported.Git
+		s.global.DefaultTransport = s.global.DefaultTransport || imported.DefaultTransport
+	}
+	if s.global != (globalGuards{}) {
+		s.pass.ExportPackageFact(new(s.global))
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 // An origin is a place that makes a client or a connection.
 type origin struct {
 	client  *catalog.Client
+	object  types.Object // the function, type or variable that client describes
 	subject string
 	pos     token.Pos
 	// call and args are set if the origin is a call. args are those that may hold the hook.
@@ -40,7 +41,7 @@ func (s *scanner) origins() []origin {
 		// A variable such as "var client http.Client" is ready for use without being assigned.
 		if client := s.clientOfType(obj.Type()); client != nil && !s.IsAssigned(obj) && catalog.IsHook(obj.Type()) {
 			fate := func(t *flow.Tracker, need catalog.Settings) flow.Fate { return t.FateOfVariable(obj, need) }
-			origins = append(origins, origin{client: client, subject: typeSubject(obj.Type()), pos: obj.Pos(), fate: fate})
+			origins = append(origins, origin{client: client, object: catalog.Named(obj.Type()), subject: typeSubject(obj.Type()), pos: obj.Pos(), fate: fate})
 		}
 	}
 	return origins
@@ -66,7 +67,7 @@ func (s *scanner) callOrigin(call ssa.CallInstruction) (origin, bool) {
 	if callee == nil {
 		return origin{}, false
 	}
-	o := origin{client: library.Lookup(s.pass, callee), pos: call.Common().Pos(), call: call, args: flow.Arguments(call)}
+	o := origin{client: library.Lookup(s.pass, callee), object: callee, pos: call.Common().Pos(), call: call, args: flow.Arguments(call)}
 	var needs needsGuard
 	if o.client == nil && s.pass.ImportObjectFact(callee, &needs) {
 		o.client, o.args = &needs.Client, needs.arguments(call)
@@ -94,7 +95,7 @@ func (s *scanner) literalOrigin(alloc *ssa.Alloc) (origin, bool) {
 	if client == nil || flow.IsCopy(alloc) || client.Kind == catalog.Kubernetes && !s.namesOtherCluster(alloc) {
 		return origin{}, false
 	}
-	return origin{client: client, subject: typeSubject(typ), pos: positionOf(alloc), literal: alloc, fate: fateOf(alloc)}, true
+	return origin{client: client, object: catalog.Named(typ), subject: typeSubject(typ), pos: positionOf(alloc), literal: alloc, fate: fateOf(alloc)}, true
 }
 
 // clientOfType returns how to guard a struct of type t, or nil if it needs no guard.
@@ -138,7 +139,7 @@ func (s *scanner) globalOrigin(load *ssa.UnOp) (origin, bool) {
 		}
 		return flow.Harmless // it is compared, or a setting is copied from it
 	}
-	return origin{client: client, subject: catalog.ShortName(global.Object()), pos: positionOf(load), fate: fate}, true
+	return origin{client: client, object: global.Object(), subject: catalog.ShortName(global.Object()), pos: positionOf(load), fate: fate}, true
 }
 
 // operandOrigins returns the origins that are no instruction of their own: a function such as
@@ -152,13 +153,13 @@ func (s *scanner) operandOrigins(instr ssa.Instruction) []origin {
 			if o.client == nil || o.client.Kind == catalog.Subprocess {
 				continue
 			}
-			o.subject = catalog.ShortName(obj)
+			o.object, o.subject = obj, catalog.ShortName(obj)
 		} else if isEmptyHookLiteral(operand, instr) {
 			o.client = s.clientOfType(operand.Type())
 			if o.client == nil {
 				continue
 			}
-			o.subject = typeSubject(operand.Type())
+			o.object, o.subject = catalog.Named(operand.Type()), typeSubject(operand.Type())
 		} else {
 			continue
 		}

@@ -17,14 +17,21 @@ import (
 	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/library"
 )
 
-// Analyzer returns the findings of a package as its result, a []Finding, and reports nothing. It is
+// Analyzer returns the findings of a package as its [Result], and reports nothing. It is
 // the part that has facts, and so runs on every dependency.
 var Analyzer = &analysis.Analyzer{
 	Name:       "dialfencescan",
 	Doc:        "find connections that no dialfence Dialer guards",
-	Run:        run,
-	ResultType: reflect.TypeFor[[]Finding](),
-	FactTypes:  []analysis.Fact{new(library.Connects), new(flow.Summary), new(needsGuard), new(guardsGit)},
+	Run:        func(pass *analysis.Pass) (any, error) { return Run(pass), nil },
+	ResultType: reflect.TypeFor[Result](),
+	FactTypes:  []analysis.Fact{new(library.Connects), new(flow.Summary), new(needsGuard), new(globalGuards)},
+}
+
+// A Result is what a scan finds in one package.
+type Result struct {
+	Findings []Finding
+	// GuardsDefaultTransport is whether the package, or one that it imports, calls GuardDefaultTransport.
+	GuardsDefaultTransport bool
 }
 
 // A Finding is one cause of unguarded connections.
@@ -35,33 +42,41 @@ type Finding struct {
 	// Subject is what is reported, such as "http.Get". Message begins with it.
 	Subject string
 	Message string
+
+	usesDefault bool // GuardDefaultTransport covers it
 }
 
-func run(pass *analysis.Pass) (any, error) {
-	var findings []Finding
+// WithoutDefaultTransport returns the findings that GuardDefaultTransport does not cover.
+func WithoutDefaultTransport(findings []Finding) []Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.usesDefault })
+}
+
+// Run scans one package, after all those that it imports.
+func Run(pass *analysis.Pass) Result {
 	switch {
-	case isStandard(pass): // the catalog covers it
-	case pass.Module != nil && pass.Module.Version != "": // a dependency
-		if !catalog.Covers(pass.Pkg.Path()) {
-			library.Infer(pass, pass.Files)
-		}
+	case Skips(pass.Pkg.Path(), pass.Module):
+	case isDependency(pass.Module):
+		library.Infer(pass, pass.Files)
 	default:
-		findings = scanProject(pass)
+		return scanProject(pass)
 	}
-	return findings, nil
+	return Result{}
 }
 
-func isStandard(pass *analysis.Pass) bool {
-	if pass.Module != nil && pass.Module.Path != "" {
-		return false
+// Skips reports whether the catalog covers a package, so that Run needs none of its code.
+func Skips(path string, module *analysis.Module) bool {
+	if module != nil && module.Path != "" {
+		return isDependency(module) && catalog.Covers(path)
 	}
-	first, _, _ := strings.Cut(pass.Pkg.Path(), "/")
-	return !strings.Contains(first, ".") && first != "command-line-arguments"
+	first, _, _ := strings.Cut(path, "/")
+	return !strings.Contains(first, ".") && first != "command-line-arguments" // the standard library
 }
+
+func isDependency(module *analysis.Module) bool { return module != nil && module.Version != "" }
 
 // scanProject scans a package of the user's own. Its generated files count as a library, so a
 // generated API client is reported where it is called.
-func scanProject(pass *analysis.Pass) []Finding {
+func scanProject(pass *analysis.Pass) Result {
 	var written, generated []*ast.File
 	for _, file := range pass.Files {
 		switch {
@@ -74,10 +89,10 @@ func scanProject(pass *analysis.Pass) []Finding {
 	}
 	library.Infer(pass, generated)
 	if len(written) == 0 {
-		return nil
+		return Result{}
 	}
 	s := &scanner{Package: flow.NewPackage(pass, written), pass: pass, files: written, needs: needsByFunction{}}
-	s.checkGit()
+	s.findGlobalGuards()
 	s.exportRunners()
 	s.checkClients()
 	s.checkTraps()
@@ -86,7 +101,10 @@ func scanProject(pass *analysis.Pass) []Finding {
 
 	s.sortFindings()
 	s.applyDirectives()
-	return s.findings
+	if s.global.DefaultTransport { // after the directives, which go vet may need where this does not
+		s.findings = WithoutDefaultTransport(s.findings)
+	}
+	return Result{s.findings, s.global.DefaultTransport}
 }
 
 // isGenerated is ast.IsGenerated, apart from the files that cgo rewrites for the compiler.
@@ -96,18 +114,23 @@ func isGenerated(file *ast.File) bool {
 
 type scanner struct {
 	*flow.Package
-	pass      *analysis.Pass
-	files     []*ast.File
-	guardsGit bool // this package, or one that it imports, replaces go-git's transports
-	needs     needsByFunction
-	findings  []Finding
+	pass     *analysis.Pass
+	files    []*ast.File
+	global   globalGuards
+	needs    needsByFunction
+	findings []Finding
 }
 
-// report adds a finding, unless pos is in a test or a generated file.
 func (s *scanner) report(pos token.Pos, subject, problem string) {
+	s.add(Finding{Pos: pos, Subject: subject, Message: subject + " " + problem})
+}
+
+// add completes a finding and keeps it, unless it is in a test or a generated file.
+func (s *scanner) add(f Finding) {
 	for _, file := range s.files {
-		if file.FileStart <= pos && pos <= file.FileEnd {
-			s.findings = append(s.findings, Finding{pos, s.declarationAt(file, pos), subject, subject + " " + problem})
+		if file.FileStart <= f.Pos && f.Pos <= file.FileEnd {
+			f.Declaration = s.declarationAt(file, f.Pos)
+			s.findings = append(s.findings, f)
 		}
 	}
 }

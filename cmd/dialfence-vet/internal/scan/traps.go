@@ -30,7 +30,7 @@ func (s *scanner) checkTraps() {
 }
 
 const (
-	proxyHidesTarget = "hides the target from the guard: remove it, and use netutil.Options.Proxy or dialer.Via"
+	proxyHidesTarget = "hides the target from the guard: remove it, and give the proxy to egress.TransportFor, egress.DialerFor or dialer.Via"
 	proxyRemains     = "leaves the environment's proxy in place, which hides the target from the guard: "
 )
 
@@ -80,6 +80,10 @@ func (s *scanner) callProblem(call *ssa.Call) string {
 // mayBeProxy reports whether the value of a Proxy field can choose a proxy.
 func (s *scanner) mayBeProxy(v ssa.Value) bool {
 	return slices.ContainsFunc(s.Sources(v), func(source ssa.Value) bool {
+		if load, ok := source.(*ssa.UnOp); ok && isFieldOf(load, catalog.Transport, "Proxy") {
+			transport, _ := flow.FieldAt(load.X)
+			return !s.isGuarded(transport, load) // the guard's own Proxy belongs with its dial function
+		}
 		fn := s.Body(source)
 		if fn == nil {
 			return !flow.IsZero(source) && !flow.IsZero(flow.ProxyURLOf(source))
@@ -215,7 +219,7 @@ func (s *scanner) dropsTLS(store *ssa.Store, options ssa.Value) bool {
 	}
 	isPlain := slices.ContainsFunc(s.Sources(store.Val), func(source ssa.Value) bool {
 		method := flow.ObjectOf(source)
-		return catalog.IsGuardAPI(method) && method.Name() == "DialContext"
+		return catalog.IsGuardAPI(method) && (method.Name() == "DialContext" || method.Name() == "DialByName")
 	})
 	isParsed := slices.ContainsFunc(s.Sources(options), func(source ssa.Value) bool {
 		call, _ := flow.CallOf(source)
