@@ -18,8 +18,13 @@ func (d *Dialer) Dial(network, address string) (net.Conn, error) {
 	return d.DialContext(context.Background(), network, address)
 }
 
-// DialTCP is [Dialer.DialContext] for a hook that has no network, as grpc.WithContextDialer.
+// DialTCP is [Dialer.DialContext] for grpc.WithContextDialer. That option replaces
+// gRPC's support for HTTPS_PROXY and Unix sockets, so with [Options.Unenforced]
+// DialTCP supplies both.
 func (d *Dialer) DialTCP(ctx context.Context, address string) (net.Conn, error) {
+	if d.unenforced() && d.via == nil {
+		return d.dialAsGRPC(ctx, address)
+	}
 	return d.DialContext(ctx, "tcp", address)
 }
 

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 	"sync"
 
 	"golang.org/x/net/http/httpproxy"
@@ -19,6 +20,11 @@ import (
 	"github.com/dialfence/dialfence/internal/httpbase"
 	"github.com/dialfence/dialfence/internal/proxydial"
 )
+
+// Enforces reports whether d refuses what its policy refuses, which it does unless
+// it has [Options.Unenforced]. Use it to turn off a client's features that cannot
+// be guarded, and to leave them on for users who have no policy yet.
+func (d *Dialer) Enforces() bool { return !d.unenforced() }
 
 func (d *Dialer) unenforced() bool { return d.validate() == nil && d.shared.opts.Unenforced }
 
@@ -64,6 +70,26 @@ func (d *Dialer) dialUnenforced(ctx context.Context, network, address string) (n
 		return nil, err
 	}
 	return conn, nil
+}
+
+// dialAsGRPC is DialTCP for an unenforced Dialer without a tenant's proxy.
+func (d *Dialer) dialAsGRPC(ctx context.Context, address string) (net.Conn, error) {
+	if path, ok := strings.CutPrefix(address, "unix:"); ok {
+		return d.dialUnenforced(ctx, "unix", strings.TrimPrefix(path, "//"))
+	}
+	proxy, err := d.plainProxy(httpbase.Clone(nil))(&http.Request{URL: &url.URL{Scheme: "https", Host: address}})
+	if err != nil {
+		return nil, err
+	}
+	if proxy == nil {
+		return d.dialUnenforced(ctx, "tcp", address)
+	}
+	d.observeDial(ctx, address, nil, nil)
+	proxied, err := d.replaceHooks(hooks{}).Via(proxy.String(), nil) // the policy does not apply to the admin's proxy
+	if err != nil {
+		return nil, err
+	}
+	return proxied.dialUnenforced(ctx, "tcp", address)
 }
 
 // observeDial reports what the policy would have decided. It takes a name's
@@ -131,11 +157,12 @@ func (d *Dialer) plainTransport(base *http.Transport) *http.Transport {
 }
 
 // plainProxy returns the Proxy function for t: a tenant's proxy, the admin's, or its own.
+// A program presets FromEnvironment for the day that it enforces, so that alone changes nothing here.
 func (d *Dialer) plainProxy(t *http.Transport) func(*http.Request) (*url.URL, error) {
 	switch admin := d.shared.opts.Proxy; {
 	case d.via != nil:
 		return http.ProxyURL(d.via.server.URLWithCredentials())
-	case admin != nil:
+	case admin != nil && (!admin.FromEnvironment || admin.NoProxy != ""):
 		config := &httpproxy.Config{HTTPProxy: admin.URL, HTTPSProxy: admin.URL}
 		if admin.FromEnvironment {
 			config = httpproxy.FromEnvironment()

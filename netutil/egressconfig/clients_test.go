@@ -124,6 +124,7 @@ func TestGuardDefaultTransport(t *testing.T) {
 		if scope != "" {
 			ctx = egressconfig.WithResource(ctx, egressconfig.Resource{Scope: scope, TLS: granted.trust()})
 		}
+		require.Equal(t, scope, egressconfig.ResourceFrom(ctx).Scope)
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 		require.NoError(t, err)
 		return send(client, req)

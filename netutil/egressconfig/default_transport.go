@@ -14,14 +14,22 @@ func WithResource(ctx context.Context, r Resource) context.Context {
 	return context.WithValue(ctx, resourceKey{}, r)
 }
 
+// ResourceFrom returns the Resource that [WithResource] put into ctx. Without
+// one it returns the zero Resource, which has no grant.
+func ResourceFrom(ctx context.Context) Resource {
+	r, _ := ctx.Value(resourceKey{}).(Resource)
+	return r
+}
+
 // GuardDefaultTransport guards the SDKs that take no client, and use
 // http.DefaultTransport. Call it at start-up, before anything sends a request.
 // http.DefaultTransport stays an *http.Transport, and restore undoes the change.
 //
 // A request whose context is from [WithResource] is sent as [Egress.ClientFor]
-// would send it. Any other is checked under the scope "". So is every request
-// through a Clone of the transport, or through a pointer to it that was copied
-// earlier, since those have one pool for all their callers.
+// would send it, with the settings of [Options.Client]. Any other is checked under
+// the scope "". So is every request through a Clone of the transport, or through a
+// pointer to it that was copied earlier, since those have one pool for all their
+// callers. If an SDK sets Proxy on its Clone, only that proxy is checked.
 //
 // The operator's own requests need a grant like any other. Grant what only they
 // may reach to [OperatorScope], and give them a context with that scope.

@@ -24,7 +24,7 @@ func Example() {
 	defer stop()
 	go func() { _ = egress.Start(ctx) }() // with controller-runtime: mgr.Add(egress)
 
-	// A reconciler would call egress.Client(namespace).Do(request).
+	// A reconciler would call egress.ClientFor(egressconfig.Resource{Scope: namespace}).
 	for _, namespace := range []string{"team-a", "team-b"} {
 		err := egress.Dialer().Scope(namespace).Check(ctx, "api.team-a.svc:8080")
 		fmt.Println(namespace, "may connect:", err == nil)

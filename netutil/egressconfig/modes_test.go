@@ -121,6 +121,44 @@ func TestOffIsNetDialer(t *testing.T) {
 	require.Contains(t, proxy.requests.take(), "CONNECT only-the-proxy-knows.test:22")
 }
 
+func TestOffAndAuditDialAsGRPCDoes(t *testing.T) {
+	server := newSite(t, false)
+	proxy := newProxy(t, server.addr)
+	t.Setenv("HTTPS_PROXY", proxy.URL)
+	t.Setenv("NO_PROXY", "")
+	t.Setenv("no_proxy", "")
+	socket, err := net.Listen("unix", filepath.Join(t.TempDir(), "s"))
+	require.NoError(t, err)
+	defer socket.Close()
+	egress, log := newEgress(t, egressconfig.Config{Mode: egressconfig.Audit}, "posture: AllowlistOnly",
+		egressconfig.Options{Dialer: netutil.Options{Resolver: new(netutiltest.Resolver)}})
+	require.False(t, egress.Dialer().Enforces())
+
+	for _, address := range []string{"only-the-proxy-knows.test:443", server.addr, "unix://" + socket.Addr().String()} {
+		conn, err := egress.Dialer().DialTCP(t.Context(), address)
+		require.NoError(t, err)
+		conn.Close()
+		require.Len(t, lines(log.take()), 1, "the target is logged, and the proxy is not")
+	}
+	requests := lines(proxy.requests.take())
+	require.Len(t, requests, 1)
+	require.Contains(t, requests[0], "CONNECT only-the-proxy-knows.test:443")
+}
+
+func TestOffKeepsATransportsProxyWhenFromEnvironmentIsPreset(t *testing.T) {
+	own, environment := newProxy(t, ""), newProxy(t, "")
+	t.Setenv("HTTP_PROXY", environment.URL)
+	egress, _ := newEgress(t, egressconfig.Config{Mode: egressconfig.Off, Proxy: netutil.Proxy{FromEnvironment: true}}, "posture: AllowlistOnly",
+		egressconfig.Options{Dialer: netutil.Options{Resolver: new(netutiltest.Resolver)}})
+
+	base := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: own.addr})}
+	mustFetch(t, &http.Client{Transport: egress.Dialer().Transport(base)}, "http://a.test/")
+	require.Contains(t, own.requests.take(), "GET http://a.test/")
+	_, err := fetch(&http.Client{Transport: egress.Dialer().Transport(&http.Transport{})}, "http://a.test/")
+	require.ErrorAs(t, err, new(*net.DNSError))
+	require.Empty(t, environment.requests.take())
+}
+
 func TestAuditLogsEachVerdictOnceAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var dns netutiltest.Resolver
