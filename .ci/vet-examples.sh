@@ -14,9 +14,9 @@ cd "$work/examples"
 go mod edit -replace "github.com/dialfence/dialfence=$root"
 
 cp -R minimal unguarded
-sed -E 's/r\.egress\.Client\([^)]*\)/http.DefaultClient/' minimal/main.go >unguarded/main.go
-if cmp -s minimal/main.go unguarded/main.go; then
-	echo "examples/minimal no longer calls r.egress.Client: update $0" >&2
+sed 's/httpClient, err := r\.egress\.ClientFor(.*/httpClient, err := http.DefaultClient, error(nil)/; /restore/d' minimal/main.go >unguarded/main.go
+if ! grep -q http.DefaultClient unguarded/main.go; then
+	echo "examples/minimal no longer calls r.egress.ClientFor: update $0" >&2
 	exit 1
 fi
 

@@ -9,6 +9,7 @@ import (
 	"log"
 	"log/slog"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -37,30 +38,40 @@ var probes = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpt
 func main() {
 	options := ctrl.Options{Scheme: newScheme()}
 	flag.StringVar(&options.Metrics.BindAddress, "metrics-bind-address", "0", "the address that serves /metrics; 0 is none")
-	var config egressconfig.Config
-	config.BindFlags(flag.CommandLine, "egress")
+	config := bindEgressFlags(flag.CommandLine)
 	flag.Parse()
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
 
 	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), options)
 	if err == nil {
-		err = run(ctrl.SetupSignalHandler(), mgr, &config, netutil.Options{})
+		err = run(ctrl.SetupSignalHandler(), mgr, config, nil)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-// run runs the operator until ctx ends. A test passes a fake network in dialerOptions.
-func run(ctx context.Context, mgr ctrl.Manager, config *egressconfig.Config, dialerOptions netutil.Options) error {
-	dialerOptions.RedactErrors = true
-	egress, err := config.New(&egressconfig.Options{Dialer: dialerOptions})
+// bindEgressFlags presets Off, so that users who set no flag see no change.
+func bindEgressFlags(flags *flag.FlagSet) *egressconfig.Config {
+	config := &egressconfig.Config{Mode: egressconfig.Off}
+	config.Proxy.FromEnvironment = true // keep following HTTPS_PROXY under a policy
+	config.BindFlags(flags, "egress")
+	return config
+}
+
+// run runs the operator until ctx ends. A test passes a fake network in options.
+func run(ctx context.Context, mgr ctrl.Manager, config *egressconfig.Config, options *egressconfig.Options) error {
+	egress, err := config.New(options)
 	if err != nil {
 		return err
 	}
 	if err := mgr.Add(egress); err != nil { // reloads the policy file
 		return err
 	}
+	restore := egress.GuardDefaultTransport() // for SDKs that take no client
+	defer restore()
+
 	r := &reconciler{mgr.GetClient(), egress}
 	err = ctrl.NewControllerManagedBy(mgr).
 		For(&Probe{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -97,10 +108,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.Get(ctx, req.NamespacedName, &probe); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	err := fetch(ctx, r.egress.Client(probe.Namespace), probe.Spec.URL)
+	httpClient, err := r.egress.ClientFor(egressconfig.Resource{Scope: probe.Namespace, Proxy: probe.Spec.Proxy})
+	if err == nil {
+		err = fetch(ctx, httpClient, probe.Spec.URL)
+	}
 	outcome, retry := denycode.Describe(err), time.Minute
 	if err != nil {
-		ctrl.LoggerFrom(ctx).Info("The probe failed", "cause", netutil.Unredact(err))
 		retry = outcome.RetryAfter
 	}
 

@@ -1,10 +1,16 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"flag"
+	"io"
+	"log/slog"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -24,47 +31,92 @@ import (
 	"github.com/dialfence/dialfence/netutil/netutiltest"
 )
 
+// TestOperator follows docs/getting-started.md. Its network is in memory, so no Probe sends a packet.
 func TestOperator(t *testing.T) {
-	kube, mgr := startCluster(t)
-	netutiltest.ForbidDefaultTransport(t)
-	var dns netutiltest.Resolver
-	var network netutiltest.Network
-	dns.Set("api.team-a.svc", "10.96.0.7")
-	server, listener := &http.Server{Handler: http.NotFoundHandler()}, network.Listen("10.96.0.7:80")
-	defer server.Close()
-	go func() { _ = server.Serve(listener) }()
-
+	t.Setenv("NO_PROXY", "*")
+	kube, restConfig := startCluster(t)
 	policyFile := filepath.Join(t.TempDir(), "policy.yaml")
-	require.NoError(t, os.WriteFile(policyFile, []byte("posture: PublicOnly"), 0o600))
-	ctx, stop := context.WithCancel(t.Context())
-	stopped := make(chan error)
-	go func() {
-		stopped <- run(ctx, mgr, &egressconfig.Config{PolicyFile: policyFile}, netutil.Options{Resolver: &dns, Connect: network.Connect})
-	}()
-	defer func() {
-		stop()
-		require.NoError(t, <-stopped)
-	}()
+	const service, metadata = "http://api.team-a.svc/", "http://169.254.169.254/"
 
-	own := createProbe(t, kube, "team-a", "http://api.team-a.svc/")
-	otherTenant := createProbe(t, kube, "team-b", "http://api.team-a.svc/")
-	metadata := createProbe(t, kube, "team-b", "http://169.254.169.254/")
-	for _, probe := range []*Probe{own, otherTenant, metadata} {
-		awaitReason(t, kube, probe, "DestinationNotAllowed")
+	var decisions bytes.Buffer
+	for _, step := range [][]string{nil, {"--egress-mode=audit"}} {
+		require.Empty(t, decisions.String(), "with no flag, nothing is logged")
+		_, stop := startOperator(t, kube, restConfig, &decisions, step...)
+		awaitReason(t, kube, createProbe(t, kube, "team-a", ProbeSpec{URL: service}), "Connected")
+		awaitReason(t, kube, createProbe(t, kube, "team-b", ProbeSpec{URL: metadata}), "Connected")
+		stop()
 	}
-	awaitReason(t, kube, createProbe(t, kube, "team-b", "http://[oops"), "InvalidDestination")
+
+	policy := learn(t, &decisions)
+	require.Regexp(t, `# Not added:.*169\.254\.169\.254`, policy)
+	require.NoError(t, os.WriteFile(policyFile, []byte(policy), 0o600))
+
+	network, stop := startOperator(t, kube, restConfig, io.Discard, "--egress-policy-file", policyFile)
+	defer stop()
+	otherTenant := createProbe(t, kube, "team-b", ProbeSpec{URL: service})
+	awaitReason(t, kube, otherTenant, "DestinationNotAllowed")
+	awaitReason(t, kube, createProbe(t, kube, "team-b", ProbeSpec{URL: metadata}), "DestinationNotAllowed")
+	awaitReason(t, kube, createProbe(t, kube, "team-a", ProbeSpec{URL: service, Proxy: metadata}), "DestinationNotAllowed")
+	awaitReason(t, kube, createProbe(t, kube, "team-b", ProbeSpec{URL: "http://[oops"}), "InvalidDestination")
 	require.Empty(t, network.Attempts())
+	awaitReason(t, kube, createProbe(t, kube, "team-a", ProbeSpec{URL: service}), "Connected")
+	require.Equal(t, []string{"10.96.0.7:80"}, network.Attempts())
 
 	// A refusal is retried only after five minutes, so it is the reload that wakes the Probe.
-	require.NoError(t, os.WriteFile(policyFile, []byte("posture: PublicOnly\nscopes: {team-a: api.team-a.svc}"), 0o600))
-	awaitReason(t, kube, own, "Connected")
-	awaitReason(t, kube, createProbe(t, kube, "team-b", "http://api.team-a.svc/"), "DestinationNotAllowed")
-	require.Equal(t, []string{"10.96.0.7:80"}, network.Attempts())
+	require.NoError(t, os.WriteFile(policyFile, []byte("posture: PublicOnly\nscopes: {team-b: api.team-a.svc}"), 0o600))
+	awaitReason(t, kube, otherTenant, "Connected")
 	require.ElementsMatch(t, []string{"Connected", "DestinationNotAllowed", "InvalidDestination"}, countedReasons(t))
 }
 
-// startCluster starts a real kube-apiserver, and returns a client and a manager for it.
-func startCluster(t *testing.T) (client.Client, ctrl.Manager) {
+// startOperator runs the operator with the given flags. stop ends it, and deletes the Probes.
+func startOperator(t *testing.T, kube client.Client, restConfig *rest.Config, log io.Writer, args ...string) (_ *netutiltest.Network, stop func()) {
+	var dns netutiltest.Resolver
+	var network netutiltest.Network
+	dns.Set("api.team-a.svc", "10.96.0.7")
+	server := &http.Server{Handler: http.NotFoundHandler()}
+	t.Cleanup(func() { server.Close() })
+	for _, address := range []string{"10.96.0.7:80", "169.254.169.254:80"} {
+		listener := network.Listen(address)
+		go func() { _ = server.Serve(listener) }()
+	}
+	options := &egressconfig.Options{
+		Dialer: netutil.Options{Resolver: &dns, Connect: network.Connect},
+		Logger: slog.New(slog.NewJSONHandler(log, nil)),
+	}
+
+	flags := flag.NewFlagSet("minimal", flag.ContinueOnError)
+	egressConfig := bindEgressFlags(flags)
+	require.NoError(t, flags.Parse(args))
+	mgrOptions := ctrl.Options{Scheme: newScheme(), Controller: config.Controller{SkipNameValidation: new(true)}}
+	mgrOptions.Metrics.BindAddress = "0"
+	mgr, err := ctrl.NewManager(restConfig, mgrOptions)
+	require.NoError(t, err)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	stopped := make(chan error, 1)
+	go func() { stopped <- run(ctx, mgr, egressConfig, options) }()
+	return &network, func() {
+		cancel()
+		require.NoError(t, <-stopped)
+		for _, namespace := range []string{"team-a", "team-b"} {
+			require.NoError(t, kube.DeleteAllOf(t.Context(), &Probe{}, client.InNamespace(namespace)))
+		}
+	}
+}
+
+// learn runs "dialfence learn", of the version that this module requires, on a log.
+func learn(t *testing.T, log io.Reader) string {
+	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/dialfence/dialfence").Output()
+	require.NoError(t, err)
+	cmd := exec.CommandContext(t.Context(), "go", "run", "./cmd/dialfence", "learn", "-")
+	cmd.Dir, cmd.Stdin, cmd.Stderr = strings.TrimSpace(string(dir)), log, t.Output()
+	policy, err := cmd.Output()
+	require.EqualError(t, err, "exit status 1", "a destination is left for the admin to decide")
+	return string(policy)
+}
+
+// startCluster starts a real kube-apiserver, and returns a client and the settings for another.
+func startCluster(t *testing.T) (client.Client, *rest.Config) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		t.Skip("KUBEBUILDER_ASSETS does not name a folder with kube-apiserver and etcd")
 	}
@@ -75,19 +127,16 @@ func startCluster(t *testing.T) (client.Client, ctrl.Manager) {
 	restConfig, err := env.Start()
 	require.NoError(t, err)
 
-	options := ctrl.Options{Scheme: newScheme(), Controller: config.Controller{SkipNameValidation: new(true)}}
-	options.Metrics.BindAddress = "0"
-	require.NoError(t, corev1.AddToScheme(options.Scheme))
-	mgr, err := ctrl.NewManager(restConfig, options)
+	scheme := newScheme()
+	require.NoError(t, corev1.AddToScheme(scheme))
+	kube, err := client.New(restConfig, client.Options{Scheme: scheme})
 	require.NoError(t, err)
-	kube, err := client.New(restConfig, client.Options{Scheme: options.Scheme})
-	require.NoError(t, err)
-	return kube, mgr
+	return kube, restConfig
 }
 
-func createProbe(t *testing.T, kube client.Client, namespace, url string) *Probe {
+func createProbe(t *testing.T, kube client.Client, namespace string, spec ProbeSpec) *Probe {
 	require.NoError(t, client.IgnoreAlreadyExists(kube.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
-	probe := &Probe{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "probe-"}, Spec: ProbeSpec{URL: url}}
+	probe := &Probe{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "probe-"}, Spec: spec}
 	require.NoError(t, kube.Create(t.Context(), probe))
 	return probe
 }

@@ -32,6 +32,10 @@ type ProbeSpec struct {
 	// URL is the http or https URL to fetch.
 	// +kubebuilder:validation:MaxLength=2048
 	URL string `json:"url"`
+
+	// Proxy is the URL of a proxy to fetch it through.
+	// +optional
+	Proxy string `json:"proxy,omitempty"`
 }
 
 // ProbeStatus is read by the tenant.

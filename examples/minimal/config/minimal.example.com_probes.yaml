@@ -49,6 +49,9 @@ spec:
           spec:
             description: ProbeSpec is written by a tenant.
             properties:
+              proxy:
+                description: Proxy is the URL of a proxy to fetch it through.
+                type: string
               url:
                 description: URL is the http or https URL to fetch.
                 maxLength: 2048
