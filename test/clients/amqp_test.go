@@ -18,7 +18,7 @@ import (
 
 func guardAMQP(config *amqp.Config, dialer *netutil.Dialer) {
 	config.Dial = func(network, address string) (net.Conn, error) {
-		conn, err := plainDialer{dialer}.Dial(network, address)
+		conn, err := dialer.Dial(network, address)
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func TestAMQPTrapACustomDialHasNoHandshakeTimeout(t *testing.T) {
 		serve(silent, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
 		dialer := newDialer(t, listingPolicy("127.0.0.1:5672"), &netutil.Options{Connect: network.Connect})
 
-		guarded, plain := amqp.Config{}, amqp.Config{Dial: plainDialer{dialer}.Dial}
+		guarded, plain := amqp.Config{}, amqp.Config{Dial: dialer.Dial}
 		guardAMQP(&guarded, dialer)
 		start := time.Now()
 		_, err := amqp.DialConfig("amqp://127.0.0.1", guarded)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,9 +22,10 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 )
 
-func loadAWSConfig(ctx context.Context, dialer *netutil.Dialer) (aws.Config, error) {
+// Every service client made from the result is guarded, also one that assumes a tenant's role.
+func loadAWSConfig(ctx context.Context, dialer *netutil.Dialer, opts ...func(*config.LoadOptions) error) (aws.Config, error) {
 	// Load first: the credential providers keep the SDK's own client.
-	cfg, err := config.LoadDefaultConfig(ctx)
+	cfg, err := config.LoadDefaultConfig(ctx, opts...)
 	if err != nil {
 		return aws.Config{}, err
 	}
@@ -32,8 +34,8 @@ func loadAWSConfig(ctx context.Context, dialer *netutil.Dialer) (aws.Config, err
 		base = awshttp.NewBuildableClient()
 	}
 	cfg.HTTPClient = base.WithTransportOptions(func(transport *http.Transport) {
-		transport.DialContext = dialer.DialContext
-		transport.Proxy = nil
+		guarded := dialer.Transport(transport)
+		transport.DialContext, transport.Proxy = guarded.DialContext, guarded.Proxy
 	}).Freeze() // or a service client may replace DialContext
 	return cfg, nil
 }
@@ -89,6 +91,21 @@ func TestAWS(t *testing.T) {
 			return callGuardedSTS(t, dialer, "https://"+address)
 		})
 	}
+}
+
+func TestAWSKeepsItsProxyOnlyInTheModeOff(t *testing.T) {
+	useAWSKeys(t)
+	proxy, other := serveHTTP(t, nil, stsServer).as(listedName), startSink(t)
+	withProxy := config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
+		transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy}) // as HTTP_PROXY would, which net/http reads only once
+	}))
+	for dialer, want := range map[*netutil.Dialer]error{offDialer(t): nil, listingDialer(t, proxy): netutil.ErrDenied} {
+		cfg, err := loadAWSConfig(t.Context(), dialer, withProxy)
+		require.NoError(t, err)
+		stopRetryingRefusals(&cfg)
+		require.ErrorIs(t, callSTS(t, cfg, "http://"+other.as(unlistedName)), want)
+	}
+	require.Zero(t, other.connections(t))
 }
 
 // The SDK follows a 307 for a request without a body, such as a read from S3.

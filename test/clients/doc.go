@@ -4,6 +4,6 @@
 // It also checks the grammar of destinations against these clients' own parsers.
 //
 // It is a module of its own, so that the clients' dependencies raise no versions
-// elsewhere. The recipes for net/http, gRPC, WebSocket, Prometheus and client-go
-// are tested in test/interop/clients.
+// elsewhere. The recipes for net/http, gRPC, WebSocket, Prometheus, client-go,
+// Google's APIs and OTLP are tested in test/interop/clients.
 package clients

@@ -24,35 +24,80 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/net/proxy"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/testutil/testcert"
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/netutil"
 )
 
+// guardGoGit replaces go-git's transports, which are global. Call it once, at start-up.
 func guardGoGit(dialer *netutil.Dialer) {
+	if dialer.Enforces() {
+		clear(gitclient.Protocols) // git:// and file:// have no hook
+	}
+	for _, scheme := range []string{"http", "https", "ssh"} {
+		gitclient.InstallProtocol(scheme, guardedGit{dialer})
+	}
 	// The SSH transport has no dial hook, but it takes a proxy, so the Dialer poses as one.
-	proxy.RegisterDialerType("dialfence", func(*url.URL, proxy.Dialer) (proxy.Dialer, error) {
-		return plainDialer{dialer}, nil
+	proxy.RegisterDialerType("dialfence", func(u *url.URL, _ proxy.Dialer) (proxy.Dialer, error) {
+		scoped := dialer.Scope(u.Query().Get("scope"))
+		if tenantProxy := u.Query().Get("proxy"); tenantProxy != "" {
+			return scoped.Via(tenantProxy, nil)
+		}
+		if !dialer.Enforces() {
+			return proxy.FromEnvironmentUsing(scoped), nil // go-git follows ALL_PROXY
+		}
+		return scoped, nil
 	})
-	clear(gitclient.Protocols) // git:// and file:// cannot be guarded
-	gitclient.InstallProtocol("ssh", fixedProxy{gitssh.DefaultClient, "dialfence://"})
-	gitclient.InstallProtocol("https", fixedProxy{githttp.NewClient(&http.Client{Transport: dialer.Transport(nil)}), ""})
 }
 
-// fixedProxy replaces the ProxyOptions of every fetch and push, those of submodules included.
-type fixedProxy struct {
-	next transport.Transport
-	url  string
+// scopedAuth is the Auth of a clone, fetch or push for a tenant. Auth is the only
+// option that reaches the transport for submodules too. AuthMethod may be nil.
+type scopedAuth struct {
+	transport.AuthMethod
+	scope string
 }
 
-func (f fixedProxy) NewUploadPackSession(e *transport.Endpoint, auth transport.AuthMethod) (transport.UploadPackSession, error) {
-	e.Proxy = transport.ProxyOptions{URL: f.url}
-	return f.next.NewUploadPackSession(e, auth)
+type guardedGit struct{ dialer *netutil.Dialer }
+
+// route returns the transport for one session and its own Auth. It moves the endpoint's proxy to the Dialer.
+func (g guardedGit) route(e *transport.Endpoint, auth transport.AuthMethod) (transport.Transport, transport.AuthMethod, error) {
+	scope := ""
+	if scoped, ok := auth.(scopedAuth); ok {
+		scope, auth = scoped.scope, scoped.AuthMethod
+	}
+	tenantProxy, err := e.Proxy.FullURL()
+	if err != nil {
+		return nil, nil, err
+	}
+	e.Proxy = transport.ProxyOptions{}
+	if e.Protocol == "ssh" {
+		e.Proxy.URL = "dialfence://?" + url.Values{"scope": {scope}, "proxy": {tenantProxy.String()}}.Encode()
+		return gitssh.DefaultClient, auth, nil
+	}
+	dialer := g.dialer.Scope(scope)
+	if tenantProxy.String() != "" {
+		if dialer, err = dialer.Via(tenantProxy.String(), nil); err != nil {
+			return nil, nil, err
+		}
+	}
+	return githttp.NewClient(&http.Client{Transport: dialer.Transport(nil)}), auth, nil
 }
 
-func (f fixedProxy) NewReceivePackSession(e *transport.Endpoint, auth transport.AuthMethod) (transport.ReceivePackSession, error) {
-	e.Proxy = transport.ProxyOptions{URL: f.url}
-	return f.next.NewReceivePackSession(e, auth)
+func (g guardedGit) NewUploadPackSession(e *transport.Endpoint, auth transport.AuthMethod) (transport.UploadPackSession, error) {
+	next, auth, err := g.route(e, auth)
+	if err != nil {
+		return nil, err
+	}
+	return next.NewUploadPackSession(e, auth)
+}
+
+func (g guardedGit) NewReceivePackSession(e *transport.Endpoint, auth transport.AuthMethod) (transport.ReceivePackSession, error) {
+	next, auth, err := g.route(e, auth)
+	if err != nil {
+		return nil, err
+	}
+	return next.NewReceivePackSession(e, auth)
 }
 
 // A gitServer serves one repository with the real git program, over HTTPS and SSH.
@@ -131,6 +176,32 @@ func TestGoGitOverSSH(t *testing.T) {
 	})
 }
 
+func TestGoGitHasAScopeForEachTenant(t *testing.T) {
+	submodule := startSink(t)
+	server := startGit(t, "ssh://git@"+submodule.as(listedName)+"/repo")
+	dialer := listingDialer(t)
+	require.NoError(t, dialer.SetScope("a", allowlist.MustParse(server.https.as(listedName)+","+server.ssh.as(listedName)+","+submodule.as(listedName))))
+	guardGoGit(dialer)
+	overSSH := "ssh://git@" + server.ssh.as(listedName) + "/repo"
+	for url, auth := range map[string]transport.AuthMethod{"https://" + server.https.as(listedName) + "/repo": nil, overSSH: server.auth} {
+		require.NoError(t, clone(t, git.CloneOptions{URL: url, CABundle: server.ca.PEM, Auth: scopedAuth{auth, "a"}}))
+		require.ErrorIs(t, clone(t, git.CloneOptions{URL: url, CABundle: server.ca.PEM, Auth: scopedAuth{auth, "b"}}), netutil.ErrDenied)
+		require.ErrorIs(t, clone(t, git.CloneOptions{URL: url, CABundle: server.ca.PEM, Auth: auth}), netutil.ErrDenied)
+	}
+	require.NotErrorIs(t, clone(t, git.CloneOptions{URL: overSSH, Auth: scopedAuth{server.auth, "a"}, RecurseSubmodules: 1}), netutil.ErrDenied)
+	require.Equal(t, 1, submodule.connections(t), "a submodule has the scope too")
+}
+
+func TestGoGitKeepsItsSchemesAndProxiesInTheModeOff(t *testing.T) {
+	server, tenantProxy := startGit(t, ""), startSink(t)
+	guardGoGit(offDialer(t))
+	require.NoError(t, clone(t, git.CloneOptions{URL: createRepository(t, "")}))
+	viaProxy := transport.ProxyOptions{URL: "socks5://" + tenantProxy.as(listedName)}
+	require.Error(t, clone(t, git.CloneOptions{URL: "https://" + server.https.as(listedName) + "/repo", ProxyOptions: viaProxy}))
+	require.Error(t, clone(t, git.CloneOptions{URL: "ssh://git@" + server.ssh.as(listedName) + "/repo", Auth: server.auth, ProxyOptions: viaProxy}))
+	require.Equal(t, 2, tenantProxy.connections(t))
+}
+
 func TestGoGitPushesAreGuarded(t *testing.T) {
 	server, other := startGit(t, ""), startSink(t)
 	guardGoGit(listingDialer(t, server.ssh.as(listedName)))
@@ -183,9 +254,10 @@ func TestGoGitTrapOtherSchemesHaveNoHook(t *testing.T) {
 	require.NotZero(t, other.connections(t))
 
 	guardGoGit(listingDialer(t))
-	for _, url := range []string{"git://" + other.as(unlistedName) + "/repo", "http://" + other.as(unlistedName) + "/repo", createRepository(t, "")} {
+	for _, url := range []string{"git://" + other.as(unlistedName) + "/repo", createRepository(t, "")} {
 		require.ErrorContains(t, clone(t, git.CloneOptions{URL: url}), "unsupported scheme")
 	}
+	require.ErrorIs(t, clone(t, git.CloneOptions{URL: "http://" + other.as(unlistedName) + "/repo"}), netutil.ErrDenied)
 	require.Zero(t, other.connections(t))
 }
 

@@ -84,6 +84,11 @@ func denyingDialer(t *testing.T) *netutil.Dialer {
 	return newDialer(t, netutil.Policy{Posture: netutil.Posture{Unlisted: netutil.Loopback}, Deny: allowlist.MustParse(deniedName)}, nil)
 }
 
+// offDialer is what egressconfig makes in the mode Off. Its policy lists nothing.
+func offDialer(t *testing.T) *netutil.Dialer {
+	return newDialer(t, listingPolicy(), &netutil.Options{Unenforced: true})
+}
+
 // reportingDialer is listingDialer, and sends each refused "host:port" to the channel, up to its capacity.
 func reportingDialer(t *testing.T, allow ...string) (*netutil.Dialer, <-chan string) {
 	refused := make(chan string, 100)
@@ -101,10 +106,11 @@ func newDialer(t *testing.T, policy netutil.Policy, opts *netutil.Options) *netu
 }
 
 // testRecipe checks what every recipe must do: connect reaches the server at
-// listed, and makes no connection to an unlisted or a denied one.
+// listed, also in the mode Off, and makes no connection to an unlisted or a denied one.
 func testRecipe(t *testing.T, listed string, connect func(dialer *netutil.Dialer, address string) error) {
 	t.Helper()
 	require.NoError(t, connect(listingDialer(t, listed), listed), "a listed name")
+	require.NoError(t, connect(offDialer(t), listed), "the mode Off")
 
 	other := startSink(t)
 	require.ErrorIs(t, connect(listingDialer(t, listed), other.as(unlistedName)), netutil.ErrDenied, "an unlisted name")
@@ -224,11 +230,4 @@ func get(client *http.Client, url string) error {
 		return err
 	}
 	return resp.Body.Close()
-}
-
-// plainDialer adds Dial, for the hooks that have no context.
-type plainDialer struct{ *netutil.Dialer }
-
-func (d plainDialer) Dial(network, address string) (net.Conn, error) {
-	return d.DialContext(context.Background(), network, address)
 }

@@ -29,6 +29,11 @@ type advertisingListener struct {
 
 func (l advertisingListener) Addr() net.Addr { return l.advertised }
 
+type namedAddr string
+
+func (a namedAddr) Network() string { return "tcp" }
+func (a namedAddr) String() string  { return string(a) }
+
 // startKafka starts a cluster of one broker on ln, which advertises the given address.
 func startKafka(t *testing.T, ln net.Listener, advertised string) {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "events"),

@@ -15,7 +15,7 @@ import (
 )
 
 func connectNATS(url string, dialer *netutil.Dialer, opts ...nats.Option) (*nats.Conn, error) {
-	opts = append(opts, nats.SetCustomDialer(plainDialer{dialer}), nats.SkipHostLookup())
+	opts = append(opts, nats.SetCustomDialer(dialer), nats.SkipHostLookup())
 	return nats.Connect(url, opts...)
 }
 
@@ -45,10 +45,10 @@ func TestNATS(t *testing.T) {
 
 func TestNATSTrapItResolvesFirst(t *testing.T) {
 	_, as := startNATS(t, natsserver.Options{})
-	_, err := nats.Connect(as(listedName), nats.SetCustomDialer(plainDialer{listingDialer(t, as(listedName))}))
+	_, err := nats.Connect(as(listedName), nats.SetCustomDialer(listingDialer(t, as(listedName))))
 	require.ErrorIs(t, err, netutil.ErrDenied, "a listed name is refused")
 
-	conn, err := nats.Connect(as(deniedName), nats.SetCustomDialer(plainDialer{denyingDialer(t)}), nats.Timeout(time.Minute))
+	conn, err := nats.Connect(as(deniedName), nats.SetCustomDialer(denyingDialer(t)), nats.Timeout(time.Minute))
 	require.NoError(t, err, "a denied name is reached")
 	conn.Close()
 }

@@ -14,30 +14,8 @@ import (
 )
 
 func guardPgx(config *pgx.ConnConfig, dialer *netutil.Dialer) {
-	config.LookupFunc = func(_ context.Context, host string) ([]string, error) {
-		return []string{host}, nil // leave the lookup to the Dialer
-	}
-	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dialer.DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return namedConn{conn, namedAddr(address)}, nil
-	}
+	config.LookupFunc, config.DialFunc = netutil.SkipLookup, dialer.DialByName
 }
-
-// A namedConn reports the name that was dialed as its RemoteAddr.
-type namedConn struct {
-	net.Conn
-	addr namedAddr
-}
-
-func (c namedConn) RemoteAddr() net.Addr { return c.addr }
-
-type namedAddr string
-
-func (a namedAddr) Network() string { return "tcp" }
-func (a namedAddr) String() string  { return string(a) }
 
 // startPostgres starts a server that lets every client in, and reports each request to cancel.
 func startPostgres(t *testing.T) (ln listener, canceled <-chan struct{}) {

@@ -27,7 +27,9 @@ func guardRedis(opts *redis.Options, dialer *netutil.Dialer) {
 	if opts.TLSConfig != nil {
 		opts.Dialer = dialer.TLSDialFunc(opts.TLSConfig)
 	}
-	opts.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	if dialer.Enforces() { // for these, the client looks up the name by itself, even a refused one
+		opts.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	}
 }
 
 // startRedis starts a real Redis server, and returns its port and an unguarded client.

@@ -2,7 +2,6 @@ package clients
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -16,12 +15,7 @@ import (
 
 func guardRetryableHTTP(client *retryablehttp.Client, dialer *netutil.Dialer) {
 	client.HTTPClient = dialer.Client(nil)
-	client.CheckRetry = func(ctx context.Context, resp *http.Response, err error) (bool, error) {
-		if errors.Is(err, netutil.ErrDenied) {
-			return false, err
-		}
-		return retryablehttp.DefaultRetryPolicy(ctx, resp, err)
-	}
+	client.CheckRetry = netutil.StopOnRefusal(client.CheckRetry)
 }
 
 func newRetryableClient() *retryablehttp.Client {

@@ -15,6 +15,26 @@ import (
 	"github.com/dialfence/dialfence/test/interop/apiserver"
 )
 
+// To keep a kubeconfig's proxy-url when the policy is enforced, pass it as Resource.Proxy.
+func guardRESTConfig(cfg *rest.Config, dialer *netutil.Dialer) {
+	base := &http.Transport{Proxy: cfg.Proxy, DialContext: cfg.Dial}
+	if base.Proxy == nil {
+		base.Proxy = http.ProxyFromEnvironment // as client-go does
+	}
+	guarded := dialer.Transport(base)
+	cfg.Dial, cfg.Proxy = guarded.DialContext, guarded.Proxy
+}
+
+func TestClientGoKeepsItsProxyInTheModeOff(t *testing.T) {
+	_, proxy, target := apps(t, nil)
+	cfg := &rest.Config{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: proxy.address()})}
+	guardRESTConfig(cfg, off(t))
+	client, err := rest.HTTPClientFor(cfg)
+	require.NoError(t, err)
+	requireBody(t, client, "http://"+target.address(), "HTTP/1.1")
+	target.requireUntouched(t)
+}
+
 func TestClientGo(t *testing.T) {
 	env := &envtest.Environment{}
 	apiserver.Start(t, env)
@@ -27,11 +47,8 @@ func TestClientGo(t *testing.T) {
 		cfg := rest.CopyConfig(env.Config)
 		cfg.Host = host
 		cfg.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: unlisted.address()}) // as a kubeconfig's proxy-url sets it
-
-		cfg.Dial = dialer.DialContext
-		cfg.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } // a nil Proxy means the environment's
+		guardRESTConfig(cfg, dialer)
 		clientset, err := kubernetes.NewForConfig(cfg)
-
 		require.NoError(t, err)
 		return clientset
 	}

@@ -1,8 +1,6 @@
 package clients
 
 import (
-	"context"
-	"net"
 	"strings"
 	"testing"
 
@@ -33,12 +31,7 @@ func TestGRPC(t *testing.T) {
 	check := func(endpoint string) error {
 		creds := credentials.NewTLS(ca.ClientConfig())
 
-		// passthrough hands the name to the dialer; otherwise gRPC resolves it first.
-		conn, err := grpc.NewClient("passthrough:///"+endpoint,
-			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
-				return dialer.DialContext(ctx, "tcp", address)
-			}),
-			grpc.WithTransportCredentials(creds))
+		conn, err := grpc.NewClient("passthrough:///"+endpoint, grpc.WithContextDialer(dialer.DialTCP), grpc.WithTransportCredentials(creds))
 
 		require.NoError(t, err)
 		defer conn.Close()

@@ -93,6 +93,9 @@ func guard(t *testing.T, allow string, opts *netutil.Options) *netutil.Dialer {
 	return dialer
 }
 
+// off returns what egressconfig makes in the mode Off. Its policy lists nothing.
+func off(t *testing.T) *netutil.Dialer { return guard(t, "", &netutil.Options{Unenforced: true}) }
+
 func get(client *http.Client, url string) (string, error) {
 	resp, err := client.Get(url)
 	if err != nil {

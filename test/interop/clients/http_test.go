@@ -2,13 +2,10 @@ package clients
 
 import (
 	"crypto/tls"
-	"io"
 	"net/http"
-	"net/url"
 	"testing"
 
 	gorilla "github.com/gorilla/websocket"
-	"github.com/prometheus/common/config"
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/internal/testutil/testcert"
@@ -59,8 +56,8 @@ func TestGorillaWebSocket(t *testing.T) {
 			tlsConfig = ca.ClientConfig()
 		}
 
-		// Leave Proxy and NetDialTLSContext nil; do not start from DefaultDialer.
-		ws := gorilla.Dialer{NetDialContext: dialer.DialContext, TLSClientConfig: tlsConfig}
+		guarded := dialer.Transport(nil)
+		ws := gorilla.Dialer{NetDialContext: guarded.DialContext, Proxy: guarded.Proxy, TLSClientConfig: tlsConfig}
 
 		conn, _, err := ws.DialContext(t.Context(), scheme+listed.address(), nil) //nolint:bodyclose // conn owns the body
 		require.NoError(t, err)
@@ -74,36 +71,4 @@ func TestGorillaWebSocket(t *testing.T) {
 		require.ErrorIs(t, err, netutil.ErrDenied)
 		unlisted.requireUntouched(t)
 	}
-}
-
-func TestPrometheusWithOAuth2(t *testing.T) {
-	_, listed, unlisted := apps(t, nil)
-	issuer := listen(t, "127.0.0.1:0")
-	serveHTTP(t, issuer, nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"access_token": "t0ken", "token_type": "Bearer"}`)
-	}))
-	dialer := guard(t, listed.address()+","+issuer.address(), nil)
-	newClient := func(tokenHost string) *http.Client {
-		cfg := config.HTTPClientConfig{OAuth2: &config.OAuth2{ClientID: "id", ClientSecret: "secret", TokenURL: "http://" + tokenHost}}
-		// Left in place, this permitted "proxy" would answer for any target.
-		cfg.ProxyURL.URL = &url.URL{Scheme: "http", Host: listed.address()}
-		cfg.OAuth2.ProxyURL.URL = &url.URL{Scheme: "http", Host: issuer.address()}
-
-		// A tenant's proxy would carry requests around the guard.
-		cfg.ProxyConfig = config.ProxyConfig{}
-		if cfg.OAuth2 != nil {
-			cfg.OAuth2.ProxyConfig = config.ProxyConfig{}
-		}
-		client, err := config.NewClientFromConfig(cfg, "scrape", config.WithDialContextFunc(dialer.DialContext))
-
-		require.NoError(t, err)
-		return client
-	}
-
-	requireBody(t, newClient(issuer.address()), "http://"+listed.address(), "HTTP/1.1Bearer t0ken")
-	requireDenied(t, newClient(issuer.address()), "http://"+unlisted.address())
-	_, err := get(newClient(unlisted.address()), "http://"+listed.address())
-	require.ErrorContains(t, err, netutil.ErrDenied.Error(), "the token URL is guarded too")
-	unlisted.requireUntouched(t)
 }

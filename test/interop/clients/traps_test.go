@@ -125,9 +125,7 @@ func TestGRPCTrapItResolvesFirst(t *testing.T) {
 	require.NoError(t, err)
 	check := func(prefix string) error {
 		conn, err := grpc.NewClient(prefix+strings.Replace(ln.address(), "127.0.0.1", "denied.test.", 1),
-			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
-				return dialer.DialContext(ctx, "tcp", address)
-			}),
+			grpc.WithContextDialer(dialer.DialTCP),
 			grpc.WithTransportCredentials(insecure.NewCredentials()))
 		require.NoError(t, err)
 		defer conn.Close()
