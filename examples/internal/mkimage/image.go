@@ -25,12 +25,12 @@ import (
 // user is not root, and is a number so that the kubelet can check runAsNonRoot.
 const user = "65532:65532"
 
-// An image has one layer, with a program and the CA roots.
+// An image has one layer for each architecture, with a program and the CA roots.
 type image struct {
-	name          string
-	program       string // the binary's file name
-	architecture  string
-	binary, roots []byte
+	name     string
+	program  string            // the binary's file name
+	binaries map[string][]byte // by GOARCH
+	roots    []byte
 }
 
 // archive returns the image as a tar file. The same input gives the same bytes.
@@ -39,9 +39,21 @@ func (img image) archive() ([]byte, error) {
 	if err != nil || tag.TagStr() == "" {
 		return nil, fmt.Errorf("the name %q needs a tag, as in ntn-controller:dev", img.name)
 	}
-	built, err := img.build()
-	if err != nil {
-		return nil, err
+	var built v1.Image
+	platforms := v1.ImageIndex(empty.Index)
+	for _, architecture := range slices.Sorted(maps.Keys(img.binaries)) {
+		if built, err = img.build(architecture); err != nil {
+			return nil, err
+		}
+		platform := &v1.Platform{OS: "linux", Architecture: architecture}
+		platforms = mutate.AppendManifests(platforms, mutate.IndexAddendum{Add: built, Descriptor: v1.Descriptor{Platform: platform}})
+	}
+	if len(img.binaries) > 1 {
+		files, err := ociLayout(platforms, tag)
+		if err != nil {
+			return nil, err
+		}
+		return tarOf(files)
 	}
 	files, err := ociLayout(built, tag)
 	if err != nil {
@@ -63,10 +75,10 @@ func (img image) archive() ([]byte, error) {
 	return tarOf(files)
 }
 
-func (img image) build() (v1.Image, error) {
+func (img image) build(architecture string) (v1.Image, error) {
 	files, err := tarOf(map[string][]byte{
 		"etc/": nil, "etc/ssl/": nil, "etc/ssl/certs/": nil, "etc/ssl/certs/ca-certificates.crt": img.roots,
-		img.program: img.binary,
+		img.program: img.binaries[architecture],
 	})
 	if err != nil {
 		return nil, err
@@ -77,7 +89,7 @@ func (img image) build() (v1.Image, error) {
 		return nil, err
 	}
 	base, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
-		OS: "linux", Architecture: img.architecture,
+		OS: "linux", Architecture: architecture,
 		Config: v1.Config{User: user, Entrypoint: []string{"/" + img.program}},
 		RootFS: v1.RootFS{Type: "layers"},
 	})
@@ -88,7 +100,7 @@ func (img image) build() (v1.Image, error) {
 }
 
 // ociLayout returns the files of an OCI image layout, by their paths.
-func ociLayout(img v1.Image, tag name.Tag) (map[string][]byte, error) {
+func ociLayout(img mutate.Appendable, tag name.Tag) (map[string][]byte, error) {
 	dir, err := os.MkdirTemp("", "mkimage")
 	if err != nil {
 		return nil, err

@@ -3,7 +3,8 @@
 //
 //	mkimage -name ntn-controller:dev -o image.tar bin/ntn-controller
 //
-// The archive is an OCI image layout, which docker load can read too.
+// The archive is an OCI image layout, which docker load can read too. Several binaries, one for
+// each architecture, make a multi-architecture image.
 package main
 
 import (
@@ -27,9 +28,9 @@ func main() {
 	roots := flag.String("ca-roots", "", "a PEM `file` of CA roots; the default is this system's")
 	output := flag.String("o", "image.tar", "the `file` to write")
 	flag.Parse()
-	err := errors.New("give one binary; see -help")
-	if flag.NArg() == 1 {
-		err = run(flag.Arg(0), *roots, *name, *output)
+	err := errors.New("give a binary; see -help")
+	if flag.NArg() > 0 {
+		err = run(flag.Args(), *roots, *name, *output)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "mkimage:", err)
@@ -37,13 +38,21 @@ func main() {
 	}
 }
 
-func run(binaryPath, rootsPath, name, output string) (err error) {
-	img := image{name: name, program: filepath.Base(binaryPath)}
-	if img.binary, err = os.ReadFile(binaryPath); err != nil {
-		return err
-	}
-	if img.architecture, err = staticArchitecture(img.binary); err != nil {
-		return fmt.Errorf("%s: %w", binaryPath, err)
+func run(binaryPaths []string, rootsPath, name, output string) (err error) {
+	img := image{name: name, program: filepath.Base(binaryPaths[0]), binaries: map[string][]byte{}}
+	for _, path := range binaryPaths {
+		binary, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		architecture, err := staticArchitecture(binary)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if img.binaries[architecture] != nil {
+			return fmt.Errorf("%s is a second binary for %s", path, architecture)
+		}
+		img.binaries[architecture] = binary
 	}
 	if img.roots, err = readRoots(rootsPath); err != nil {
 		return err
