@@ -7,6 +7,7 @@ package testenv
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -38,12 +39,17 @@ func Path(tb testing.TB, variable string) string {
 }
 
 // Conformance returns the contents of a file of outside test data. That data is
-// not part of the repository, so the test is skipped when no folder is named.
+// not part of the repository, so the test is skipped when no folder is named,
+// or when .ci/conformance.sh has marked the file or its folder as unavailable.
 func Conformance(tb testing.TB, name string) []byte {
 	tb.Helper()
 	dir := os.Getenv("DIALFENCE_CONFORMANCE")
 	if dir == "" {
 		tb.Skip("DIALFENCE_CONFORMANCE does not name a folder of outside test data")
+	}
+	top, _, _ := strings.Cut(name, "/")
+	if reason, err := os.ReadFile(filepath.Join(dir, top+".unavailable")); err == nil {
+		tb.Skipf("%s: %s", top, reason)
 	}
 	data, err := os.ReadFile(filepath.Join(dir, name))
 	if err != nil {
