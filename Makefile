@@ -10,7 +10,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 # $(call each,COMMAND) runs COMMAND in each module, and fails if it failed in any.
 each = failed=0; for module in $(MODULES); do echo "== $$module: $(1)"; (cd $$module && $(1)) || failed=1; done; exit $$failed
 
-.PHONY: help demo test build image lint vet vet-examples generate check-generated fuzz bench api-check api-baseline
+.PHONY: help demo test build image release vulncheck lint vet vet-examples generate check-generated fuzz bench api-check api-baseline
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -20,7 +20,7 @@ demo: ## fetch a satellite and push it to a simulated gNB, and watch other targe
 	@cd examples && go run ./demo
 
 test: ## install the servers that tests need into .tools, and test every module
-	@.ci/setup.sh servers
+	@.ci/setup.sh servers helm goreleaser
 	@. .tools/servers.env; .ci/test.sh
 
 build: ## build static binaries of the command, the controller and the simulator into bin
@@ -31,8 +31,18 @@ image: ## build the controller's OCI image IMAGE into IMAGE_FILE, without Docker
 	cd examples && CGO_ENABLED=0 GOOS=linux go build -ldflags=-s -o ../bin/linux/ ./ntn-controller
 	cd examples && GOOS= GOARCH= go run ./internal/mkimage -name $(IMAGE) -o $(abspath $(IMAGE_FILE)) ../bin/linux/ntn-controller
 
-lint: ## run golangci-lint, on tests too
-	@.ci/setup.sh golangci-lint
+release: ## build the binaries, the image and the chart of VERSION into dist, without Docker; publishes nothing
+	@.ci/setup.sh goreleaser helm
+	@GOFLAGS="$$(go env GOFLAGS) -trimpath" .ci/release.sh
+
+vulncheck: ## run govulncheck on the library and both commands; needs the network
+	@.ci/setup.sh govulncheck
+	govulncheck ./...
+	govulncheck -C cmd/dialfence-vet ./...
+
+lint: ## run golangci-lint, on tests too, and actionlint
+	@.ci/setup.sh golangci-lint actionlint
+	@actionlint
 	@$(call each,golangci-lint run --allow-serial-runners ./...)
 
 vet: ## compile and vet every module
@@ -42,7 +52,8 @@ vet-examples: ## run dialfence-vet on the examples, and on a copy without its gu
 	@.ci/vet-examples.sh
 
 generate: ## write the generated code, manifests and pages, and tidy each go.mod
-	@.ci/setup.sh controller-gen
+	@.ci/setup.sh controller-gen helm
+	@deploy/generate.sh
 	@$(call each,go generate ./... && go mod tidy)
 
 check-generated: generate ## fail if generate changes what is committed

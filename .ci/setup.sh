@@ -2,7 +2,7 @@
 # Installs pinned tools into .tools/, and does nothing for those already there.
 #
 #   .ci/setup.sh servers          the servers that tests run; writes their paths to .tools/servers.env
-#   .ci/setup.sh controller-gen   and likewise golangci-lint and apidiff, into .tools/bin
+#   .ci/setup.sh controller-gen   and likewise the other tools at the end of this file, into .tools/bin
 set -euo pipefail
 
 KUBERNETES=1.34.3
@@ -15,6 +15,11 @@ REDIS=8.8.0
 SETUP_ENVTEST=v0.25.3
 CONTROLLER_GEN=v0.23.0
 GOLANGCI_LINT=2.12.2
+ACTIONLINT=1.7.12
+GORELEASER=2.11.2
+HELM=4.2.0
+COSIGN=3.0.4
+GOVULNCHECK=v1.10.0
 APIDIFF=v0.0.0-20261121134650-e1094eeca1b5
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -35,15 +40,30 @@ conda() {
 	echo "$dir/bin"
 }
 
+# program_of PACKAGE prints the name that go install gives to the program.
+program_of() { basename "${1%/v[0-9]}"; }
+
 # go_tool PACKAGE VERSION links the program into .tools/bin.
 go_tool() {
-	local name=${1##*/}
+	local name
+	name=$(program_of "$1")
 	local dir=$tools/$name-$2
 	if [ ! -x "$dir/$name" ]; then
 		echo "installing $name $2" >&2
 		GOBIN=$dir go install "$1@$2" || exit
 	fi
 	ln -sf "$dir/$name" "$tools/bin/$name"
+}
+
+# conda_tool NAME VERSION PACKAGE links a program from conda-forge into .tools/bin, or else does as go_tool.
+conda_tool() {
+	local dir
+	if has micromamba; then
+		dir=$(conda "$1-$2" "$1=$2") || exit
+		ln -sf "$dir/$(program_of "$3")" "$tools/bin/"
+	else
+		go_tool "$3" "v$2"
+	fi
 }
 
 # kube_assets VERSION prints a folder with kube-apiserver, etcd and kubectl.
@@ -118,14 +138,12 @@ for tool in "$@"; do
 		;;
 	controller-gen) go_tool sigs.k8s.io/controller-tools/cmd/controller-gen "$CONTROLLER_GEN" ;;
 	apidiff) go_tool golang.org/x/exp/cmd/apidiff "$APIDIFF" ;;
-	golangci-lint)
-		if has micromamba; then
-			dir=$(conda "golangci-lint-$GOLANGCI_LINT" "golangci-lint=$GOLANGCI_LINT")
-			ln -sf "$dir/golangci-lint" "$tools/bin/golangci-lint"
-		else
-			go_tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint "v$GOLANGCI_LINT"
-		fi
-		;;
+	govulncheck) go_tool golang.org/x/vuln/cmd/govulncheck "$GOVULNCHECK" ;;
+	golangci-lint) conda_tool golangci-lint "$GOLANGCI_LINT" github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
+	actionlint) conda_tool actionlint "$ACTIONLINT" github.com/rhysd/actionlint/cmd/actionlint ;;
+	goreleaser) conda_tool goreleaser "$GORELEASER" github.com/goreleaser/goreleaser/v2 ;;
+	helm) conda_tool kubernetes-helm "$HELM" helm.sh/helm/v4/cmd/helm ;;
+	cosign) conda_tool cosign "$COSIGN" github.com/sigstore/cosign/v3/cmd/cosign ;;
 	*)
 		echo ".ci/setup.sh: unknown tool $tool" >&2
 		exit 2

@@ -86,8 +86,14 @@ Exit status: 0 is yes or clean, 1 is a finding (refused, warned of, widened), an
 	return root
 }
 
-// version returns the module version that the go command recorded in the binary.
+// releaseVersion is set by the linker in a release's binaries.
+var releaseVersion string
+
+// version returns the release's version, or else the one that the go command recorded in the binary.
 func version() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/manifest"
@@ -33,23 +34,25 @@ func TestProxyManifests(t *testing.T) {
 		deployment      appsv1.Deployment
 		service         corev1.Service
 		configMap       corev1.ConfigMap
+		budget          policyv1.PodDisruptionBudget
 		ingress, egress networkingv1.NetworkPolicy
 	)
 	into := map[string]any{
 		"Deployment dialfence-proxy": &deployment, "Service dialfence-proxy": &service, "ConfigMap dialfence-proxy": &configMap,
 		"NetworkPolicy dialfence-proxy-ingress": &ingress, "NetworkPolicy dialfence-operator-egress": &egress,
+		"PodDisruptionBudget dialfence-proxy": &budget,
 	}
 	require.Len(t, objects, len(into))
 	for _, object := range objects {
 		require.NoError(t, object.DecodeStrict(into[object.Kind+" "+object.Name]))
 	}
 
-	// One edit selects the operator in both policies, and all four objects agree on the proxy.
+	// One edit selects the operator in both policies, and all the objects agree on the proxy.
 	operator, proxy := map[string]string{"app": "keda"}, deployment.Spec.Template.Labels
 	container := deployment.Spec.Template.Spec.Containers[0]
 	require.Equal(t, operator, egress.Spec.PodSelector.MatchLabels)
 	require.Equal(t, operator, ingress.Spec.Ingress[0].From[0].PodSelector.MatchLabels)
-	for _, selector := range []map[string]string{service.Spec.Selector, ingress.Spec.PodSelector.MatchLabels, egress.Spec.Egress[0].To[0].PodSelector.MatchLabels} {
+	for _, selector := range []map[string]string{service.Spec.Selector, budget.Spec.Selector.MatchLabels, ingress.Spec.PodSelector.MatchLabels, egress.Spec.Egress[0].To[0].PodSelector.MatchLabels} {
 		require.Equal(t, proxy, selector)
 	}
 	for _, ports := range [][]networkingv1.NetworkPolicyPort{ingress.Spec.Ingress[0].Ports, egress.Spec.Egress[0].Ports} {

@@ -1,3 +1,4 @@
+# make generate writes this file from deploy/chart.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,12 +15,17 @@ spec:
       enableServiceLinks: false
       terminationGracePeriodSeconds: 35 # the pause before stopping, and then --shutdown-timeout
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
+        runAsNonRoot: true # the image's user is 65532
         seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: dialfence-proxy}
       containers:
         - name: proxy
-          image: dialfence
+          image: "dialfence"
           args:
             - proxy
             - --policy=/etc/dialfence/policy/policy.yaml
@@ -39,8 +45,11 @@ spec:
             preStop:
               sleep: {seconds: 5} # keeps accepting until the Service has dropped this pod
           resources:
-            requests: {cpu: 50m, memory: 64Mi}
-            limits: {memory: 512Mi}
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -52,4 +61,4 @@ spec:
         - name: policy
           configMap: {name: dialfence-proxy}
         - name: secret
-          secret: {secretName: dialfence-proxy}
+          secret: {secretName: "dialfence-proxy"}

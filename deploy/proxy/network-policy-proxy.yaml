@@ -1,4 +1,5 @@
-# Only the operator may connect to the proxy. To scrape its metrics, add a rule for port 9090.
+# make generate writes this file from deploy/chart.
+# Only the operator may connect to the proxy. Its metrics are closed without a rule for port 9090.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -9,7 +10,8 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - from:
-        - podSelector: # kustomization.yaml copies this from network-policy-operator.yaml
-            matchLabels: {app.kubernetes.io/name: my-operator}
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: my-operator # kustomization.yaml copies this from network-policy-operator.yaml
       ports:
         - {protocol: TCP, port: 3128}

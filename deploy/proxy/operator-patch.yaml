@@ -1,3 +1,4 @@
+# make generate writes this file from deploy/chart.
 # A strategic merge patch that points the operator's Deployment at the proxy.
 spec:
   template:
@@ -7,7 +8,7 @@ spec:
           env:
             - name: DIALFENCE_PASSWORD
               valueFrom:
-                secretKeyRef: {name: dialfence-proxy, key: password}
+                secretKeyRef: {name: "dialfence-proxy", key: password}
             - {name: HTTP_PROXY, value: "http://operator:$(DIALFENCE_PASSWORD)@dialfence-proxy:3128"}
             - {name: HTTPS_PROXY, value: $(HTTP_PROXY)}
             - {name: http_proxy, value: $(HTTP_PROXY)}

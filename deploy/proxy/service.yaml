@@ -1,3 +1,4 @@
+# make generate writes this file from deploy/chart.
 apiVersion: v1
 kind: Service
 metadata:

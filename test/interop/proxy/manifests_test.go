@@ -12,7 +12,7 @@ import (
 	"github.com/dialfence/dialfence/test/interop/apiserver"
 )
 
-// TestTheManualsSteps follows "Someone else's operator" in docs/proxy.md.
+// TestTheManualsSteps follows "Without Helm" in docs/install.md.
 func TestTheManualsSteps(t *testing.T) {
 	var env envtest.Environment
 	apiserver.Start(t, &env)
@@ -37,5 +37,5 @@ func TestTheManualsSteps(t *testing.T) {
 		kubectl("get deployment my-operator -o jsonpath={.spec.template.spec.containers[*].env[*].name}"))
 
 	kubectl("label namespace operator-system pod-security.kubernetes.io/warn=restricted")
-	require.Equal(t, 5, strings.Count(kubectl("apply -k deploy/proxy"), "created"))
+	require.Equal(t, 6, strings.Count(kubectl("apply -k deploy/proxy"), "created"))
 }
