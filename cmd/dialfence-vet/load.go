@@ -114,7 +114,7 @@ func (p *program) scanAll() {
 
 func (u *unit) addError(err error) {
 	u.failed = true
-	u.Errors = append(u.Errors, packages.Error{Msg: err.Error()})
+	u.Errors = append(u.Errors, packages.Error{Pos: u.PkgPath, Msg: err.Error()})
 }
 
 func (u *unit) Import(path string) (*types.Package, error) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -29,7 +30,7 @@ var traps = map[string]string{
 }
 
 // TestRecipes checks the analyzer against the real libraries, in the tests that docs/clients.md
-// quotes: no recipe has a finding, and the traps have theirs.
+// quotes or links to: no recipe has a finding, and the traps have theirs.
 func TestRecipes(t *testing.T) {
 	root, err := filepath.Abs("../..")
 	require.NoError(t, err)
@@ -44,15 +45,23 @@ func TestRecipes(t *testing.T) {
 	recipes := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(page), -1)
 	require.NotEmpty(t, recipes)
 	for _, recipe := range recipes {
-		require.Empty(t, findingsIn(t, lines, recipe[1]), "the recipe must be quiet:\n%s", recipe[1])
+		assert.Empty(t, findingsIn(t, lines, recipe[1]), "the recipe must be quiet:\n%s", recipe[1])
+	}
+	for _, line := range lines {
+		if line.inRecipe && strings.Contains(string(page), "/"+line.file+")") {
+			assert.Empty(t, line.findings, "%s in %s must be quiet", line.function, line.file)
+		}
 	}
 	for test, want := range traps {
-		require.Contains(t, findingsInFunction(lines, test), want, test)
+		assert.Contains(t, findingsInFunction(lines, test), want, test)
 	}
 }
 
 // A sourceLine is a line of code that is not blank, with the messages of its findings.
-type sourceLine struct{ code, function, findings string }
+type sourceLine struct {
+	file, code, function, findings string
+	inRecipe                       bool // its function takes no *testing.T
+}
 
 // analyzeTests runs the command on a copy of a package whose tests are renamed to ordinary files.
 func analyzeTests(t *testing.T, root, module, pkg string) []sourceLine {
@@ -84,12 +93,14 @@ func readLines(t *testing.T, file string, findings []reportedFinding) []sourceLi
 	source, err := os.ReadFile(file)
 	require.NoError(t, err)
 	var lines []sourceLine
-	function := ""
+	name := strings.TrimSuffix(filepath.Base(file), "_recipe.go") + "_test.go"
+	function, inRecipe := "", false
 	for i, text := range strings.Split(string(source), "\n") {
 		if declaration, ok := strings.CutPrefix(text, "func "); ok {
 			function, _, _ = strings.Cut(declaration, "(")
+			inRecipe = !strings.Contains(declaration, "*testing.T")
 		}
-		line := sourceLine{code: strings.TrimSpace(text), function: function}
+		line := sourceLine{file: name, code: strings.TrimSpace(text), function: function, inRecipe: inRecipe}
 		for _, finding := range findings {
 			if finding.Line == i+1 {
 				line.findings += finding.Message + "\n"
