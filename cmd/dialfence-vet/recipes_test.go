@@ -20,6 +20,7 @@ var traps = map[string]string{
 	"TestAWSTrapADefaultsModeReplacesTheDialerOfABuildableClient": "config.WithHTTPClient breaks",
 	"TestClientGoTrapANilProxyMeansTheEnvironment":                "rest.Config.Dial leaves the environment's proxy",
 	"TestClientGoTrapExecAndPortForwardIgnoreDial":                "ignores the guard in rest.Config.Dial",
+	"TestGoogleTrapAKeyNamesItsOwnTokenURL":                       "a key names its own token_url",
 	"TestGRPCTrapItResolvesFirst":                                 "grpc.NewClient resolves names",
 	"TestHTTPTrapAProxyHidesTheTarget":                            "http.Transport.Proxy hides the target",
 	"TestMySQLTrapARegisteredDialerCoversOneNetwork":              "sql.Open is not guarded",
@@ -29,6 +30,9 @@ var traps = map[string]string{
 	"TestVaultTrapAUnixAddressReplacesTheTransportsDialer":        "gives Vault a bare transport",
 }
 
+// testCode matches the declarations, in a file of recipes, of the tests and their helpers.
+var testCode = regexp.MustCompile(`\*testing\.T|testRegistry|newRetryableClient`)
+
 // TestRecipes checks the analyzer against the real libraries, in the tests that docs/clients.md
 // quotes or links to: no recipe has a finding, and the traps have theirs.
 func TestRecipes(t *testing.T) {
@@ -36,7 +40,7 @@ func TestRecipes(t *testing.T) {
 	require.NoError(t, err)
 	page, err := os.ReadFile(filepath.Join(root, "docs/clients.md"))
 	if os.IsNotExist(err) || testing.Short() {
-		t.Skip("needs the whole repository, and a minute to load the libraries")
+		t.Skip("needs the whole repository, and its libraries")
 	}
 	require.NoError(t, err)
 
@@ -60,7 +64,7 @@ func TestRecipes(t *testing.T) {
 // A sourceLine is a line of code that is not blank, with the messages of its findings.
 type sourceLine struct {
 	file, code, function, findings string
-	inRecipe                       bool // its function takes no *testing.T
+	inRecipe                       bool // its function is not testCode
 }
 
 // analyzeTests runs the command on a copy of a package whose tests are renamed to ordinary files.
@@ -98,7 +102,7 @@ func readLines(t *testing.T, file string, findings []reportedFinding) []sourceLi
 	for i, text := range strings.Split(string(source), "\n") {
 		if declaration, ok := strings.CutPrefix(text, "func "); ok {
 			function, _, _ = strings.Cut(declaration, "(")
-			inRecipe = !strings.Contains(declaration, "*testing.T")
+			inRecipe = !testCode.MatchString(declaration)
 		}
 		line := sourceLine{file: name, code: strings.TrimSpace(text), function: function, inRecipe: inRecipe}
 		for _, finding := range findings {

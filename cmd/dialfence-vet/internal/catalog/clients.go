@@ -199,6 +199,8 @@ var libraries = []entry{
 	{"github.com/hashicorp/vault/api github.com/openbao/openbao/api", "NewClient", Client{Place: InArguments, Fix: "set Config.HttpClient to dialer.Client"}},
 	{"github.com/aws/aws-sdk-go-v2/config", "LoadDefaultConfig", Client{Place: InArguments | OnValue,
 		Fix: AWSFix}},
+	{"github.com/aws/aws-sdk-go-v2/aws/transport/http", "NewBuildableClient", Client{Place: OnValue,
+		Fix: "give it the DialContext and Proxy of dialer.Transport in WithTransportOptions, and call Freeze"}},
 	{"golang.org/x/oauth2", "Config.Client Config.TokenSource Config.Exchange Config.PasswordCredentialsToken Config.DeviceAuth Config.DeviceAccessToken NewClient", oauth2},
 	{"golang.org/x/oauth2/clientcredentials golang.org/x/oauth2/jwt", "Config.Client Config.TokenSource Config.Token", oauth2},
 	{"golang.org/x/oauth2", "Transport{}", Client{Place: OnValue, Default: true, Fix: "set Base to dialer.Transport(nil)"}},
@@ -207,7 +209,7 @@ var libraries = []entry{
 		Needs: RetryPolicy, Trap: "retries a refusal and loses its cause: set CheckRetry to netutil.StopOnRefusal(retryablehttp.DefaultRetryPolicy)"}},
 	{"github.com/hashicorp/go-retryablehttp", "Get Head Post PostForm", Client{Fix: "use a retryablehttp.Client whose HTTPClient is dialer.Client(nil)"}},
 
-	{"google.golang.org/api/option", "With*CredentialsJSON With*CredentialsFile WithServiceAccountFile", Client{Kind: Key,
+	{"google.golang.org/api/option", "With*CredentialsJSON With*CredentialsFile WithServiceAccountFile", Client{Kind: Key, Default: true,
 		Fix: "a key names its own token_url, which no other option guards: " +
 			"load it with credentials.NewCredentialsFromJSON and DetectOptions.Client, and add option.WithAuthCredentials"}},
 	{"golang.org/x/oauth2/google", "CredentialsFromJSON* FindDefaultCredentials* DefaultClient DefaultTokenSource SDKConfig.Client SDKConfig.TokenSource", oauth2},
@@ -234,7 +236,7 @@ const (
 )
 
 // AWSFix is how to guard the AWS SDK.
-const AWSFix = "after loading, set HTTPClient to a frozen BuildableClient whose transport has dialer.DialContext and no Proxy"
+const AWSFix = "after loading, set HTTPClient to a frozen BuildableClient with the DialContext and Proxy of dialer.Transport"
 
 var (
 	azureDevOpsConnection = Client{Fix: "a Connection takes no client, so use azuredevops.NewClientWithOptions with azuredevops.WithHTTPClient(dialer.Client(nil))"}
@@ -244,7 +246,7 @@ var (
 	googleGRPC = Client{Place: InArguments, Fix: googleDialOption,
 		Needs: DialOption, Trap: "uses gRPC, which fails with option.WithHTTPClient: " + googleDialOption}
 
-	kubernetes = Client{Place: OnValue, Kind: Kubernetes, Fix: "set the rest.Config's Dial to dialer.DialContext, and its Proxy to a function that returns nil"}
+	kubernetes = Client{Place: OnValue, Kind: Kubernetes, Fix: "set the rest.Config's Dial and Proxy to the DialContext and Proxy of dialer.Transport"}
 	oauth2     = Client{Place: InContext, Default: true, Fix: "pass context.WithValue(ctx, oauth2.HTTPClient, dialer.Client(nil))"}
 	pgx        = Client{Place: InArguments,
 		Fix:   "set DialFunc to dialer.DialByName, and LookupFunc to netutil.SkipLookup",

@@ -126,6 +126,11 @@ func (t *Tracker) Eventually(v ssa.Value, at ssa.Instruction) catalog.Settings {
 	return settings
 }
 
+// Afterwards returns what the function gives to v on every path from an instruction.
+func (t *Tracker) Afterwards(v ssa.Value, from ssa.Instruction) catalog.Settings {
+	return t.setAfter(t.pathOf(v), from)
+}
+
 // ReplacesGuard reports whether a store takes the guard out of a client or transport that had one.
 func (t *Tracker) ReplacesGuard(store *ssa.Store) bool {
 	owner, field := FieldAt(store.Addr)
@@ -149,6 +154,7 @@ type step struct {
 	block    *ssa.BasicBlock
 	settings catalog.Settings
 	escaped  bool
+	shared   bool // on the way, other code was given the target, other than as the base of a guard
 }
 
 // setBefore walks backward from at, and returns the settings that target has on every path.
@@ -238,12 +244,20 @@ func (t *Tracker) walkForward(target path, from ssa.Instruction) *forwardWalk {
 
 func (w *forwardWalk) walk(s step, instrs []ssa.Instruction) {
 	for _, instr := range instrs {
-		if instr == w.from || w.replaces(instr, w.target) != nil {
+		if store := w.replaces(instr, w.target); store != nil || instr == w.from {
+			isElement := slices.Contains(w.target.fields, nil) // all the elements of a list have one path
+			if instr != w.from && !isElement && !s.shared && w.Settings(store.Val, store).Has(catalog.Guard) {
+				s.settings |= catalog.Guarded // as in c.Transport = dialer.Transport(c.Transport.(*http.Transport))
+			}
 			w.end(s)
 			return
 		}
 		s.settings |= w.effect(instr, w.target)
-		s.escaped = s.escaped || w.passesOn(instr)
+		if w.passesOn(instr) {
+			call, isCall := instr.(*ssa.Call)
+			s.escaped = true
+			s.shared = s.shared || !isCall || !catalog.TakesBase(Callee(call))
+		}
 		if ret, ok := instr.(*ssa.Return); ok && !IsFailure(ret) || w.connects(instr) {
 			w.returnedUnset = w.returnedUnset || s.escaped
 			w.end(s)
@@ -251,7 +265,7 @@ func (w *forwardWalk) walk(s step, instrs []ssa.Instruction) {
 		}
 	}
 	for _, successor := range s.block.Succs {
-		next := step{successor, s.settings, s.escaped}
+		next := step{successor, s.settings, s.escaped, s.shared}
 		if !w.seen[next] {
 			w.seen[next] = true
 			w.walk(next, successor.Instrs)

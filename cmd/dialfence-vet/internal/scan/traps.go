@@ -41,15 +41,15 @@ func (s *scanner) storeProblem(store *ssa.Store, owner ssa.Value, field string) 
 	}
 	switch catalog.TypeName(owner.Type()) + "." + field {
 	case catalog.Transport + ".Proxy", catalog.GorillaDialer + ".Proxy":
-		return when(t.Eventually(owner, store).Has(catalog.Trusted) && s.mayBeProxy(store.Val), proxyHidesTarget)
+		return when(t.Eventually(owner, store).Has(catalog.Trusted) && s.choosesProxy(store, owner), proxyHidesTarget)
 	case catalog.RESTConfig + ".Proxy":
-		return when(t.Eventually(owner, store).Has(catalog.Installed|catalog.Trusted) && s.mayBeProxy(store.Val), proxyHidesTarget)
+		return when(t.Eventually(owner, store).Has(catalog.Installed|catalog.Trusted) && s.choosesProxy(store, owner), proxyHidesTarget)
 	case catalog.Transport + ".DialContext", catalog.GorillaDialer + ".NetDialContext", catalog.GorillaDialer + ".NetDial":
 		return when(s.keepsProxy(store, owner), proxyRemains+"set Proxy to nil")
 	case catalog.RESTConfig + ".Dial":
-		return when(s.keepsProxy(store, owner), proxyRemains+"set Proxy to a function that returns nil")
+		return when(s.keepsProxy(store, owner), proxyRemains+"set Proxy to that of dialer.Transport")
 	case catalog.RESTConfig + ".Host":
-		return when(s.redirectsOwnConfig(store, owner), "points the operator's own client elsewhere: set Dial to dialer.DialContext, and Proxy to a function that returns nil")
+		return when(s.redirectsOwnConfig(store, owner), "points the operator's own client elsewhere: set Dial and Proxy to the DialContext and Proxy of dialer.Transport")
 	case catalog.Command + ".Env":
 		return when(t.Settings(owner, store).Has(catalog.Guard) && !extendsEnvironment(store.Val), "replaces the proxy variables: set it before egressproxy.Attach")
 	}
@@ -75,6 +75,11 @@ func (s *scanner) callProblem(call *ssa.Call) string {
 		}
 	}
 	return s.libraryCallProblem(call)
+}
+
+// choosesProxy reports whether a store to a Proxy field sets a proxy that no guard replaces later.
+func (s *scanner) choosesProxy(store *ssa.Store, owner ssa.Value) bool {
+	return s.mayBeProxy(store.Val) && !s.NewTracker().Afterwards(owner, store).Has(catalog.Guard|catalog.ProxyChosen)
 }
 
 // mayBeProxy reports whether the value of a Proxy field can choose a proxy.

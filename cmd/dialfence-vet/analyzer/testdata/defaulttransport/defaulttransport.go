@@ -6,6 +6,7 @@ import (
 
 	"example.org/acme/hooks"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
+	"google.golang.org/api/option"
 )
 
 func Setup(e *egressconfig.Egress) { e.GuardDefaultTransport() }
@@ -15,6 +16,7 @@ func Covered(u string) http.RoundTripper {
 	(&http.Client{}).Get(u)
 	hooks.NewFixed(u)
 	hooks.Cloning(u)
+	option.WithCredentialsJSON([]byte(u))
 	http.Head(u) //dialfence:allow a directive that is not needed here may be needed under go vet
 	return http.DefaultTransport.(*http.Transport).Clone()
 }

@@ -49,6 +49,13 @@ func BothHooks(d *netutil.Dialer, other *http.Transport, host string) {
 	rest.HTTPClientFor(&rest.Config{Host: host, Dial: guarded.DialContext, Proxy: other.Proxy}) // want `rest.Config.Proxy hides`
 }
 
+func ProxyOfTheBase(d *netutil.Dialer, host string) {
+	config := &rest.Config{Host: host, Proxy: http.ProxyFromEnvironment}
+	guarded := d.Transport(&http.Transport{Proxy: config.Proxy})
+	config.Dial, config.Proxy = guarded.DialContext, guarded.Proxy
+	rest.HTTPClientFor(config)
+}
+
 func ProxyWhileOff(d *netutil.Dialer, a, b prometheus.HTTPClientConfig) {
 	if d.Enforces() {
 		a.ProxyConfig = prometheus.ProxyConfig{}
@@ -57,4 +64,15 @@ func ProxyWhileOff(d *netutil.Dialer, a, b prometheus.HTTPClientConfig) {
 	}
 	prometheus.NewClientFromConfig(a, "", prometheus.WithDialContextFunc(d.DialContext))
 	prometheus.NewClientFromConfig(b, "", prometheus.WithDialContextFunc(d.DialContext)) // want `clear ProxyConfig$`
+}
+
+func WrappedInPlace(d *netutil.Dialer, c, used *http.Client, u string) {
+	if u != "" {
+		c.Transport = &http.Transport{}
+	}
+	c.Transport = d.Transport(c.Transport.(*http.Transport))
+
+	used.Transport = &http.Transport{} // want `http.Transport is not guarded`
+	used.Get(u)
+	used.Transport = d.Transport(used.Transport.(*http.Transport))
 }
