@@ -204,6 +204,7 @@ func withoutUserInfo(proxyURL string) string {
 type boolFlag struct{ flagvalue.Funcs }
 
 func (*boolFlag) IsBoolFlag() bool { return true }
+func (*boolFlag) Type() string     { return "bool" } // for the help of pflag
 
 // bindEnum defines a flag that sets *value to the index of one of names, in any case, and then calls onSet.
 func bindEnum[T ~int | ~uint8](fs *flag.FlagSet, name string, value *T, names []string, onSet func(), usage string) {
