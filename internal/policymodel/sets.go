@@ -30,14 +30,14 @@ type Sets struct {
 	deny     *denyTree
 }
 
-// A Group is the entries of a list that have the same ports.
+// A Group is some addresses on a range of ports, with the entries that they come from.
 type Group struct {
 	Ports   portset.Range
 	Entries []allowlist.Entry
-	Addrs   AddrSet // only in Sets.Denied
+	Addrs   AddrSet
 }
 
-// ByPorts groups entries, in ascending order of their ports.
+// ByPorts groups entries, in ascending order of their ports. It leaves Addrs empty.
 func ByPorts(entries []allowlist.Entry) (groups []Group) {
 	byPorts := map[portset.Range][]allowlist.Entry{}
 	for _, e := range entries {
@@ -67,40 +67,60 @@ func NewSets(p *netutil.Policy) *Sets {
 	return s
 }
 
-// Class returns the addresses that a posture with these unlisted classes permits.
-func (s *Sets) Class(classes netutil.Class) AddrSet {
-	return s.permitted(netutil.Policy{Posture: netutil.Posture{Unlisted: classes}}, "", nil)
+// Unlisted yields the addresses that the posture permits: on the ports of
+// UnlistedPorts, and then on all others.
+func (s *Sets) Unlisted() iter.Seq2[AddrSet, portset.Set] {
+	return func(yield func(AddrSet, portset.Set) bool) {
+		posture := netutil.Policy{Posture: s.policy.Posture, UnlistedPorts: s.policy.UnlistedPorts}
+		named := portset.Of(s.policy.UnlistedPorts...)
+		for _, ports := range []portset.Set{named, portset.Set{portset.All}.Minus(named)} {
+			if len(ports) > 0 && !yield(s.permitted(posture, "", ports[0].First, nil), ports) {
+				return
+			}
+		}
+	}
 }
 
-// Listed returns the addresses that entries of Allow permit. The entries have the same ports.
+// Named returns the addresses that a listed name may resolve to.
+func (s *Sets) Named() []Group {
+	if s.policy.NamesWithin == nil {
+		return []Group{{Ports: portset.All, Addrs: s.permitted(namedPolicy(s.policy, nil), listedName, 1, nil)}}
+	}
+	groups := ByPorts(slices.Collect(s.policy.NamesWithin.All()))
+	for i, g := range groups {
+		groups[i].Addrs = s.Within(g.Entries)
+	}
+	return groups
+}
+
+// Listed returns the addresses that entries of Allow permit. There is at least one, and all have the same ports.
 func (s *Sets) Listed(entries []allowlist.Entry) AddrSet {
-	return s.permitted(netutil.Policy{Allow: listOf(entries...)}, "", entries)
+	return s.permitted(netutil.Policy{Allow: listOf(entries...)}, "", portOf(entries), entries)
 }
 
 // Within is [Sets.Listed] for entries of NamesWithin.
 func (s *Sets) Within(entries []allowlist.Entry) AddrSet {
-	return s.permitted(namedPolicy(s.policy, new(listOf(entries...))), listedName, entries)
-}
-
-func (s *Sets) permitted(part netutil.Policy, name string, entries []allowlist.Entry) AddrSet {
-	addrs := s.where(&part, name, entries, func(d netutil.Decision) bool { return d.Allowed })
-	return addrs.Minus(s.withReservedByte(addrs))
+	return s.permitted(namedPolicy(s.policy, new(listOf(entries...))), listedName, portOf(entries), entries)
 }
 
 // Refused is [Sets.Listed] for entries of Deny.
 func (s *Sets) Refused(entries []allowlist.Entry) AddrSet {
-	addrs := s.where(&netutil.Policy{Deny: listOf(entries...)}, "", entries, func(d netutil.Decision) bool { return d.Reason == netutil.ReasonDenyListed })
+	isDenied := func(d netutil.Decision) bool { return d.Reason == netutil.ReasonDenyListed }
+	addrs := s.where(&netutil.Policy{Deny: listOf(entries...)}, "", portOf(entries), entries, isDenied)
 	return addrs.Union(s.withReservedByte(addrs))
+}
+
+func portOf(entries []allowlist.Entry) uint16 { return portset.Between(entries[0].Ports()).First }
+
+func (s *Sets) permitted(part netutil.Policy, name string, port uint16, entries []allowlist.Entry) AddrSet {
+	addrs := s.where(&part, name, port, entries, func(d netutil.Decision) bool { return d.Allowed })
+	return addrs.Minus(s.withReservedByte(addrs))
 }
 
 // where returns the addresses for which keep accepts the decision of part, which
 // has these entries and no others.
-func (s *Sets) where(part *netutil.Policy, name string, entries []allowlist.Entry, keep func(netutil.Decision) bool) AddrSet {
+func (s *Sets) where(part *netutil.Policy, name string, port uint16, entries []allowlist.Entry, keep func(netutil.Decision) bool) AddrSet {
 	part.NAT64, part.Cluster = s.policy.NAT64, s.policy.Cluster
-	port := uint16(1)
-	if len(entries) > 0 {
-		port = portset.Between(entries[0].Ports()).First
-	}
 	var kept AddrSet
 	starts := s.startsOf(entries)
 	for i, first := range starts {
@@ -190,6 +210,11 @@ func (s *Sets) Undenied(addrs AddrSet, ports portset.Set) iter.Seq2[*AddrSet, po
 	return func(yield func(*AddrSet, portset.Set) bool) {
 		s.deny.subtract(&remainder{addrs: addrs}, ports, yield)
 	}
+}
+
+// Outside yields the addresses that no group has, on each part of ports, as [Sets.Undenied] does.
+func Outside(groups []Group, ports portset.Set) iter.Seq2[*AddrSet, portset.Set] {
+	return (&Sets{deny: newDenyTree(portset.All, groups)}).Undenied(AllAddrs, ports)
 }
 
 // A denyTree is a segment tree over ports, so that Deny can be subtracted from many

@@ -215,13 +215,9 @@ func (d *egressDeny) addDeny(ec *egressCompiler) (unheld []allowlist.Entry) {
 // wantedAddrs returns the addresses that a Dialer may connect to on some port, leaving Deny aside.
 func (ec *egressCompiler) wantedAddrs() policymodel.AddrSet {
 	wanted := slices.Clone(ec.opened)
-	switch {
-	case len(ec.fqdns) == 0:
-	case ec.policy.NamesWithin == nil:
-		wanted = append(wanted, ec.sets.Class(ec.policy.Posture.Named)...)
-	default:
-		for _, g := range policymodel.ByPorts(slices.Collect(ec.policy.NamesWithin.All())) {
-			wanted = append(wanted, ec.sets.Within(g.Entries)...)
+	if len(ec.fqdns) > 0 {
+		for _, g := range ec.sets.Named() {
+			wanted = append(wanted, g.Addrs...)
 		}
 	}
 	return policymodel.NewAddrSet(wanted...)

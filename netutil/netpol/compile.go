@@ -154,6 +154,7 @@ func (c *compiler) warn(format string, args ...any) {
 		c.warnings = append(c.warnings, warning)
 	}
 }
+
 func kubernetesPeers(p peers) []networkingv1.NetworkPolicyPeer {
 	var to []networkingv1.NetworkPolicyPeer
 	if len(p.podLabels) > 0 {

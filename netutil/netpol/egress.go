@@ -84,7 +84,9 @@ func newEgressCompiler(c *compiler, e Egress) (*egressCompiler, error) {
 
 func (ec *egressCompiler) addRules() {
 	ec.openProxies()
-	ec.openAddrs(ec.sets.Class(ec.policy.Posture.Unlisted), ec.unlistedPorts())
+	for addrs, ports := range ec.sets.Unlisted() {
+		ec.openAddrs(addrs, ports)
+	}
 	ec.openAddressEntries()
 	ec.openNameEntries()
 	ec.openPermittedBackends()
@@ -135,13 +137,6 @@ func (ec *egressCompiler) clusterRanges() policymodel.AddrSet {
 		ranges = append(ranges, rangeOf(e))
 	}
 	return policymodel.NewAddrSet(ranges...)
-}
-
-func (ec *egressCompiler) unlistedPorts() portset.Set {
-	if len(ec.policy.UnlistedPorts) == 0 {
-		return portset.Set{portset.All}
-	}
-	return portset.Of(ec.policy.UnlistedPorts...)
 }
 
 // openAddressEntries opens the address entries of Allow. An entry for Service

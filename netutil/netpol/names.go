@@ -113,16 +113,19 @@ func (ec *egressCompiler) openNames(names []listedName, matched []*backend, addr
 }
 
 // beyondPosture returns the names that may lead to a part of addrs, or to a
-// port, that the posture does not open anyway.
+// port, that the posture does not open anyway. The policy has no NamesWithin.
 func (ec *egressCompiler) beyondPosture(names []listedName, addrs policymodel.AddrSet) []listedName {
-	reached := ec.sets.Class(ec.policy.Posture.Named &^ netutil.Loopback).Intersect(addrs).Minus(ec.sets.AlwaysDenied())
+	reached := ec.sets.Named()[0].Addrs.Intersect(addrs).Minus(insidePod).Minus(ec.sets.AlwaysDenied())
 	if len(reached) == 0 {
 		return nil
 	}
-	isWider, unlistedPorts := len(reached.Minus(ec.sets.Class(ec.policy.Posture.Unlisted))) > 0, ec.unlistedPorts()
-	return filter(names, func(name listedName) bool {
-		return isWider || len(name.ports.Minus(unlistedPorts)) > 0
-	})
+	var open portset.Set
+	for unlisted, ports := range ec.sets.Unlisted() {
+		if len(reached.Minus(unlisted)) == 0 {
+			open.Add(ports...)
+		}
+	}
+	return filter(names, func(name listedName) bool { return len(name.ports.Minus(open)) > 0 })
 }
 
 // openNamesWithin opens the part of NamesWithin that lies in addrs, on the ports of names.

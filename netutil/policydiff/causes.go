@@ -98,7 +98,7 @@ func (c *comparison) addrCauses(v *policymodel.View, addr netip.AddrPort, level 
 	// The class matters to a listed address only under NAT64, or to a word in Deny.
 	found.lists[policymodel.ClusterRanges] = d.Class != refusal.Class && (!d.Listed || openInner.IsValid() || found.lists[policymodel.Deny])
 
-	isNew, posture, ports := s == newSide, closed.Policy.Posture, closed.Policy.UnlistedPorts
+	isNew, posture := s == newSide, closed.Policy.Posture
 	switch {
 	case d.Listed:
 		found.lists[policymodel.Allow] = !closed.ListsAddr(v, addr)
@@ -106,8 +106,10 @@ func (c *comparison) addrCauses(v *policymodel.View, addr netip.AddrPort, level 
 		if posture.Unlisted&d.Class == 0 {
 			found.add(unlistedRank+int(d.Class), "posture: unlisted destinations %s reach %s addresses", nowOrNoLonger(isNew), d.Class)
 		}
+		withClosedPorts := *open.Policy
+		withClosedPorts.UnlistedPorts = closed.Policy.UnlistedPorts
 		switch {
-		case len(ports) == 0 || slices.Contains(ports, addr.Port()):
+		case withClosedPorts.Decide("", addr).Allowed:
 		case len(open.Policy.UnlistedPorts) == 0:
 			found.add(unlistedPortRank, "unlistedPorts: unlisted destinations are %s limited to some ports", nowOrNoLonger(!isNew))
 		default:
