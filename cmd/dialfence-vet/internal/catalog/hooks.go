@@ -41,18 +41,22 @@ func returnsConn(s *types.Signature) bool {
 
 // IsConfig reports whether t is a struct with a field, possibly nested, that takes a hook.
 func IsConfig(t types.Type) bool {
-	_, field := HookField(t)
+	_, field := hookField(t, IsHook, maxFieldDepth)
 	return field != nil || TypeName(t) == Command
 }
 
-// HookField returns the path and the type of the first field of t that takes a hook. The type is
-// nil if there is none.
-func HookField(t types.Type) (string, types.Type) {
-	const maxDepth = 3 // as in sarama's Config.Net.Proxy.Dialer
-	return hookField(t, maxDepth)
+// TakesGuard reports whether t is a hook that can hold a guard, which a plain dialer cannot.
+func TakesGuard(t types.Type) bool {
+	return IsHook(t) && TypeName(t) != "net.Dialer" && TypeName(t) != "crypto/tls.Dialer"
 }
 
-func hookField(t types.Type, depth int) (string, types.Type) {
+// GuardField returns the path and the type of the first field of t that takes a guard. The type is
+// nil if there is none.
+func GuardField(t types.Type) (string, types.Type) { return hookField(t, TakesGuard, maxFieldDepth) }
+
+const maxFieldDepth = 3 // as in sarama's Config.Net.Proxy.Dialer
+
+func hookField(t types.Type, accept func(types.Type) bool, depth int) (string, types.Type) {
 	fields, ok := Deref(t).Underlying().(*types.Struct)
 	if !ok || depth == 0 {
 		return "", nil
@@ -62,10 +66,13 @@ func hookField(t types.Type, depth int) (string, types.Type) {
 			continue
 		}
 		option := TypeName(element(field.Type()))
-		if IsHook(field.Type()) || option == "google.golang.org/grpc.DialOption" || option == "github.com/go-git/go-git/plumbing/client.Option" {
+		if accept(field.Type()) || option == "google.golang.org/grpc.DialOption" || option == "github.com/go-git/go-git/plumbing/client.Option" {
 			return field.Name(), field.Type()
 		}
-		if path, hook := hookField(field.Type(), depth-1); hook != nil {
+		if IsHook(field.Type()) {
+			continue
+		}
+		if path, hook := hookField(field.Type(), accept, depth-1); hook != nil {
 			if !field.Embedded() {
 				path = field.Name() + "." + path
 			}

@@ -188,7 +188,7 @@ func (t *Tracker) ofVariable(obj *types.Var, owner ssa.Value, typ types.Type, at
 	case owner == nil || !catalog.CanCarryHook(owner.Type()):
 		return t.outOfSight(typ)
 	case catalog.IsHook(typ):
-		return catalog.Hook | t.Settings(owner, at)&catalog.Provenance
+		return t.Settings(owner, at) & catalog.Provenance // nothing reports the hook that a library fills in
 	case catalog.IsConfig(typ), catalog.IsOption(typ):
 		return t.Settings(owner, at)
 	}
@@ -353,6 +353,8 @@ func (t *Tracker) ofLibraryResult(call *ssa.Call, typ types.Type) catalog.Settin
 	switch {
 	case client != nil && client.Kind != catalog.Key && !catalog.IsContext(typ): // guarded, or reported at this call
 		return settings | catalog.Hook
+	case catalog.IsHook(typ) && takesHook && catalog.Copies(callee):
+		return settings
 	case catalog.IsHook(typ) && takesHook:
 		return settings | catalog.Hook
 	case catalog.IsHook(typ), types.IsInterface(call.Type()) && !catalog.IsOption(typ): // such as sync.Pool.Get

@@ -38,19 +38,19 @@ func forCall(fn *types.Func) string {
 	if catalog.Named(made) == nil || !catalog.SameLibrary(catalog.Named(made), fn) {
 		return cmp.Or(inContext(fn), onHook(made))
 	}
-	if advice := cmp.Or(onValue(made), inContext(fn)); advice != "" {
-		return advice
-	}
-	if other, guard := findTaker(fn.Pkg(), made); other != nil {
+	other, guard := findTaker(fn.Pkg(), made)
+	advice := cmp.Or(onValue(made), inContext(fn))
+	// A variant such as NewWithClient goes first, since New may connect before a field can be set.
+	if other != nil && (advice == "" || strings.HasPrefix(other.Name(), fn.Name())) {
 		return "use " + catalog.ShortName(other) + " with " + guard
 	}
-	return ""
+	return advice
 }
 
 func inArgument(fn *types.Func, param *types.Var) string {
 	t := param.Type()
 	switch {
-	case catalog.IsHook(t):
+	case catalog.TakesGuard(t):
 		return "pass " + guardFor(t) + " as " + cmp.Or(param.Name(), "its argument")
 	case catalog.IsOption(t):
 		option := t
@@ -69,6 +69,8 @@ func inArgument(fn *types.Func, param *types.Var) string {
 		if edit, ok := option.Underlying().(*types.Signature); ok && edit.Params().Len() == 1 && inField(edit.Params().At(0).Type()) != "" {
 			return "add an option to " + inField(edit.Params().At(0).Type())
 		}
+		return ""
+	case catalog.IsHook(t):
 		return ""
 	}
 	return inField(t)
@@ -110,7 +112,7 @@ func onValue(t types.Type) string {
 }
 
 func inField(t types.Type) string {
-	path, field := catalog.HookField(t)
+	path, field := catalog.GuardField(t)
 	if field == nil || catalog.Named(t) == nil {
 		return ""
 	}
@@ -134,7 +136,7 @@ func findTaker(pkg *types.Package, result types.Type) (taker *types.Func, guard 
 
 func guardParameter(fn *types.Func) string {
 	for param := range fn.Signature().Params().Variables() {
-		if catalog.IsHook(param.Type()) {
+		if catalog.TakesGuard(param.Type()) {
 			return guardFor(param.Type())
 		}
 	}

@@ -2,9 +2,11 @@
 package untraced
 
 import (
+	"net/http"
 	"sync"
 
 	"github.com/dialfence/dialfence/netutil"
+	vault "github.com/hashicorp/vault/api"
 	"github.com/redis/go-redis/v9"
 	"google.golang.org/grpc"
 )
@@ -33,6 +35,12 @@ func connect(options *redis.Options) { redis.NewClient(options) } // want `canno
 
 // Another package may call a method through an interface.
 func (Settings) Connect(options *redis.Options) { redis.NewClient(options) } // want `cannot be traced`
+
+func OwnTransportCopied(config func() *vault.Config) {
+	c := config()
+	c.HttpClient.Transport = c.HttpClient.Transport.(*http.Transport).Clone()
+	vault.NewClient(c) // want `cannot be traced`
+}
 
 func GuardedHere(d *netutil.Dialer, s Source, u string) {
 	options := s.Redis()
