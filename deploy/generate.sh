@@ -7,17 +7,16 @@ chart=$(mktemp -d)
 trap 'rm -rf "$chart"' EXIT
 cp -R chart/. "$chart"
 echo '{{ include "dialfence.operatorPatch" . }}' >"$chart/templates/operator-patch.yaml"
-echo '{{ .Values.policy }}' >"$chart/templates/policy.yaml"
 
 # render NAME [SED-FLAG...] leaves the namespace to kustomization.yaml.
 render() {
-	helm template dialfence-proxy "$chart" --show-only "templates/$1.yaml" --kube-version 1.34.0 \
+	helm template dialfence-proxy "$chart" --show-only "templates/$1.yaml" --kube-version 1.34.0 --set-file policy=proxy/policy.yaml \
 		--set 'image=dialfence,existingSecret=dialfence-proxy,apiServer.cidrs={192.0.2.1/32}' \
 		--set 'operator.selector.app\.kubernetes\.io/name=my-operator' |
 		sed -e '/^---$/d; /^$/d; /^  namespace: /d' -e 's|^# Source: [^/]*/.*|# make generate writes this file from deploy/chart.|' "${@:2}" >"proxy/$1.yaml"
 }
 
-for name in deployment service disruption-budget operator-patch policy; do
+for name in deployment service disruption-budget operator-patch; do
 	render "$name"
 done
 render network-policy-proxy -e 's/: my-operator$/& # kustomization.yaml copies this from network-policy-operator.yaml/'

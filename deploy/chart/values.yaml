@@ -1,13 +1,8 @@
-# The policy file, as text: keep the "|", or use --set-file policy=policy.yaml.
-policy: |
-  # Any public host on port 443, and nothing inside the cluster. See docs/policy.md.
-  posture: PublicOnly
-  unlistedPorts: [443]
-  cluster:
-    domain: cluster.local
-  tests:
-    - deny: 169.254.169.254:80
-    - {deny: "kubernetes.default.svc:443", address: 10.96.0.1}
+# Required: the policy file, as text. Use --set-file policy=policy.yaml, or:
+#   policy: |
+#     posture: PublicOnly
+# It has no default, so that an upgrade that forgets it cannot widen it.
+policy: ""
 
 operator:
   # Required: labels that only the operator's pods have, in the release's namespace.

@@ -1,4 +1,3 @@
-# make generate writes this file from deploy/chart.
 # Any public host on port 443, and nothing inside the cluster. See docs/policy.md.
 posture: PublicOnly
 unlistedPorts: [443]
