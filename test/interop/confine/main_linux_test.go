@@ -55,7 +55,7 @@ func buildAndRun(m *testing.M) int {
 	build := exec.Command("sh", "-ec", `
 		chmod 755 "$1"
 		CGO_ENABLED=0 go -C ../../.. build -o "$1/dialfence" ./cmd/dialfence
-		go -C testdata/seccomp run . >"$1/seccomp.json"
+		go -C ../node/testdata/seccomp run . >"$1/seccomp.json"
 		cp "$2" "$1/tests"
 		cp testdata/clients/* "$1"`, "sh", dir, os.Args[0])
 	if output, err := build.CombinedOutput(); err != nil {

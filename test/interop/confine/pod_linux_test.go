@@ -2,12 +2,9 @@ package confine
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"log"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,8 +23,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/dialfence/dialfence/internal/testutil/podtest"
-	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/test/interop/apiserver"
+	"github.com/dialfence/dialfence/test/interop/node"
 )
 
 const namespace = "ops"
@@ -72,53 +69,8 @@ spec:
           seccompProfile: {type: RuntimeDefault}
 `
 
-// A node does for one pod what the kubelet and containerd would.
-type node struct {
-	dir string
-	env []string
-}
-
-type mount struct {
-	Destination string   `json:"destination"`
-	Type        string   `json:"type"`
-	Source      string   `json:"source"`
-	Options     []string `json:"options"`
-}
-
-func bind(source, destination, mode string) mount {
-	return mount{destination, "bind", source, []string{"rbind", mode}}
-}
-
-// container returns the command that runs c, whose image is these mounts, in the tests' network namespace.
-func (n *node) container(t *testing.T, c corev1.Container, image ...mount) *exec.Cmd {
-	mounts := append(image,
-		mount{"/proc", "proc", "proc", nil}, mount{"/dev", "tmpfs", "tmpfs", []string{"mode=755"}},
-		bind(filepath.Join(n.dir, "token"), "/var/run/secrets/kubernetes.io/serviceaccount", "ro"))
-	for _, m := range c.VolumeMounts {
-		mounts = append(mounts, bind(filepath.Join(n.dir, m.Name), m.MountPath, map[bool]string{true: "ro", false: "rw"}[m.ReadOnly]))
-	}
-	profile, err := os.ReadFile(bin("seccomp.json"))
-	require.NoError(t, err)
-	asJSON := func(value any) []byte {
-		data, err := json.Marshal(value)
-		require.NoError(t, err)
-		return data
-	}
-	bundle := t.TempDir()
-	require.NoError(t, os.Mkdir(filepath.Join(bundle, "rootfs"), 0o755))
-	writeFile(t, filepath.Join(bundle, "config.json"), fmt.Sprintf(`{
-		"ociVersion": "1.0.2", "root": {"path": "rootfs", "readonly": true}, "mounts": %s,
-		"process": {"args": %s, "env": %s, "cwd": "/", "user": {"uid": 65532, "gid": 65532}, "capabilities": {}, "noNewPrivileges": true},
-		"linux": {"namespaces": [{"type": "pid"}, {"type": "mount"}, {"type": "ipc"}], "seccomp": %s}
-	}`, asJSON(mounts), asJSON(slices.Concat(c.Command, c.Args)), asJSON(n.env), profile))
-
-	state, id := filepath.Join(bundle, "state"), fmt.Sprintf("dialfence-test-%d-%s", os.Getpid(), filepath.Base(bundle))
-	t.Cleanup(func() { _ = exec.Command("runc", "--root", state, "delete", "--force", id).Run() }) // it may be gone
-	return exec.CommandContext(t.Context(), "runc", "--root", state, "run", "--bundle", bundle, id)
-}
-
 // admit has a restricted namespace accept the pod of an injected Deployment, and returns it with its node.
-func admit(t *testing.T, manifest string) (*corev1.Pod, *node, kubernetes.Interface) {
+func admit(t *testing.T, manifest string) (*corev1.Pod, *node.Node, kubernetes.Interface) {
 	env := &envtest.Environment{}
 	env.ControlPlane.GetAPIServer().Address = podtest.APIServer
 	env.ControlPlane.GetAPIServer().Port = "6443"
@@ -148,26 +100,25 @@ func admit(t *testing.T, manifest string) (*corev1.Pod, *node, kubernetes.Interf
 
 	server, err := url.Parse(env.Config.Host)
 	require.NoError(t, err)
-	n := &node{t.TempDir(), []string{systemPath, "KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}}
-	writeFile(t, filepath.Join(n.dir, "token", "token"), token.Status.Token)
-	writeFile(t, filepath.Join(n.dir, "token", "ca.crt"), string(env.Config.CAData))
+	n := &node.Node{Dir: t.TempDir(), Seccomp: bin("seccomp.json")}
+	n.Env = []string{systemPath, "KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
+	n.Mounts = []node.Mount{node.Bind(filepath.Join(n.Dir, "token"), "/var/run/secrets/kubernetes.io/serviceaccount", "ro")}
+	writeFile(t, filepath.Join(n.Dir, "token", "token"), token.Status.Token)
+	writeFile(t, filepath.Join(n.Dir, "token", "ca.crt"), string(env.Config.CAData))
 	return pod, n, client
 }
 
 func TestInjectedPod(t *testing.T) {
 	requireClients(t)
-	podtest.Require(t, "runc")
-	if ids, _ := os.ReadFile("/proc/self/uid_map"); !strings.Contains(string(ids), "4294967295") {
-		testenv.Missing(t, "runc needs root")
-	}
+	node.Require(t)
 	inject := command(t, bin("dialfence"), "inject", "--image=dialfence", "--policy-configmap=egress", "--entrypoint="+bin("tests"), "-")
 	inject.Stdin = strings.NewReader(deployment)
 	manifest, _ := run(t, inject)
-	pod, node, client := admit(t, manifest)
+	pod, n, client := admit(t, manifest)
 
 	var policyFile string
 	for _, volume := range pod.Spec.Volumes {
-		dir := filepath.Join(node.dir, volume.Name)
+		dir := filepath.Join(n.Dir, volume.Name)
 		require.NoError(t, os.Mkdir(dir, 0o755))
 		if volume.EmptyDir != nil {
 			require.NoError(t, os.Chmod(dir, 0o777))
@@ -176,12 +127,12 @@ func TestInjectedPod(t *testing.T) {
 		}
 	}
 	for range 2 { // a pod that restarts keeps its emptyDir
-		run(t, node.container(t, pod.Spec.InitContainers[0], bind(bin("dialfence"), "/dialfence", "ro")))
+		run(t, n.Container(t, pod.Spec.InitContainers[0], node.ImageOf(node.Bind(bin("dialfence"), "/dialfence", "ro"))))
 	}
-	image := []mount{{"/tmp", "tmpfs", "tmpfs", nil}} // for an init function of envtest, which the operator links
+	image := node.ImageOf(node.Mount{Destination: "/tmp", Type: "tmpfs", Source: "tmpfs"}) // for an init function of envtest, which the operator links
 	for _, dir := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc", bin("")} {
 		if _, err := os.Stat(dir); err == nil {
-			image = append(image, bind(dir, dir, "ro"))
+			image.Mounts = append(image.Mounts, node.Bind(dir, dir, "ro"))
 		}
 	}
 
@@ -190,14 +141,14 @@ func TestInjectedPod(t *testing.T) {
 			requireConfined(t, name, func(args ...string) (string, string) {
 				c := pod.Spec.Containers[0]
 				c.Command, c.Args = c.Command[:len(c.Command)-1], slices.Concat(direct, args)
-				return run(t, node.container(t, c, image...))
+				return run(t, n.Container(t, c, image))
 			})
 		})
 	}
 
 	t.Run("operator", func(t *testing.T) {
 		podtest.Require(t)
-		operator := node.container(t, pod.Spec.Containers[0], image...)
+		operator := n.Container(t, pod.Spec.Containers[0], image)
 		operator.Stderr = t.Output()
 		require.NoError(t, operator.Start())
 		configMaps := client.CoreV1().ConfigMaps(namespace)
