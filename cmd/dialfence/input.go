@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -30,13 +31,26 @@ func readFile(cmd *cobra.Command, path string) ([]byte, error) {
 		data, err := configfile.Read(path)
 		return data, inFile(path, err)
 	}
+	stdin, err := openFile(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := configfile.ReadAll(stdin)
+	return data, inFile(path, err)
+}
+
+// openFile is for input that may be of any length, and may still be growing.
+func openFile(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		return file, inFile(path, err)
+	}
 	stdin := cmd.InOrStdin().(*onceReader)
 	if stdin.used {
 		return nil, errors.New("standard input (-) can be read only once")
 	}
 	stdin.used = true
-	data, err := configfile.ReadAll(stdin)
-	return data, inFile(path, err)
+	return io.NopCloser(stdin), nil
 }
 
 // readPolicy loads a policy file, which must pass its own tests, and prints its warnings.

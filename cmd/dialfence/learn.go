@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -8,14 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dialfence/dialfence/cmd/dialfence/internal/learn"
+	"github.com/dialfence/dialfence/internal/configfile"
 )
 
 func newLearnCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "learn [--policy FILE] FILE...",
 		Short: "Draft a policy from objects and decision logs",
-		Long: `Print a policy that permits what the files use. Each file, of up to 64 MiB, has objects
-as for "dialfence scan", or is a decision log of the proxy, of exec or of the library.
+		Long: `Print a policy that permits what the files use. Each file has objects as for
+"dialfence scan", or is a decision log of the proxy, of exec or of the library.
 
 A namespace's destinations go to its scope, and the others to allow. Tenants wrote
 the input, so review the result: each entry says where it was seen.
@@ -63,13 +65,9 @@ that cannot be read are written as comments, and are a finding.`,
 func readUses(cmd *cobra.Command, s *scanner, paths []string) ([]learn.Use, error) {
 	var logged []learn.Use
 	for _, path := range paths {
-		data, err := readFile(cmd, path)
+		log, data, err := readLog(cmd, path)
 		if err != nil {
 			return nil, err
-		}
-		log, err := learn.ReadLog(data, displayName(path))
-		if err != nil {
-			return nil, inFile(path, err)
 		}
 		if log == nil {
 			if err := s.add(path, data); err != nil {
@@ -91,4 +89,21 @@ func readUses(cmd *cobra.Command, s *scanner, paths []string) ([]learn.Use, erro
 		uses = append(uses, learn.Use{Scope: d.Namespace, Target: d.Target, Where: d.Object() + " " + d.Path})
 	}
 	return append(uses, logged...), err
+}
+
+// readLog returns the decisions in a file or, if it has none, its contents.
+func readLog(cmd *cobra.Command, path string) (log *learn.Log, data []byte, err error) {
+	file, err := openFile(cmd, path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	if data, err = io.ReadAll(io.LimitReader(file, configfile.MaxBytes+1)); err != nil {
+		return nil, nil, inFile(path, err)
+	}
+	log, err = learn.ReadLog(io.MultiReader(bytes.NewReader(data), file), displayName(path))
+	if log == nil && err == nil && len(data) > configfile.MaxBytes {
+		err = configfile.ErrTooLarge
+	}
+	return log, data, inFile(path, err)
 }

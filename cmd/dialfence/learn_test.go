@@ -1,9 +1,13 @@
 package main
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/internal/configfile"
 )
 
 func TestLearn(t *testing.T) {
@@ -32,4 +36,19 @@ scopes:
 # Not added: 169.254.169.254:80: its address is Metadata; seen in standard input, line 3
 `, r.stdout)
 	require.Contains(t, r.stderr, "not added: 169.254.169.254:80")
+}
+
+func TestLearnReadsALongLogThatIsStillBeingWritten(t *testing.T) {
+	const decision = `{"decision":{"allowed":false,"reason":"name_not_listed","host":"cdn.example","port":443}}` + "\n"
+	path := writeFile(t, "proxy.log", strings.Repeat(strings.Repeat("x", 1<<20)+"\n", configfile.MaxBytes>>20))
+	runCommand(t, "", "learn", path).requireBadInput(t, "larger than the limit")
+
+	writer, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(t, err)
+	defer writer.Close()
+	_, err = writer.WriteString(decision + decision)
+	require.NoError(t, err)
+	r := runCommand(t, "", "learn", path)
+	require.Equal(t, exitOK, r.status, r.stderr)
+	require.Regexp(t, `- cdn.example:443 # seen in .*, line 65, and 1 more\n`, r.stdout)
 }

@@ -26,6 +26,7 @@ type Use struct {
 	Addr        netip.Addr // what the host resolved to, if that is known
 	PermittedBy string     // the entry that permitted it, in a log
 	Where       string
+	Repeats     int // how often the same file has it again
 }
 
 // A Draft is a policy file with what it lacked.
@@ -148,7 +149,7 @@ func findCandidates(policy *netutil.Policy, uses []Use) []*candidate {
 			c = &candidate{scope: k.scope, target: k.target, where: use.Where}
 			candidates[k] = c
 		}
-		c.uses++
+		c.uses += 1 + use.Repeats
 		c.objection = cmp.Or(c.objection, v.objection)
 	}
 	maps.DeleteFunc(candidates, func(k key, _ *candidate) bool {

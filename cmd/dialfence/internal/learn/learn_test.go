@@ -216,7 +216,7 @@ func TestTenantsTextStaysText(t *testing.T) {
 
 func TestReadLog(t *testing.T) {
 	const line = `{"msg":"m","decision":{"allowed":false,"reason":"name_not_listed","host":"x.example","addr":"192.0.2.1","port":443,"scope":"a","candidate":{}}}`
-	got, err := learn.ReadLog([]byte(strings.Join([]string{
+	got, err := learn.ReadLog(strings.NewReader(strings.Join([]string{
 		line,
 		"[pod/proxy-1/proxy] 2027-01-02T03:04:05.6Z " + line + "\r",
 		"2027-01-02T03:04:05Z\tINFO\tEgress decision\t" + line,
@@ -226,19 +226,16 @@ func TestReadLog(t *testing.T) {
 	}, "\n")), "f")
 	require.NoError(t, err)
 	require.Equal(t, []int{9}, got.Broken)
-	named := func(where string) learn.Use {
-		return learn.Use{Scope: "a", Target: "x.example:443", Addr: netip.MustParseAddr("192.0.2.1"), Where: where}
-	}
 	require.Equal(t, []learn.Use{
-		named("f, line 1"), named("f, line 2"), named("f, line 3"),
+		{Scope: "a", Target: "x.example:443", Addr: netip.MustParseAddr("192.0.2.1"), Where: "f, line 1", Repeats: 2},
 		{Target: "[2001:db8::1]:80", Addr: netip.MustParseAddr("2001:db8::1"), PermittedBy: "[2001:db8::/32]", Where: "f, line 4"},
 	}, got.Uses)
 
 	for _, manifest := range []string{"kind: ConfigMap\ndata:\n  log: |\n    " + line, `{"apiVersion":"v1",` + line[1:]} {
-		got, err = learn.ReadLog([]byte(manifest), "f")
+		got, err = learn.ReadLog(strings.NewReader(manifest), "f")
 		require.NoError(t, err)
 		require.Nil(t, got)
 	}
-	_, err = learn.ReadLog([]byte("kind: Pod\n---\n"+line), "f")
+	_, err = learn.ReadLog(strings.NewReader("kind: Pod\n---\n"+line), "f")
 	require.ErrorContains(t, err, "separate files")
 }

@@ -1,15 +1,20 @@
 package learn
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"regexp"
 	"strconv"
-	"strings"
 
-	"github.com/dialfence/dialfence/internal/text"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/dialfence/dialfence/internal/configfile"
 	"github.com/dialfence/dialfence/netutil"
 )
 
@@ -26,17 +31,19 @@ type Log struct {
 	Broken []int // the lines that start as a decision, and cannot be read
 }
 
-// ReadLog reads a decision log. It returns nil if no line is a decision.
+// ReadLog reads a decision log of any length. It returns nil if no line is a decision.
 // An indented line is never one, so a line of a log inside an object stays text.
-func ReadLog(data []byte, fileName string) (*Log, error) {
+func ReadLog(r io.Reader, fileName string) (*Log, error) {
 	var log Log
 	isLog, hasObjects := false, false
-	number := 0
-	for line := range strings.Lines(text.Decode(string(data))) {
-		number++
-		hasObjects = hasObjects || objectStart.MatchString(line)
-		start := strings.IndexByte(line, '{')
-		if start < 0 || !strings.Contains(line, `"decision"`) || !logPrefix.MatchString(line[:start]) {
+	indexes := map[Use]int{} // into log.Uses, by a Use without its Where
+	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, configfile.MaxBytes) // a manifest in JSON may be one line
+	for number := 1; lines.Scan(); number++ {
+		line := lines.Bytes()
+		hasObjects = hasObjects || objectStart.Match(line)
+		start := bytes.IndexByte(line, '{')
+		if start < 0 || !bytes.Contains(line, []byte(`"decision"`)) || !logPrefix.Match(line[:start]) {
 			continue
 		}
 		var record struct {
@@ -48,8 +55,8 @@ func ReadLog(data []byte, fileName string) (*Log, error) {
 				Port                       uint16
 			}
 		}
-		err := json.Unmarshal([]byte(line[start:]), &record)
-		if err != nil && strings.Contains(line, `"port"`) {
+		err := json.Unmarshal(line[start:], &record)
+		if err != nil && bytes.Contains(line, []byte(`"port"`)) {
 			log.Broken = append(log.Broken, number)
 		}
 		if err != nil || record.Decision == nil || record.APIVersion != "" {
@@ -65,13 +72,23 @@ func ReadLog(data []byte, fileName string) (*Log, error) {
 		if host == "" || d.Reason == netutil.ReasonRestricted.String() || d.Reason == netutil.ReasonInvalid.String() && d.Port != 0 {
 			continue
 		}
-		use := Use{Scope: d.Scope, Target: net.JoinHostPort(host, strconv.Itoa(int(d.Port))), Addr: d.Addr, Where: fileName + ", line " + strconv.Itoa(number)}
+		use := Use{Scope: d.Scope, Target: net.JoinHostPort(host, strconv.Itoa(int(d.Port))), Addr: d.Addr}
 		if d.Allowed {
 			use.PermittedBy = d.Entry
 		}
+		if i, seen := indexes[use]; seen {
+			log.Uses[i].Repeats++
+			continue
+		}
+		indexes[use] = len(log.Uses)
+		use.Where = fileName + ", line " + strconv.Itoa(number)
 		log.Uses = append(log.Uses, use)
 	}
-	switch {
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return nil, configfile.ErrTooLarge
+	case err != nil:
+		return nil, err
 	case !isLog:
 		return nil, nil
 	case hasObjects:
