@@ -119,7 +119,7 @@ var problemResults = map[ommcache.Problem]result{
 	ommcache.TooLarge:     {reason: v1alpha1.ReasonAnswerTooLarge, message: "The source's answer is too large; the limits are 16 MiB and 25,000 objects. Ask for a smaller group." + notAgain},
 	ommcache.NoData:       {reason: v1alpha1.ReasonObjectNotFound, message: "The source has no valid elements for this noradID." + notAgain},
 
-	ommcache.RateLimited:      {reason: v1alpha1.ReasonFetchLimited, message: "The host has given too many errors in the last 2 hours. Fix or remove the sources that fail."},
+	ommcache.RateLimited:      {reason: v1alpha1.ReasonFetchLimited, message: "The host has given too many errors in the last 2 hours, or too much data in the last day. Fix or remove the sources that fail, and ask for smaller groups."},
 	ommcache.CacheFull:        {reason: v1alpha1.ReasonFetchLimited, message: "The controller's cache of elements, or this namespace's share of it, is full. Use fewer or smaller sources."},
 	ommcache.StoreUnavailable: {reason: v1alpha1.ReasonFetchStateUnavailable, message: "The controller cannot keep its record of fetches, so it fetches nothing. Ask the administrator to check its access to ConfigMaps."},
 }

@@ -52,7 +52,8 @@ type Cache struct {
 	opts    Options
 	ctx     context.Context // of the fetches, which outlive the call that starts them
 	cancel  context.CancelFunc
-	closing chan struct{} // closed when no further fetch may start
+	open    context.Context // ends when no further fetch may start
+	close   context.CancelFunc
 	fetches sync.WaitGroup
 	storage storage
 
@@ -67,12 +68,14 @@ type Cache struct {
 
 // New returns an empty Cache. It does not use the Store before the first Get.
 func New(opts Options) *Cache {
-	ctx, cancel := context.WithCancel(context.Background())
-	return &Cache{
-		opts: opts, ctx: ctx, cancel: cancel, closing: make(chan struct{}),
+	c := &Cache{
+		opts:    opts,
 		entries: map[string]*entry{}, failures: map[failureKey]failure{}, running: map[string]*fetch{},
 		waiting: map[types.NamespacedName]bool{}, unsaved: map[string]bool{},
 	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.open, c.close = context.WithCancel(context.Background())
+	return c
 }
 
 // A Result is what one namespace may know about a URL.
@@ -177,21 +180,12 @@ func (c *Cache) Start(ctx context.Context) error {
 			c.saveAll(ctx)
 		case <-ctx.Done():
 			c.mu.Lock()
-			close(c.closing) // under the lock, so that no fetch starts afterwards
+			c.close() // under the lock, so that no fetch starts afterwards
 			c.mu.Unlock()
 			defer time.AfterFunc(shutdownGrace, c.cancel).Stop()
 			c.fetches.Wait()
 			return nil
 		}
-	}
-}
-
-func (c *Cache) isClosing() bool {
-	select {
-	case <-c.closing:
-		return true
-	default:
-		return false
 	}
 }
 
@@ -213,7 +207,7 @@ const (
 	NoData       Problem = "NoData"       // the source says that it has no such object
 	InvalidQuery Problem = "InvalidQuery" // the source says that it does not understand the query
 
-	RateLimited      Problem = "RateLimited" // the host has given too many errors
+	RateLimited      Problem = "RateLimited" // the host has given too many errors, or too much data
 	CacheFull        Problem = "CacheFull"
 	StoreUnavailable Problem = "StoreUnavailable"
 )

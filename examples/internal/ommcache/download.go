@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"time"
@@ -30,19 +29,17 @@ type response struct {
 }
 
 // download sends one GET through the guarded client, and follows no redirect.
-// beforeRequest sees the connection first, and can stop the request with an error.
-//
 // The response is nil if there was no HTTP answer. Otherwise the error is nil or a *problemError.
-func download(ctx context.Context, dialer *netutil.Dialer, src source, beforeRequest func(net.Conn) error) (*response, error) {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+func (c *Cache) download(f *fetch) (*response, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, fetchTimeout)
 	defer cancel()
 	var stopped error
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
-		if stopped = beforeRequest(info.Conn); stopped != nil {
+		if stopped = c.beforeRequest(f, info.Conn); stopped != nil {
 			info.Conn.Close()
 		}
 	}})
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, src.url.String(), nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, f.url.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +49,7 @@ func download(ctx context.Context, dialer *netutil.Dialer, src source, beforeReq
 	// One HTTP/1.1 connection for each request, so that closing it affects no other.
 	transport := &http.Transport{Protocols: &http.Protocols{}, DisableKeepAlives: true, ResponseHeaderTimeout: headerTimeout}
 	transport.Protocols.SetHTTP1(true)
-	client := dialer.Client(&netutil.ClientOptions{Transport: transport, MaxResponseBytes: maxBody})
+	client := f.dialer.Client(&netutil.ClientOptions{Transport: transport, MaxResponseBytes: maxBody})
 	// Not client.Do, which discards a redirect whose Location it cannot parse.
 	resp, err := client.Transport.RoundTrip(req)
 	if err != nil {
@@ -62,16 +59,17 @@ func download(ctx context.Context, dialer *netutil.Dialer, src source, beforeReq
 	if stopped != nil { // the server answered without being asked
 		return nil, stopped
 	}
-	return readResponse(src, resp)
+	return readResponse(f.source, resp, &bodyReader{r: resp.Body, count: func(n int) error { return c.countBytes(f, n) }})
 }
 
-func readResponse(src source, resp *http.Response) (*response, error) {
+func readResponse(src source, resp *http.Response, body *bodyReader) (*response, error) {
 	r := &response{status: resp.StatusCode, retryAfter: parseRetryAfter(resp.Header.Get("Retry-After"))}
-	body := &bodyReader{r: resp.Body}
 	var err error
 	switch resp.StatusCode {
 	case http.StatusOK:
-		r.catalog, err = readCatalog(body, resp.ContentLength)
+		if r.catalog, err = readCatalog(body, resp.ContentLength); err != nil {
+			body.abandon()
+		}
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		if r.location, err = src.redirect(resp.Header.Get("Location")); err != nil {
 			err = &problemError{BadRedirect, err}
@@ -100,6 +98,8 @@ func readCatalog(body *bodyReader, contentLength int64) (omm.Catalog, error) {
 		return nil, &problemError{TooLarge, errors.New("the elements do not fit in a ConfigMap")}
 	case err == nil:
 		return catalog, nil
+	case errors.Is(body.err, errTooMuchData):
+		return nil, errTooMuchData
 	case errors.Is(body.err, netutil.ErrResponseTooLarge) || errors.Is(err, omm.ErrTooManyObjects):
 		return nil, &problemError{TooLarge, err}
 	case body.err != nil:
@@ -112,16 +112,27 @@ func readCatalog(body *bodyReader, contentLength int64) (omm.Catalog, error) {
 	return nil, &problemError{NotOMM, err}
 }
 
-// A bodyReader remembers a failure to read, which the parser would blame on the text.
+// A bodyReader counts its bytes, and remembers a failure to read, which the parser would blame on the text.
 type bodyReader struct {
-	r   io.Reader
-	err error
+	r     io.Reader
+	count func(n int) error
+	err   error
 }
 
-func (b *bodyReader) Read(p []byte) (int, error) {
-	n, err := b.r.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
+func (b *bodyReader) Read(p []byte) (n int, err error) {
+	if b.err != nil {
+		return 0, b.err
+	}
+	n, err = b.r.Read(p)
+	if err = cmp.Or(b.count(n), err); !errors.Is(err, io.EOF) {
 		b.err = err
 	}
 	return n, err
+}
+
+// abandon reads a little further, to tell a short answer from one of which much may be on its way.
+func (b *bodyReader) abandon() {
+	if _, err := io.CopyN(io.Discard, b, largeBytes); err == nil || errors.Is(err, errTooMuchData) {
+		_ = b.count(unreadBytes)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/dialfence/dialfence/examples/internal/omm"
@@ -32,6 +33,8 @@ type entry struct {
 	Fallback *answer `json:"fallback,omitempty"`
 	// Owner is the namespace whose share of the cache the entry counts against.
 	Owner string `json:"owner"`
+	// Transfers are those of the last day.
+	Transfers []*transfer `json:"transfers,omitempty"`
 
 	lastUsed time.Time
 }
@@ -81,13 +84,13 @@ func (c *Cache) putAnswer(key string, a *answer) {
 	if c.usage(key, func(*entry) bool { return true }).objects+len(a.Catalog) > maxObjects {
 		a.Catalog, a.Problem = nil, CacheFull
 	}
-	e := &entry{Last: a, Owner: a.Namespace, lastUsed: time.Now()}
-	if old := c.entries[key]; old != nil && len(a.Catalog) == 0 {
-		e.Fallback, e.Owner = old.Fallback, old.Owner
-		if len(c.catalogOf(old.Last, maxRedirects, anyAnswer)) > 0 {
-			e.Fallback = old.Last
-		}
+	e := cmp.Or(c.entries[key], &entry{})
+	if e.Last == nil || len(a.Catalog) > 0 {
+		e.Fallback, e.Owner = nil, a.Namespace
+	} else if len(c.catalogOf(e.Last, maxRedirects, anyAnswer)) > 0 {
+		e.Fallback = e.Last
 	}
+	e.Last, e.lastUsed = a, time.Now()
 	c.entries[key], c.unsaved[key] = e, true
 }
 
@@ -96,8 +99,13 @@ func (c *Cache) removeUnused() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for key, e := range c.entries {
-		if time.Since(e.lastUsed) > holdTime && !e.onHold() {
+		switch {
+		case time.Since(e.lastUsed) <= holdTime || e.onHold():
+		case !slices.ContainsFunc(e.Transfers, (*transfer).isLarge):
 			delete(c.entries, key)
+			c.unsaved[key] = true
+		case e.objects() > 0: // its transfers still count, but its elements can go
+			e.Last, e.Fallback = &answer{At: e.Last.At, Addrs: e.Last.Addrs, Host: e.Last.Host}, nil
 			c.unsaved[key] = true
 		}
 	}

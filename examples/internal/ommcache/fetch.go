@@ -39,6 +39,8 @@ type fetch struct {
 	addrs   []netip.Addr
 	access  access
 	backoff time.Duration // the hold of the URL if this request fails
+
+	transfer transfer // guarded by Cache.mu
 }
 
 // A failure is a fetch whose result is not shared with other namespaces. It is not saved.
@@ -61,7 +63,7 @@ func (c *Cache) startFetch(namespace string, dialer *netutil.Dialer, src source)
 	switch last := c.failures[failureKey{namespace, src.key}]; {
 	case time.Now().Before(last.retryAt):
 		return Result{Problem: last.problem, RecheckAt: last.retryAt}
-	case c.running[src.key] != nil || running >= maxNamespaceRunning || len(c.running) >= maxRunning || c.isClosing():
+	case c.running[src.key] != nil || running >= maxNamespaceRunning || len(c.running) >= maxRunning || c.open.Err() != nil:
 		return Result{Pending: true}
 	case !c.hasRoom(namespace, src.key):
 		return Result{Problem: CacheFull, RecheckAt: time.Now().Add(refusalRetry)}
@@ -75,7 +77,7 @@ func (c *Cache) startFetch(namespace string, dialer *netutil.Dialer, src source)
 // run makes the request, saves its result, and wakes the resources that wait.
 func (c *Cache) run(f *fetch) {
 	start := time.Now()
-	r, err := download(c.ctx, f.dialer, f.source, func(conn net.Conn) error { return c.beforeRequest(f, conn) })
+	r, err := c.download(f)
 	switch {
 	case err != nil && c.ctx.Err() != nil: // a shutdown is not the source's failure
 	case r != nil && (f.access > dataOnly || len(r.catalog) > 0):
@@ -104,7 +106,7 @@ func (c *Cache) delay(start time.Time, problem Problem) {
 	duration := map[Problem]time.Duration{NotAllowed: refusalDelay, Failed: fetchTimeout}[problem]
 	select {
 	case <-time.After(duration - time.Since(start)):
-	case <-c.closing:
+	case <-c.open.Done():
 	}
 }
 
@@ -143,6 +145,9 @@ func (c *Cache) reserve(f *fetch) error {
 	if c.tooManyErrors(f) {
 		return &problemError{RateLimited, errors.New("the host has given too many errors in the last two hours")}
 	}
+	if c.tooMuchData(f) {
+		return errTooMuchData
+	}
 	c.hold(f, Unreachable)
 	return nil
 }
@@ -171,6 +176,7 @@ func (c *Cache) recordAnswer(f *fetch, r *response, err error) Problem {
 		a.Problem, a.Backoff = p.problem, f.backoff
 	}
 	c.putAnswer(f.key, a)
+	f.transfer.Useful = len(a.Catalog) > 0
 	return a.Problem
 }
 

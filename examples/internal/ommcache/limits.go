@@ -1,6 +1,7 @@
 package ommcache
 
 import (
+	"errors"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -12,16 +13,24 @@ import (
 // All tenants share the cluster's address, which CelesTrak blocks for 50 errors in 2 hours,
 // and may block for 100 MB in a day. Its data changes every 2 hours, and a client must not
 // repeat a request before then, whatever the answer was. Every unlisted host gets the
-// same care. Nothing is counted separately: the limits are computed from the cached answers.
+// same care. The limits are computed from the cache's entries.
 const (
 	holdTime = 2 * time.Hour
-	maxHold  = 24 * time.Hour
+	day      = 24 * time.Hour
+	maxHold  = day
 
 	minBackoff = 15 * time.Second
 	maxBackoff = 30 * time.Minute
 
-	// dailyObjects is about 85 MB of CelesTrak's JSON.
-	dailyObjects = 200_000
+	// Holds keep a host near dailyObjects, about 64 MB of CelesTrak's JSON. Large answers stop
+	// at dailyBytes, and a namespace's new ones when it has wasted dailyWaste. Small ones go on.
+	dailyObjects = 150_000
+	dailyBytes   = 90_000_000
+	dailyWaste   = 25_000_000
+
+	largeBytes, largeObjects = 64 << 10, 150
+	// unreadBytes is counted for what a server may have sent of a large answer that was abandoned.
+	unreadBytes = 1 << 20
 
 	// How many errors from a host, in holdTime, stop a request. The levels keep tenants
 	// whose URLs fail from blocking those whose URLs do not.
@@ -62,7 +71,7 @@ func (c *Cache) holdFor(f *fetch, r *response, failed bool) time.Duration {
 		hold = f.backoff
 	case !failed && !f.isMirror():
 		objects := len(r.catalog) + c.usage(f.key, func(e *entry) bool { return f.sameHost(e.Last) }).objects
-		hold = max(hold, 24*time.Hour/dailyObjects*time.Duration(objects))
+		hold = max(hold, day/dailyObjects*time.Duration(objects))
 	}
 	return min(max(hold, r.retryAfter), maxHold)
 }
@@ -100,6 +109,59 @@ func (c *Cache) tooManyErrors(f *fetch) bool {
 		return all >= maxErrorsIfFailing || own >= maxOwnErrors
 	}
 	return all >= maxErrors
+}
+
+// A transfer is the body of one answer, complete or not.
+type transfer struct {
+	At        time.Time `json:"at"`
+	Namespace string    `json:"namespace"`
+	Bytes     int       `json:"bytes"`
+	Useful    bool      `json:"useful,omitempty"` // it has ended, and gave elements
+}
+
+func (t *transfer) isOld() bool   { return time.Since(t.At) >= day }
+func (t *transfer) isLarge() bool { return t.Bytes >= largeBytes && !t.isOld() }
+
+var errTooMuchData = &problemError{RateLimited, errors.New("the host has sent too much data in the last day")}
+
+// countBytes adds to f's transfer as it arrives, so that fetches at the same time see
+// each other. After an error the download must stop.
+func (c *Cache) countBytes(f *fetch, n int) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := &f.transfer
+	if e := c.entries[f.key]; e != nil && t.Bytes == 0 && n > 0 && !f.isMirror() {
+		t.At, t.Namespace = time.Now(), f.namespace
+		e.Transfers = append(slices.DeleteFunc(e.Transfers, (*transfer).isOld), t)
+	}
+	t.Bytes += n
+	if t.Bytes%largeBytes < n && c.tooMuchData(f) { // once in each largeBytes
+		return errTooMuchData
+	}
+	return nil
+}
+
+// tooMuchData reports whether the host's data of the last day forbids f to start or go on.
+func (c *Cache) tooMuchData(f *fetch) bool {
+	if f.isMirror() {
+		return false
+	}
+	var all, wasted int
+	for _, e := range c.entries {
+		for _, t := range e.Transfers {
+			if t.isOld() || !f.sameHost(e.Last) {
+				continue
+			}
+			all += t.Bytes
+			if t.isLarge() && !t.Useful && t.Namespace == f.namespace {
+				wasted += t.Bytes
+			}
+		}
+	}
+	if objects := len(c.lastGood(f.source, maxRedirects, anyAnswer)); objects > 0 {
+		return all >= dailyBytes && (objects >= largeObjects || f.transfer.isLarge())
+	}
+	return wasted >= dailyWaste || wasted > 0 && all >= dailyBytes
 }
 
 // hasRoom reports whether a namespace may start a fetch of a URL. The namespace's share of

@@ -2,11 +2,16 @@ package ommcache
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/examples/internal/omm/ommtest"
 )
 
 func TestConnectionFailuresBackOff(t *testing.T) {
@@ -151,6 +156,72 @@ func TestAHostWithMuchDataIsAskedLessOften(t *testing.T) {
 		w.cache.entries["large"].Last.Host = "public.test"
 		require.Equal(t, 6*time.Hour, time.Until(w.get("b", publicURL).RecheckAt))
 	})
+}
+
+// padded serves about that many MB of JSON, and adds what it sends to a total.
+func padded(megabytes int, end string, sent *atomic.Int64) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/gp" {
+			objects(1)(w, r)
+			return
+		}
+		chunk := strings.Repeat(" ", 49_997) + "{},"
+		_, err := io.WriteString(w, "[")
+		for i := 0; err == nil && i < 20*megabytes; i++ {
+			_, err = io.WriteString(w, chunk)
+			sent.Add(int64(len(chunk)))
+		}
+		_, _ = io.WriteString(w, end)
+	}
+}
+
+func TestOneNamespaceCannotWasteAHostsData(t *testing.T) {
+	run(t, func(t *testing.T, w *world) {
+		var sent atomic.Int64
+		s := w.serve(publicAddr, padded(20, "", &sent))
+		for round := range 11 {
+			for i := range maxNamespaceRunning {
+				w.begin("hostile", fmt.Sprint(publicURL, "/huge", round, "-", i))
+			}
+			time.Sleep(holdTime + 2*time.Minute)
+			w.restart()
+		}
+		require.InDelta(t, dailyWaste, sent.Load(), 2e6)
+		w.expect("hostile", publicURL, RateLimited, 0)
+
+		s.set(objects(2 * largeObjects))
+		w.expect("innocent", publicURL+"/group", "", 2*largeObjects)
+		time.Sleep(holdTime)
+		w.expect("hostile", publicURL, "", 2*largeObjects)
+	})
+}
+
+func TestDataStaysUnderCelesTraksLimit(t *testing.T) {
+	run(t, func(t *testing.T, w *world) {
+		// These answers are valid, and their one object says nothing of their size.
+		var sent atomic.Int64
+		w.serve(publicAddr, padded(14, strings.TrimSpace(ommtest.JSON(ommtest.Constellation(1)...))[1:], &sent))
+		for i := range 10 {
+			w.get(fmt.Sprint("tenant-", i), fmt.Sprint(publicURL, "/large", i))
+			time.Sleep(holdTime + 2*time.Minute)
+		}
+		require.InDelta(t, dailyBytes, sent.Load(), 2e6)
+		w.expect("innocent", publicURL, "", 1)
+	})
+}
+
+func TestAnAbandonedAnswerCountsOnlyIfItIsLarge(t *testing.T) {
+	for size, want := range map[int]Problem{1000: "", 1_000_000: RateLimited} {
+		run(t, func(_ *testing.T, w *world) {
+			s := w.serve(publicAddr, text(http.StatusOK, "<xml>"+strings.Repeat(" ", size)))
+			for i := range 30 {
+				w.get("a", fmt.Sprint(publicURL, i))
+				time.Sleep(30 * time.Minute)
+			}
+			s.set(objects(1))
+			require.Equal(t, want, w.get("a", publicURL).Problem)
+		})
+	}
 }
 
 func TestTheCacheIsBounded(t *testing.T) {
