@@ -157,6 +157,7 @@ func replaceFile(path, text string) error {
 var (
 	notInIngressName = regexp.MustCompile(`[^A-Za-z0-9./-]`)
 	notInIngressID   = regexp.MustCompile(`[^a-z0-9]`)
+	betweenWords     = regexp.MustCompile(`[^A-Za-z0-9]+`)
 )
 
 // safeIngressName returns namespace/name for a comment or a file name. It leaves a valid
@@ -205,14 +206,24 @@ func toTraefik(c conversion) ([]ingressFile, error) {
 
 // toTraefikCRD returns a Middleware resource in the namespace of the Ingress.
 func toTraefikCRD(c conversion) ([]ingressFile, error) {
-	const suffix, maxName = "-source-rules", 253
-	spec, err := traefikSpec(c, "  ")
-	metadata := fmt.Sprintf("  name: %+q\n", shortenName(c.Name, maxName-len(suffix))+suffix)
-	if c.Namespace != "" {
-		metadata += fmt.Sprintf("  namespace: %+q\n", c.Namespace)
+	// Traefik knows a Middleware by the words of its namespace and name, so a-b/c, a/b-c
+	// and a/b.c would share one set of rules. Only a/b-c goes without a hash.
+	suffix := "-source-rules"
+	if strings.Contains(c.Namespace, "-") || traefikName(c.Name) != c.Name {
+		suffix += fmt.Sprintf("-%.4x", sha256.Sum256([]byte(c.ID())))
 	}
-	return []ingressFile{{".yaml", "apiVersion: traefik.io/v1alpha1\nkind: Middleware\nmetadata:\n" + metadata + "spec:\n" + spec + "---\n"}}, err
+	const maxName = 253
+	name := shortenName(c.Name, maxName-len(suffix)) + suffix
+	text := fmt.Sprintf("# traefik.ingress.kubernetes.io/router.middlewares: %s@kubernetescrd\n", traefikName(cmp.Or(c.Namespace, "NAMESPACE")+"-"+name))
+	text += fmt.Sprintf("apiVersion: traefik.io/v1alpha1\nkind: Middleware\nmetadata:\n  name: %+q\n", name)
+	if c.Namespace != "" {
+		text += fmt.Sprintf("  namespace: %+q\n", c.Namespace)
+	}
+	spec, err := traefikSpec(c, "  ")
+	return []ingressFile{{".yaml", text + "spec:\n" + spec + "---\n"}}, err
 }
+
+func traefikName(name string) string { return betweenWords.ReplaceAllString(name, "-") }
 
 // traefikSpec returns the body of a middleware as indented YAML.
 func traefikSpec(c conversion, indent string) (string, error) {

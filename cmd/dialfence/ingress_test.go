@@ -259,3 +259,22 @@ func TestIngressBadInput(t *testing.T) {
 	got := runCommand(t, second+"\n"+ingressManifest("name: a"), "ingress", "-", ingressCluster, "--configmap=internal", "--ingress-name=a", "--to=rules")
 	require.Equal(t, "# Ingress a\nallow 10.0.0.0/8;\ndeny all;\n", got.stdout)
 }
+
+func TestTraefikCanTellTheMiddlewaresApart(t *testing.T) {
+	var input string
+	for _, id := range []string{"a/b-c", "a-b/c", "a/b.c", "a/b--c", "a--b/c"} {
+		namespace, name, _ := strings.Cut(id, "/")
+		input += ingressManifest("namespace: " + namespace + "\n  name: " + name)
+	}
+	output := runCommand(t, input, "ingress", "-", "--no-configmap", "--to=traefik-crd").stdout
+	objects, err := manifest.Read(strings.NewReader(output))
+	require.NoError(t, err)
+	names := map[string]bool{}
+	for _, o := range objects {
+		name := strings.Join(strings.FieldsFunc(o.Namespace+"-"+o.Name, func(r rune) bool { return r == '-' || r == '.' }), "-")
+		require.Contains(t, output, "router.middlewares: "+name+"@kubernetescrd\n")
+		names[name] = true
+	}
+	require.Len(t, names, 5)
+	require.Contains(t, names, "a-b-c-source-rules")
+}
