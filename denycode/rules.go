@@ -208,6 +208,7 @@ func (r Rules) RefusesUnlisted() bool {
 //
 //   - an allowlist that lacks its "deny all;", which nginx would read differently;
 //   - a "deny 0.0.0.0/0;" before other rules, with no rule for all IPv6 clients;
+//   - a first allow rule that changes nothing, because the other clients are permitted too;
 //   - a rule that never applies, because earlier rules decide otherwise (the first 20).
 func (r Rules) Warnings() []string {
 	set := r.orRefuseAll()
@@ -217,11 +218,15 @@ func (r Rules) Warnings() []string {
 func (s *ruleSet) unlistedWarnings() []string {
 	const fix = `; end the rules with "deny all;" or "allow all;"`
 	coversIPv6 := slices.ContainsFunc(s.rules, func(r Rule) bool { return r.all || r.prefix == allIPv6 })
+	first := s.rules[0]
+	needsFirst := func(r Rule) bool { return r.all || r.status != 0 && r.prefix.Overlaps(first.prefix) }
 	switch {
 	case s.rules[len(s.rules)-1].implied:
 		return []string{"the rules are an allowlist, so clients that match none of them are refused" + fix}
 	case !coversIPv6 && s.unlistedStatus(allIPv4) != 0:
 		return []string{"0.0.0.0/0 holds only IPv4, so unlisted IPv6 clients are permitted" + fix}
+	case first.status == 0 && first.prefix.Bits() > 0 && s.unlistedStatus(allIPv4) == 0 && !slices.ContainsFunc(s.rules, needsFirst):
+		return []string{describeRule(first) + " changes nothing, because clients that match no rule are permitted too" + fix}
 	}
 	return nil
 }

@@ -283,3 +283,14 @@ func TestBuilderReportsEveryError(t *testing.T) {
 	require.Zero(t, rules)
 	require.ErrorContains(t, err, "400 to 599")
 }
+
+func TestAnAllowRuleThatChangesNothingGetsAWarning(t *testing.T) {
+	for text, warnings := range map[string]int{
+		"allow 10.0.0.0/8; deny 192.0.2.1;":            1,
+		"allow 10.0.0.0/8; deny ::/0;":                 1,
+		"allow 10.0.0.0/8; deny 192.0.2.1; allow all;": 0,
+		"allow 10.0.0.1; deny 10.0.0.0/8;":             0,
+	} {
+		require.Len(t, denycode.MustParseRules(text).Warnings(), warnings, text)
+	}
+}
