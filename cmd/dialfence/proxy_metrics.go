@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -65,7 +66,7 @@ func (m *proxyMetrics) countEvent(e egressproxy.Event) {
 	}
 	m.requests.WithLabelValues(string(e.Result)).Inc()
 	if e.Scope != "" {
-		m.scopeRequests.WithLabelValues(e.Scope, string(e.Result)).Inc()
+		m.scopeRequests.WithLabelValues(strings.ToValidUTF8(e.Scope, "\uFFFD"), string(e.Result)).Inc()
 	}
 	for _, d := range e.Decisions {
 		m.decisions.WithLabelValues(verdictLabel(d.Allowed), d.Reason.String()).Inc()

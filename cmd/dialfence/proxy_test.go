@@ -122,6 +122,13 @@ func TestProxyReloadsAndReports(t *testing.T) {
 	}
 }
 
+func TestProxyCountsAScopeThatIsNotUTF8(t *testing.T) {
+	server, _ := startWebServer(t)
+	p := startProxyCommand(t, "proxy", "--policy", writeFile(t, "policy.yaml", "allow: 127.0.0.1"), "--credentials", writeFile(t, "credentials", "caf\xe9:one"))
+	status, _ := fetchVia(t, &url.URL{Scheme: "http", User: url.UserPassword("caf\xe9", "one"), Host: p.address}, nil, server.URL)
+	require.Equal(t, http.StatusOK, status)
+}
+
 func TestProxyFinishesRequestsBeforeItStops(t *testing.T) {
 	var p *proxyRun
 	started := make(chan struct{})

@@ -121,6 +121,14 @@ func (s *Server) keepChecking(r *request, a *access, password passwordHash) {
 	recheck() // SetAccess may have run since the caller loaded a
 }
 
+// admit counts c toward its scope's share or, where only source rules tell clients apart, its address's.
+func (a *access) admit(c *httpserver.Conn, scope string) bool {
+	if a.sources != nil && !a.needsCredential() {
+		return c.Admit(c.Addr.String(), true)
+	}
+	return c.Admit(scope, a.shared)
+}
+
 func (a *access) needsCredential() bool { return a.clientCAs != nil || len(a.scopes) > 0 }
 
 // isOpen reports whether anyone at all may use the proxy.

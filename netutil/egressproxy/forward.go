@@ -247,7 +247,11 @@ func (s *Server) newTransport(scope string) *http.Transport {
 			return nil, err
 		}
 		s.pooledConns.Add(1)
-		return &pooledConn{Conn: conn, onClose: sync.OnceFunc(func() { s.pooledConns.Add(-1) })}, nil
+		closed := make(chan struct{})
+		return &pooledConn{Conn: conn, closed: closed, onClose: sync.OnceFunc(func() {
+			s.pooledConns.Add(-1)
+			close(closed)
+		})}, nil
 	}
 	return transport
 }
@@ -261,6 +265,7 @@ func (s *Server) closeIdleConns() {
 // A pooledConn is a transport's connection to a target.
 type pooledConn struct {
 	net.Conn
+	closed  <-chan struct{}
 	onClose func()
 	record  atomic.Pointer[rawHeader] // nil unless a response's header is due
 }
@@ -269,6 +274,16 @@ func (c *pooledConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if h := c.record.Load(); h != nil && h.add(p[:n]) {
 		c.record.Store(nil)
+	}
+	return n, err
+}
+
+// Write holds back an error until the transport has read what there is to read. A
+// target may refuse an upload and close, and net/http would then drop its answer.
+func (c *pooledConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if err != nil {
+		<-c.closed
 	}
 	return n, err
 }

@@ -19,7 +19,7 @@ import (
 // proxyName names the proxy in Proxy-Status (RFC 9209).
 const proxyName = "dialfence-proxy"
 
-var errShareUsedUp = errors.New("the scope holds its share of the connections, and the rest are kept for other scopes")
+var errShareUsedUp = errors.New("the scope or address holds its share of the connections, and the rest are kept for others")
 
 // A request is a client's request, with what is to be reported about it.
 type request struct {
@@ -49,7 +49,7 @@ func (s *Server) handle(c *httpserver.Conn, req *http.Request) (keepAlive bool) 
 		return r.refuse(ResultUnauthenticated, err, "The proxy needs a valid credential.").sendTo(r)
 	}
 	r.event.Scope = scope
-	if !c.Admit(scope, a.shared) {
+	if !a.admit(c, scope) {
 		r.Close = true
 		return r.refuse(ResultOverloaded, errShareUsedUp, "There are too many connections.").sendTo(r)
 	}

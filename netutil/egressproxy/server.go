@@ -67,7 +67,7 @@ type Options struct {
 	// to fit the limit on file descriptors. At the limit, a connection that has not
 	// yet authenticated is closed to make room, or else the new one gets 503. Where
 	// there are several scopes, one gets at most three quarters of what the
-	// others leave. The default is DefaultMaxConns.
+	// others leave; with only Sources, so does one address. The default is DefaultMaxConns.
 	MaxConns int
 
 	// HeaderTimeout limits the time that a client may take over the TLS handshake

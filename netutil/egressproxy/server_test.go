@@ -213,6 +213,15 @@ func TestOneScopeCannotTakeEveryConnection(t *testing.T) {
 	}
 }
 
+func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
+	target := named("listed.test", serveTCP(t, echo))
+	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{MaxConns: 8, Sources: sources("allow 127.0.0.0/8;")})
+	for range 6 {
+		p.tunnel(t, target)
+	}
+	require.Equal(t, http.StatusServiceUnavailable, p.send(t, connect(target, "")).reply(t).Status)
+}
+
 func TestAuditRefusesOnlyOwnListeners(t *testing.T) {
 	origin := startOrigin(t, hello)
 	policy := allow("")
