@@ -2,16 +2,19 @@ package proxies
 
 import (
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/denycode"
+	"github.com/dialfence/dialfence/internal/httpserver"
 	"github.com/dialfence/dialfence/internal/testutil/nginxtest"
 )
 
@@ -97,12 +100,19 @@ func (p forwardAuthProxy) setUp(t *testing.T, trusted string) (*denycode.Filter,
 		ExemptPaths:    exemptPaths,
 	})
 	require.NoError(t, err)
-	auth := httptest.NewServer(filter.ForwardAuth())
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	handler := filter.ForwardAuth()
+	auth := &httpserver.Server{ // the command's server
+		Handle:   func(c *httpserver.Conn, r *http.Request) bool { return c.Respond(r, handler) },
+		MaxConns: 100, HeaderTimeout: time.Minute, IdleTimeout: time.Hour, Logger: slog.Default(),
+	}
+	go func() { _ = auth.Serve(ln) }()
 	t.Cleanup(auth.Close)
 
 	config := recipe(t, p.heading)
 	require.Contains(t, config, "127.0.0.1:9180")
-	config = strings.NewReplacer("127.0.0.1:9180", auth.Listener.Addr().String(), "10.0.0.0/24", trusted+"/32").Replace(config)
+	config = strings.NewReplacer("127.0.0.1:9180", ln.Addr().String(), "10.0.0.0/24", trusted+"/32").Replace(config)
 	app := startApp(t)
 	return filter, &checker{app: app, addr: p.start(t, app, config, trusted), substitute: p.substitute, proxyStatus: p.proxyStatus}
 }

@@ -280,6 +280,28 @@ func TestTheSitesErrorPagesStillServeOtherErrors(t *testing.T) {
 	require.Equal(t, permitted, get(t, "127.0.0.1", addr, "a", "/post").status)
 }
 
+// The manual says where a site's error pages go, so that those of the rules do not replace them.
+func TestTheSiteKeepsItsErrorPagesAsTheManualSays(t *testing.T) {
+	nginxtest.EachVersion(t, func(t *testing.T) {
+		api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "name is missing", http.StatusBadRequest)
+		}))
+		defer api.Close()
+		nginx := nginxtest.New(t)
+		addr := nginx.Listen("127.0.0.1")
+		const ownPage = "error_page 404 = @page;"
+		nginx.Start(ownPage + site(t, addr, "a", denycode.MustParseRules("allow 127.0.0.1;"), nil, ownPage+`
+			location @page { return 204; }
+			location /missing { return 404; }
+			location /plain { proxy_pass `+api.URL+`; }
+			location /intercepts { proxy_pass `+api.URL+`; proxy_intercept_errors on; `+ownPage+` }`))
+		require.Equal(t, permitted, get(t, "127.0.0.1", addr, "a", "/missing").status)
+		for _, path := range []string{"/plain", "/intercepts"} {
+			require.Equal(t, "name is missing\n", get(t, "127.0.0.1", addr, "a", path).body, path)
+		}
+	})
+}
+
 func TestEachAddressTakesOneLine(t *testing.T) {
 	var text strings.Builder
 	for i := range 1000 {
