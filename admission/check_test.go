@@ -65,6 +65,21 @@ func TestCheckerWithoutACRD(t *testing.T) {
 	require.Equal(t, []string{"spec.url profile github.com:22 name_not_listed"}, brief(checker.Check(flux)))
 }
 
+func TestCheckerRefusesWhatMisleadsAClient(t *testing.T) {
+	checker, err := admission.NewChecker(nil, &listed, &admission.Options{Fields: fieldsOf(t, "{kind: Hook, path: spec.url}")})
+	require.NoError(t, err)
+	for _, value := range []string{
+		"ssh://evil.example%2F@HOST/r", "git://evil.example%2F@HOST/r", "ssh://HOST/x@[evil.example]/r",
+		"postgres://HOST/db?+hostaddr=10.0.0.9", "postgres://HOST/db?\u00a0host=evil.example", "postgres://HOST/db?+port=22",
+		"mysql://HOST/@tcp(evil.example:3306)/db", "mongodb://HOST/?proxyHost=evil.example", "https://HOST/,evil.example:4222",
+		"HOST/org/repo", "postgres://HOST/db,https://HOST/?host=evil.example",
+	} {
+		value = strings.ReplaceAll(value, "HOST", "hooks.example.com:443")
+		values := checker.Check(objectOf(t, "example.com/v1", "Hook", "url: '"+value+"'"))
+		require.NotEmpty(t, values[len(values)-1].Reason, value)
+	}
+}
+
 func TestCheckerAppliesTheDefaultsOfACRD(t *testing.T) {
 	crds := readCRDs(t, crdOf("Store", "server: {type: object, default: {}, properties: {url: {type: string, default: kubernetes.default}}}"))
 	checker, err := admission.NewChecker(crds, nil, nil)

@@ -106,6 +106,8 @@ func (s *ScopedPolicy) suggestForName(d *Decision, nameEntry string) (entries, a
 	switch {
 	case p.NamesWithin == nil && p.Posture.Named == 0 && s.listsName(d.Host, port):
 		return "", "listing a name opens nothing while Posture.Named is empty, so choose a posture or allow the addresses that it resolves to"
+	case known != nil && len(known) == 0:
+		return "", "Deny covers its addresses and always wins, so only removing or narrowing that entry can permit it"
 	case len(known) > 0 && (nameEntry == "" || !isLocalhost(d.Host)) && d.Reason == ReasonNoAddress:
 		return adviseAllow(netip.AddrPortFrom(known[0], port).String())
 	case nameEntry != "" && p.nameReachesAny(d.Host, port):

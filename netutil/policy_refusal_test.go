@@ -27,6 +27,7 @@ func TestRefusalsExplainThemselves(t *testing.T) {
 		{`posture: PublicOnly`, "a.example:1", "198.18.1.20", `or "198.18.0.0/15" if a DNS proxy`, "198.18.1.20:1"},
 		{`posture: PublicOnly`, "localhost:1", "", "no address", "localhost:1"},
 		{`posture: PublicOnly`, "a.localhost:1", "", "no address", "127.0.0.1:1"},
+		{`posture: PublicOnly, deny: loopback`, "localhost:1", "", "Deny covers its addresses", ""},
 		{`posture: Unrestricted, deny: private`, "10.0.0.1:1", "", `"private"; that word refuses a class`, ""},
 		{`posture: PublicOnly, deny: "*.dev.svc"`, "go.dev:1", "", `allow "go.dev.", with the dot`, ""},
 		{`allow: gnb.svc`, "gnb.svc:1", "", "while Posture.Named is empty", ""},

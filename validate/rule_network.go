@@ -136,7 +136,7 @@ func IP() Rule {
 		return errorUnless(err == nil && h.Addr.IsValid())
 	}
 	return newRule(defaultLength(45), syntaxCheck("an IP address",
-		", such as 10.0.0.1 or fd00::1, without leading zeros, a zone or brackets", parse, celIsIP))
+		", such as 10.0.0.1 or fd00::1, without leading zeros, a zone or brackets", parse, celIP))
 }
 
 // CIDR asks for an address block such as 10.0.0.0/8. 10.0.0.1/8 has two readings
@@ -203,13 +203,18 @@ func portRule(summary, hint, pattern string, maxLength int, validText func(strin
 const (
 	namePattern = `(\w([\w-]{0,61}\w)?(\.|\b))+`
 	ipv4Pattern = `((25[0-5]|(2[0-4]|1\d|[1-9]?)\d)\.?\b){4}`
-	ipv6Pattern = `[\da-fA-F]*:[\da-fA-F:.]*` // only its alphabet; isIP does the rest
+	ipv6Pattern = `\w{0,4}:(\w{1,4}\b|[:.])*` // only its groups; isIP does the rest
 	portPattern = `([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])`
 )
 
 // celIsIP is isIP, which refuses an IPv4-mapped address, made to accept one.
 // Changing a digit does not change whether the text is an address.
 func celIsIP(v string) string { return "isIP(" + v + ".lowerAscii().replace('ffff', 'fffe'))" }
+
+// celShortGroups refuses ::00090, which isIP and isCIDR accept in Kubernetes 1.31.
+func celShortGroups(v string) string { return "!" + celexpr.Matches(v, `\w{5}`) }
+
+func celIP(v string) string { return celIsIP(v) + " && " + celShortGroups(v) }
 
 // celNotMisread returns the condition that the name after the pattern before is
 // not too long, and ends in a number only if it is an IPv4 address.
@@ -223,7 +228,7 @@ func celNotMisread(v, before string) string {
 }
 
 func celHost(v string) string {
-	return celexpr.Matches(v, `^`+namePattern+`$`) + " && " + celNotMisread(v, `^`) + " || " + celIsIP(v)
+	return celexpr.Matches(v, `^`+namePattern+`$`) + " && " + celNotMisread(v, `^`) + " || " + celIP(v)
 }
 
 // celAuthority returns the condition that v has a host, with an IPv6 address in
@@ -248,5 +253,5 @@ func celURL(v string, schemes []string) string {
 
 // celIsCIDR compares lists, because Kubernetes 1.31 has no cost estimate for comparing two CIDRs.
 func celIsCIDR(v string) string {
-	return fmt.Sprintf("isCIDR(%s) && [cidr(%[1]s)] == [cidr(%[1]s).masked()]", v)
+	return fmt.Sprintf("isCIDR(%s) && [cidr(%[1]s)] == [cidr(%[1]s).masked()] && %s", v, celShortGroups(v))
 }

@@ -13,8 +13,8 @@ import (
 
 // These patterns say in CEL what host.ParseAuthority says in Go.
 const (
-	// Of an IPv6 address, it checks only the alphabet; isIP does the rest.
-	authorityPattern = `^((\w([\w-]{0,61}\w)?(\.|\b))+|\[[\da-f.]*:[\da-f:.]*\])(:[1-9]\d{0,4})?$`
+	// Of an IPv6 address, it checks only the groups, which Kubernetes 1.31 lets have five digits; isIP does the rest.
+	authorityPattern = `^((\w([\w-]{0,61}\w)?(\.|\b))+|\[[\da-f]{0,4}:([\da-f]{1,4}\b|[:.])*\])(:[1-9]\d{0,4})?$`
 
 	// A host that matches must be an IP address.
 	addressPattern = `:|(^|\.)(\d+|0x[\da-f]*)$`
@@ -53,6 +53,10 @@ func (f Form) celItems(value string) string {
 		items = value + ".replace(', ', ',').split(',')"
 		if f.MaxItems > 0 {
 			items = celexpr.Bind("items", items, fmt.Sprintf("size(items) > %d ? [''] : items", f.MaxItems))
+		}
+		if f.URL {
+			misread := "!" + celexpr.Matches("s", listPattern) + " || " + celexpr.Matches("s", soleURLPattern)
+			items = fmt.Sprintf("(%s.contains(',') && %s ? [''] : %s)", value, celexpr.Bind("s", value+".lowerAscii()", misread), items)
 		}
 		if f.Template {
 			items = fmt.Sprintf("(!%s.contains(',') || %s ? [string(%[1]s)] : %[3]s ? [''] : %s)",
@@ -209,7 +213,11 @@ func (f Form) Cost(size, validCost int) int {
 	if f.URL {
 		longest = len(host.NoListPattern) + len(host.LocalSchemePattern) + f.longestGrammar()
 	}
-	return portField + (size/10+items)*(longest/4+splitting) + items*(perItem+validCost)
+	cost := portField + (size/10+items)*(longest/4+splitting) + items*(perItem+validCost)
+	if f.URL && f.List {
+		cost += (size/10 + 1) * (len(listPattern+soleURLPattern)/4 + 5)
+	}
+	return cost
 }
 
 func (f Form) longestGrammar() (longest int) {

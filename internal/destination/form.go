@@ -70,7 +70,17 @@ const (
 
 	// twoPortsPattern matches host:5000/path and user@host:5000. For git the number
 	// starts the path and the port is 22. For other clients it is the port.
-	twoPortsPattern = `^[^/]*(:\d+/.|@[^/]*:\d+$)`
+	twoPortsPattern = `^[^/]*(:\d+/.|@[^/]*:\d+/?$)`
+
+	// listPattern matches a list in which a client that does not split it finds no other
+	// host. Clients of databases and brokers read settings in a query, and take all that
+	// precedes the first slash for hosts. So after their URL, each item must have a port, or
+	// a scheme that is no domain name.
+	listPattern = `^(http|ws)s?://|^[^/,]*(,|/[^/])|^[^?,]*(, ?([a-z\d+]+://|[^?,/]*:\d+/)[^?,]*|, ?[^?,/]*:\d+)*$`
+
+	// soleURLPattern matches a second URL after one whose clients expect no list of them.
+	// For pgx, its scheme is one more host, and git decodes it.
+	soleURLPattern = `^(git|ssh|postgres|mongodb|mysql)[a-z+]*://.*://`
 )
 
 var (
@@ -81,6 +91,8 @@ var (
 	scp          = host.LazyRegexp(scpPattern)
 	scpAuthority = host.LazyRegexp(scpAuthorityPattern)
 	twoPorts     = host.LazyRegexp(twoPortsPattern)
+	list         = host.LazyRegexp(listPattern)
+	soleURL      = host.LazyRegexp(soleURLPattern)
 	noList       = host.LazyRegexp(host.NoListPattern)
 )
 
@@ -176,6 +188,9 @@ func (f Form) Parse(value string, portField any) ([]Destination, error) {
 		if f.mayGoToGit() && twoPorts().MatchString(item) {
 			overSSH = append(overSSH, Destination{Target: host.Target{Host: d.Target.Host, Port: sshPort}})
 		}
+	}
+	if s := host.LowerASCII(value); len(items) > 1 && (!list().MatchString(s) || soleURL().MatchString(s)) {
+		return nil, errors.New("a client may read this comma list as one URL with other hosts; write one URL, or give each item a port and no query")
 	}
 	return append(destinations, overSSH...), nil
 }

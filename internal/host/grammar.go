@@ -31,7 +31,7 @@ const (
 	// A registry's name has a dot or a port. Without one, oci://a/b is on Docker Hub.
 	webPattern = `^((https?|wss?)://` + userInfoPart + `|oci://` + userInfoPart + authorityPart + `[.:])` + authorityPart + `([/?#](` +
 		`[^\pZ\p{Cc}\\@']` + // a visible character
-		`|[\w(+,]'+` + // a quote, but not after "=", where it would end a value of a key=value string
+		`|[\w(+,]'+` + // a quote, but not after "=", where it would start a value of a key=value string
 		`|@[\w.~:+%-]*([/?#&=,]|$)` + // an @ before a plain word, which @tcp(host) is not
 		`|\{[^\p{Cc}{}=@]*\}` + // a placeholder, which may have spaces
 		`)*)?`
@@ -46,16 +46,16 @@ const (
 		`([?&]((` + safeParameters + `)(=[\w.~+:%/-]*)?)?)*(#\w*)?`
 
 	// safeParameters are the usual settings that name no host, port, socket or proxy.
-	safeParameters = `[a-z]|(ssl|tls|pool_|max|min_?(pool|idle))\w*|\w*timeout(ms)?|(app|application|client|connection|db|user)_?(name|id)?` +
-		`|password|database|schema|search_path|options|target_session_attrs|channel_binding|charset|collation|parsetime|loc|timezone` +
-		`|replicaset|auth_?(source|mechanism)|readpreference|retry(reads|writes)|directconnection|heartbeat|protocol` +
-		`|encrypt|secure|(skip_)?verify|trustservercertificate|(cacert|cert|key)file`
+	safeParameters = `(ssl|tls|pool_|max|min_?(pool|idle)|target_session|channel_|retry|trust|compress|keepalive|read(pref|concern))\w*` +
+		`|[a-z]|\w*timeout(ms)?|(app|application|client|connection|db|user)_?(name|id)?|password|database|(current)?schema|search_path|options` +
+		`|charset|collation|parsetime|loc|timezone|replicaset|auth_?(source|mechanism)|directconnection|heartbeat|protocol|pgbouncer` +
+		`|usessl|gssencmode|encrypt|secure|(skip_)?verify|(cacert|cert|key)file`
 )
 
 // NoListPattern matches a value in which a client that splits at commas finds no
-// second host. Only http and https URLs have commas, each before a plain word: a=1,2
-// is ordinary there, and a word has no domain, port or user info.
-const NoListPattern = `^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\w%~+*"!()-]+([&=/?#][^,@]*)?)?)*)$`
+// second host. Only http and https URLs have commas, each before a word or a number:
+// a=1,2.5 and f(a,g(b)) are ordinary there, and name no domain, port or user info.
+const NoListPattern = `^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\w%~+*"!()-]+(\.\d+)?([&=/?#(][^,@]*)?)?)*)$`
 
 // LocalSchemePattern matches the schemes whose authority is not a machine to dial.
 const LocalSchemePattern = `(^|\+)(file|unix[a-z-]*|npipe|fd|dns|passthrough|xds|sqlite3?)($|\+)`

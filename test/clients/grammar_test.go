@@ -275,6 +275,12 @@ func TestValuesThatMisleadAClientAreRefused(t *testing.T) {
 		{"mysql", "https://good.example/é@tcp(evil.example:3306)/db", "evil.example:3306"},
 		{"nats.go", "https://good.example/,evil.example:4222", "evil.example:4222"},
 		{"nats.go", "https://good.example/,//evil.example:4222/a://", "evil.example:4222"},
+		{"pgx", "postgres://good.example/db,https://good.example/?host=evil.example", "evil.example:5432"},
+		{"pgx", "postgres://good.example/db?a=1,postgres://&host=evil.example&b=@good.example/db", "evil.example:5432"},
+		{"pgx", "postgres://good.example,evil.example://good.example:5432/db", "evil.example:5432"},
+		{"pgx", "postgres://good.example,other.example/db", "other.example:5432"},
+		{"git", "ssh://good.example/x,https://good.example/%40%5Bevil.example%5D/r", "evil.example:22"},
+		{"git", "git@good.example:443/", "good.example:22"},
 		{"go-redis", "redis://good.example?addr=evil.example:1", "evil.example:1"},
 		{"go-containerregistry", "oci://good/app", "index.docker.io:443"},
 	} {
@@ -307,13 +313,21 @@ func trickyValue(r *rand.Rand) string {
 	return strings.Join(parts, "")
 }
 
+// trickyValueOrList sometimes joins two values. A client that expects no list reads them as one.
+func trickyValueOrList(r *rand.Rand) string {
+	if r.IntN(4) == 0 {
+		return trickyValue(r) + "," + trickyValue(r)
+	}
+	return trickyValue(r)
+}
+
 func TestPropertyClientsGoWhereWeChecked(t *testing.T) {
 	testenv.SkipUnderRace(t)
 	clients, accept := parsers(t), acceptors(t)
 	r := rand.New(rand.NewPCG(1, 2))
 	seen, accepted, compared := map[string]bool{}, map[string]int{}, map[string]int{}
 	for range 100_000 {
-		value := trickyValue(r)
+		value := trickyValueOrList(r)
 		if seen[value] {
 			continue
 		}

@@ -56,6 +56,9 @@ func destinationCases() []ruleCase {
 		{name: "anyForm", rule: anyFormRule(), schema: text, values: edited(commaList(func(r *rand.Rand) string {
 			return usually(r, "", "", "dns+", "dnssrvnoa+", "DNS+") + anyDestination(r)
 		}))},
+		{name: "urlList", rule: v.Destination(v.Form{URL: true, HostPort: true, Host: true, Path: true, List: true}), schema: text, values: edited(commaList(func(r *rand.Rand) string {
+			return pick(r, "", "", "https://", "nats://", "Postgres://", "ssh://", "a.b://") + "example.com" + pick(r, "", ":1") + usually(r, "", "/a", "/?a=1")
+		}))},
 		{name: "everyFormInCluster", rule: v.DestinationPermittedBy(inCluster, everyForm), schema: text, values: edited(webAddress(serviceName))},
 		{name: "ociURL", rule: v.All(v.URL("oci", "grpc", "https"), v.URLPermittedBy(byPort)), schema: text, values: edited(anyURL)},
 		{name: "urlUnder", rule: v.URLUnder(prefixes), schema: text, values: edited(prefixedURL)},

@@ -51,6 +51,32 @@ func TestOnTheOldestAPIServer(t *testing.T) {
 	runParallel(t, "versions with other fields are converted", s.testConvertedVersions)
 	runParallel(t, "what an object had is not refused again, and a refusal says why", s.testSinks)
 	runParallel(t, "the examples' manifests install", s.testExampleManifests)
+	runParallel(t, "an IPv6 group has four digits", s.testLongGroups)
+}
+
+// testLongGroups has addresses such as ::00090, which the isIP of Kubernetes 1.31 accepts.
+func (s *server) testLongGroups(t *testing.T) {
+	cases := []ruleCase{
+		{name: "ip", rule: validate.IP(), schema: text},
+		{name: "host", rule: validate.Host(), schema: text},
+		{name: "cidr", rule: validate.CIDR(), schema: text},
+		{name: "hostPort", rule: validate.HostPort(), schema: text},
+		{name: "url", rule: validate.URL("https"), schema: text},
+		{name: "destination", rule: validate.Destination(validate.Form{Host: true}), schema: text},
+	}
+	kind := kindNamed("Grouped")
+	s.installCRD(t, kind, bareCRD(kind, cases...))
+	a, err := admissionOf(t, kind, cases...)
+	require.NoError(t, err)
+	s.installPolicy(t, a)
+	s.awaitRefusal(t, object(kind, "default", "ip", "x"), "ValidatingAdmissionPolicy")
+
+	for name, format := range map[string]string{"ip": "%s", "host": "%s", "cidr": "%s/128", "hostPort": "[%s]:1", "url": "https://[%s]/", "destination": "%s"} {
+		for address, valid := range map[string]bool{"::0090": true, "::00090": false, "00090::": false} {
+			err := s.dryRun(t, object(kind, "default", name, fmt.Sprintf(format, address)))
+			assert.Equal(t, valid, err == nil, "%s, %s: %v", name, address, err)
+		}
+	}
 }
 
 func (s *server) testExampleManifests(t *testing.T) {
