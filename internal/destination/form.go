@@ -31,6 +31,9 @@ type Form struct {
 	// Discovery lets an item start with dns+, dnssrv+ or dnssrvnoa+, as in Thanos. The
 	// name that follows is the destination; its DNS records say where the client goes.
 	Discovery bool
+
+	// NoGit says that git is never the client, so host:5000/path names only that port.
+	NoGit bool
 }
 
 // Any returns the form that reads every way of writing a destination. It is for
@@ -157,7 +160,7 @@ func (f Form) Describe() string {
 func (f Form) mismatch() error { return errors.New("must be " + f.Describe()) }
 
 // mayGoToGit reports whether git may be the client of a value without a scheme.
-func (f Form) mayGoToGit() bool { return f.SCP || f.URL && f.HostPort && f.Path }
+func (f Form) mayGoToGit() bool { return !f.NoGit && (f.SCP || f.URL && f.HostPort && f.Path) }
 
 // Parse returns the destinations in value: one for each item, and then a second
 // for each item that git reads with another port. portField is the value of the

@@ -24,31 +24,31 @@ func targets(t *testing.T, form Form, value string) string {
 
 func TestAnyReadsOrdinaryValues(t *testing.T) {
 	for value, want := range map[string]string{
-		"git@github.com:org/repo.git":                                     "github.com:22",
-		"git@github.com:18F/repo":                                         "github.com:22",
-		"git@ssh.dev.azure.com:v3/org/My%20Project/repo":                  "ssh.dev.azure.com:22",
-		"ssh://me%40corp.example@git.example:2022/r?ref=v1":               "git.example:2022",
-		"ssh://git@git.example/org/repo@v1":                               "git.example:22",
-		"registry-1.docker.io/bitnamicharts":                              "registry-1.docker.io:443",
-		"ghcr.io/org/app:v1.4@sha256:0a":                                  "ghcr.io:443",
-		"registry.example:5000/org/app":                                   "registry.example:5000 registry.example:22",
-		"blackbox.monitoring.svc:9115":                                    "blackbox.monitoring.svc:9115",
-		"kubernetes.default":                                              "kubernetes.default:443",
-		"tcp://docker.example.com:2375":                                   "docker.example.com:2375",
-		"dnssrv+_http._tcp.thanos.svc":                                    "_http._tcp.thanos.svc:443",
-		"a:9092, b:9092,nats://c":                                         "a:9092 b:9092 c:4222",
-		"https://a.example/,https://b.example":                            "a.example:443 b.example:443",
-		"https://a.example/?to=me@b.example&ids=1,2&v=1.5":                "a.example:443",
-		"https://u:p%2F@a.example/@scope/pkg/a,b#c":                       "a.example:443",
-		"https://a.example/wiki/Go_(game)?q=sum(x)by(a,b)":                "a.example:443",
-		"https://a.example/Users('x')?$filter=a%20eq%20'b'":               "a.example:443",
-		"https://a.example/q?query=topk(5,rate(x{a=\"b\",c!=\"d\"}[5m]))": "a.example:443",
-		"https://a.example/?ll=37.7,-122.4":                               "a.example:443",
-		"nats://u:p%40@a,tls://b:4222, c:4222":                            "a:4222 b:4222 c:4222",
-		"postgres://a:5432,b:5433":                                        "a:5432 b:5433",
-		"mysql://db.example/app?useSSL=true&compress=true":                "db.example:3306",
-		"https://github.com/org/repo//dir?ref=v1":                         "github.com:443",
-		"http://cli:8087/{{ .ref.property }}?id=${ID}&$(KEY)":             "cli:8087",
+		"git@github.com:org/repo.git":                                   "github.com:22",
+		"git@github.com:18F/repo":                                       "github.com:22",
+		"git@ssh.dev.azure.com:v3/org/My%20Project/repo":                "ssh.dev.azure.com:22",
+		"ssh://me%40corp.example@git.example:2022/r?ref=v1":             "git.example:2022",
+		"ssh://git@git.example/org/repo@v1":                             "git.example:22",
+		"registry-1.docker.io/bitnamicharts":                            "registry-1.docker.io:443",
+		"ghcr.io/org/app:v1.4@sha256:0a":                                "ghcr.io:443",
+		"registry.example:5000/org/app":                                 "registry.example:5000 registry.example:22",
+		"blackbox.monitoring.svc:9115":                                  "blackbox.monitoring.svc:9115",
+		"kubernetes.default":                                            "kubernetes.default:443",
+		"tcp://docker.example.com:2375":                                 "docker.example.com:2375",
+		"dnssrv+_http._tcp.thanos.svc":                                  "_http._tcp.thanos.svc:443",
+		"a:9092, b:9092,nats://c":                                       "a:9092 b:9092 c:4222",
+		"https://a.example/,https://b.example":                          "a.example:443 b.example:443",
+		"https://a.example/?to=me@b.example&ids=1,2&v=1.5":              "a.example:443",
+		"https://u:p%2F@a.example/@scope/pkg/a,b#c":                     "a.example:443",
+		"https://a.example/wiki/Go_(game)?q=sum(x)by(a,b)":              "a.example:443",
+		"https://a.example/Users('x')?$filter=a%20eq%20'b'":             "a.example:443",
+		"https://a.example/q?query=topk(5,rate(x{a=\"b\",c!='d'}[5m]))": "a.example:443",
+		"https://a.example/?ll=37.7,-122.4":                             "a.example:443",
+		"nats://u:p%40@a,tls://b:4222, c:4222":                          "a:4222 b:4222 c:4222",
+		"postgres://a:5432,b:5433":                                      "a:5432 b:5433",
+		"mysql://db.example/app?useSSL=true&compress=true":              "db.example:3306",
+		"https://github.com/org/repo//dir?ref=v1":                       "github.com:443",
+		"http://cli:8087/{{ .ref.property }}?id=${ID}&$(KEY)":           "cli:8087",
 
 		"postgres://u:p%40@db.example/app?sslmode=verify-full&connect_timeout=5&application_name=a": "db.example:5432",
 		"mongodb://db.example/app?replicaSet=rs0&authSource=admin&retryWrites=true&w=majority":      "db.example:27017",
@@ -58,6 +58,7 @@ func TestAnyReadsOrdinaryValues(t *testing.T) {
 		require.Equal(t, want, targets(t, Any(), value), value)
 	}
 	require.Equal(t, "registry.example:5000", targets(t, Form{HostPort: true, Path: true}, "registry.example:5000/org/app"))
+	require.Equal(t, "registry.example:5000", targets(t, Form{URL: true, HostPort: true, Path: true, NoGit: true}, "registry.example:5000/org/app"))
 }
 
 func TestARefusalNamesTheCause(t *testing.T) {

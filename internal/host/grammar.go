@@ -32,6 +32,7 @@ const (
 	webPattern = `^((https?|wss?)://` + userInfoPart + `|oci://` + userInfoPart + authorityPart + `[.:])` + authorityPart + `([/?#](` +
 		`[^\pZ\p{Cc}\\@']` + // a visible character
 		`|[\w(+,]'+` + // a quote, but not after "=", where it would start a value of a key=value string
+		`|='\w*'[,}&]` + // such a value, where no key can follow it
 		`|@[\w.~:+%-]*([/?#&=,]|$)` + // an @ before a plain word, which @tcp(host) is not
 		`|\{[^\p{Cc}{}=@]*\}` + // a placeholder, which may have spaces
 		`)*)?`

@@ -307,7 +307,7 @@ func trickyValue(r *rand.Rand) string {
 				"%2F", "%2f", "%40", "%5B", "%5D", "%20", "%3A", "%3F", "%23", "%00", "%25", "%09")
 		}
 		word := pick("", "evil.example", "evil.example", "evil.example:22", "[evil.example]", "tcp(evil.example:3306)/", "nats://evil.example",
-			"host=evil.example", "hostaddr=10.0.0.9", "port=22", "addr=evil.example:1", "a=", "22", "{{ host=evil.example a=}}")
+			"host=evil.example", "hostaddr=10.0.0.9", "port=22", "addr=evil.example:1", "a=", "a='b'", "22", "{{ host=evil.example a=}}")
 		parts = slices.Insert(parts, 1+r.IntN(len(parts)), mark()+mark()+word+mark())
 	}
 	return strings.Join(parts, "")
