@@ -93,15 +93,14 @@ func (p *Policy) decide(d *Decision, grant allowlist.List, name string, addrPort
 	}
 
 	// 5. The posture.
-	inPosture := d.Class&p.Posture.Unlisted != 0
-	if inPosture && p.unlistedPort(port) {
+	if d.Class&p.unlistedClasses(port) != 0 {
 		d.Allowed, d.Reason = true, ReasonPosture
 		return
 	}
 
 	// 6. Refused.
 	switch {
-	case inPosture:
+	case d.Class&p.Posture.Unlisted != 0:
 		d.Reason = ReasonPort
 	case d.Class == Metadata:
 		d.Reason = ReasonMetadata
@@ -145,9 +144,12 @@ func (p *Policy) nameReaches(name string, addr netip.AddrPort, class Class) bool
 	return class&p.Posture.Named != 0
 }
 
-// unlistedPort reports whether an unlisted destination may be reached on port.
-func (p *Policy) unlistedPort(port uint16) bool {
-	return len(p.UnlistedPorts) == 0 || slices.Contains(p.UnlistedPorts, port)
+// unlistedClasses returns the classes that an unlisted destination may reach on port.
+func (p *Policy) unlistedClasses(port uint16) Class {
+	if len(p.UnlistedPorts) > 0 && !slices.Contains(p.UnlistedPorts, port) {
+		return 0
+	}
+	return p.Posture.Unlisted
 }
 
 func isLocalhost(name string) bool {
@@ -247,14 +249,14 @@ func (s *ScopedPolicy) decideName(name string, port uint16, byAddress bool) Deci
 		} else {
 			d.Reason = ReasonNoAddress
 		}
-	case p.unlistedPort(port) && p.anyUndenied(p.classRanges(p.Posture.Unlisted, port), port),
+	case p.anyUndenied(p.classRanges(p.unlistedClasses(port), port), port),
 		byAddress && (p.anyUndenied(p.Allow.Ranges(port), port) || p.anyUndenied(s.grant.Ranges(port), port)):
 		d.Allowed, d.Reason = true, ReasonUnresolved
 	case !nameEntry.IsZero():
 		d.Reason = ReasonNoAddress
 	case p.Posture.Unlisted == 0:
 		d.Reason = ReasonNameNotListed
-	case !p.unlistedPort(port):
+	case p.unlistedClasses(port) == 0:
 		d.Reason = ReasonPort
 	default:
 		d.Reason = ReasonNoAddress

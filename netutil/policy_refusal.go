@@ -204,7 +204,7 @@ func (s *ScopedPolicy) rangesAdvice(d *Decision) string {
 	const advice = "if the address belongs to your cluster or service mesh, add its range to cluster.ranges"
 	namesReachPrivate := d.Host != "" && p.NamesWithin == nil && p.Posture.Named&Private != 0
 	switch {
-	case namesReachPrivate && s.listsName(d.Host, port), p.Posture.Unlisted&Private != 0 && p.unlistedPort(port):
+	case namesReachPrivate && s.listsName(d.Host, port), p.unlistedClasses(port)&Private != 0:
 		return advice + " instead"
 	case namesReachPrivate:
 		return advice + " and allow only the name"

@@ -149,7 +149,8 @@ func (p *Policy) listingOpens(e allowlist.Entry, shared, own portset.Set) bool {
 // portsOpenToListedNames returns the ports on which a listed name reaches some
 // address, leaving aside Deny and the scopes.
 func (p *Policy) portsOpenToListedNames() portset.Set {
-	if p.NamesWithin == nil && p.Posture.Named != 0 || p.Posture.Unlisted != 0 && len(p.UnlistedPorts) == 0 {
+	const otherPort = 0 // it is never one of UnlistedPorts
+	if p.NamesWithin == nil && p.Posture.Named != 0 || p.unlistedClasses(otherPort) != 0 {
 		return portset.Set{portset.All}
 	}
 	spans := addressPorts(p.Allow)
