@@ -242,6 +242,9 @@ func TestURLPrefixes(t *testing.T) {
 
 	mustGet(t, c, "https://a.test/org/x")
 	mustGet(t, c, "https://a.test/to?/org/x")
+	const query = "?q='a'&to=a@b.example,c@d.example" // a validated field refuses this; net/http takes no host from it
+	mustGet(t, c, "https://a.test/org/x"+query)
+	mustGet(t, c, "https://a.test/to?/org/x"+query)
 	require.ErrorIs(t, errorOf(get(c, "https://a.test/to?/other")), netutil.ErrDenied, "a pooled connection makes no difference")
 }
 
