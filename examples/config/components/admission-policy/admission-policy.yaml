@@ -49,7 +49,7 @@ spec:
       + '': '' + (x.matches(''[@?#]'') ? ''the value'' : strings.quote(size(x) > 64
       ? x.substring(0, 64) + ''...'' : x)) + '' must have at most 260 characters'')[0]'
     reason: Invalid
-  - expression: variables.spec_provider_remoteControl_endpoint.all(x, x.matches('^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
+  - expression: variables.spec_provider_remoteControl_endpoint.all(x, x.matches('^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[\\w{0,4}:(\\w{1,4}\\b|[:.])*\\]):([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])$')
       && (!x.matches('^(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])')
       || x.matches('^((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)')) &&
       (!x.matches('^\\[') || isIP(x.find('\\[[^\\]]*').substring(1).lowerAscii().replace('ffff',
@@ -163,7 +163,7 @@ spec:
   - expression: variables.spec_provider_remoteControl_tls_serverName.all(x, x.matches('^(\\w([\\w-]{0,61}\\w)?(\\.|\\b))+$')
       && (!x.matches('^(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])')
       || x.matches('^((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)')) ||
-      isIP(x.lowerAscii().replace('ffff', 'fffe')))
+      isIP(x.lowerAscii().replace('ffff', 'fffe')) && !x.matches('\\w{5}'))
     message: 'spec.provider.remoteControl.tls.serverName: must be a DNS name or an
       IP address, in ASCII, without a port or brackets'
     messageExpression: 'size(variables.spec_provider_remoteControl_tls_serverName)
@@ -272,12 +272,12 @@ spec:
       ? x.substring(0, 64) + ''...'' : x)) + '' must have at most 2048 characters'')[0]'
     reason: Invalid
   - expression: 'variables.spec_ntn_ephemerisSource_url.all(x, x.lowerAscii().matches(''^(http|https)://([^
-      %?#]|%[\\da-f]{2})*(\\?[^ #]*)?(#([^ %]|%[\\da-f]{2})*)?$'') && x.matches(''^[^:]+://((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\])(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
+      %?#]|%[\\da-f]{2})*(\\?[^ #]*)?(#([^ %]|%[\\da-f]{2})*)?$'') && x.matches(''^[^:]+://((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[\\w{0,4}:(\\w{1,4}\\b|[:.])*\\])(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
       && (!x.matches(''^[^:]+://(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])'')
       || x.matches(''^[^:]+://((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)''))
       && (!x.matches(''^[^:]+://\\['') || isIP(x.find(''\\[[^\\]]*'').substring(1).lowerAscii().replace(''ffff'',
-      ''fffe''))) && x.lowerAscii().matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+([&=/?#][^,@]*)?)?)*)$'')
-      && (x.lowerAscii().matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))'
+      ''fffe''))) && x.lowerAscii().matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+(\\.\\d+)?([&=/?#(][^,@]*)?)?)*)$'')
+      && (x.lowerAscii().matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|=\''\\w*\''[,}&]|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))'
     message: 'spec.ntn.ephemerisSource.url: must be a URL with the scheme http or
       https and no user info, such as http://example.com/path, with an ASCII host,
       and with spaces, commas and other special characters percent-encoded'
@@ -498,7 +498,7 @@ spec:
       : ''''].map(scheme, [head.find(''[^/@]*$'')].map(authority, [authority.startsWith(''['')
       ? authority.find(''[0-9a-f:.]+'') : authority.find(''^[^:]*[^:.]'')].map(written,
       [!((scheme == '''' ? !head.contains(''@'') && tail == '''' && authority.matches('':[0-9]+$'')
-      : false) && authority.matches(''^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-f.]*:[\\da-f:.]*\\])(:[1-9]\\d{0,4})?$'')
+      : false) && authority.matches(''^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-f]{0,4}:([\\da-f]{1,4}\\b|[:.])*\\])(:[1-9]\\d{0,4})?$'')
       && size(written) <= 253 && (!written.matches('':|(^|\\.)(\\d+|0x[\\da-f]*)$'')
       || isIP(written.replace(''ffff'', ''fffe'')) && !authority.matches(''\\.(:|$)'')))
       ? 0 : authority.matches('':[0-9]+$'') ? int(authority.find(''[0-9]+$'')) : scheme
@@ -521,12 +521,12 @@ spec:
       one that is, or ask an administrator to list it'')[0]'
     reason: Invalid
   - expression: 'variables.spec_ntn_ephemerisSource_url.all(x, x.lowerAscii().matches(''^(https|http|wss|ws)://([^
-      %?#]|%[\\da-f]{2})*(\\?[^ #]*)?(#([^ %]|%[\\da-f]{2})*)?$'') && x.matches(''^[^:]+://((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\])(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
+      %?#]|%[\\da-f]{2})*(\\?[^ #]*)?(#([^ %]|%[\\da-f]{2})*)?$'') && x.matches(''^[^:]+://((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[\\w{0,4}:(\\w{1,4}\\b|[:.])*\\])(:([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5]))?([/?#]|$)'')
       && (!x.matches(''^[^:]+://(([\\w.-]*\\.)?(\\d+|0[xX][\\da-fA-F]*)\\.?([:/?#]|$)|[\\w.-]{253}\\.?[\\w-])'')
       || x.matches(''^[^:]+://((25[0-5]|(2[0-4]|1\\d|[1-9]?)\\d)\\.?\\b){4}([:/?#]|$)''))
       && (!x.matches(''^[^:]+://\\['') || isIP(x.find(''\\[[^\\]]*'').substring(1).lowerAscii().replace(''ffff'',
-      ''fffe''))) && x.lowerAscii().matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+([&=/?#][^,@]*)?)?)*)$'')
-      && (x.lowerAscii().matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))'
+      ''fffe''))) && x.lowerAscii().matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+(\\.\\d+)?([&=/?#(][^,@]*)?)?)*)$'')
+      && (x.lowerAscii().matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|=\''\\w*\''[,}&]|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))'
     message: 'spec.ntn.ephemerisSource.url: must be a URL with the scheme https or
       http or wss or ws and no user info, such as https://example.com/path, with an
       ASCII host, and with spaces, commas and other special characters percent-encoded'
@@ -543,9 +543,9 @@ spec:
       ? ''['' + head + '']'' : head.find(''[^/@]*$'')].map(authority, [authority.startsWith(''['')
       ? authority.find(''[0-9a-f:.]+'') : authority.find(''^[^:]*[^:.]'')].map(written,
       [!((scheme == '''' ? false : scheme in [''https'', ''http'', ''wss'', ''ws'']
-      && !head.contains(''@'') && !head.contains(''$'') && s.matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+([&=/?#][^,@]*)?)?)*)$'')
-      && (s.matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))
-      && authority.matches(''^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-f.]*:[\\da-f:.]*\\])(:[1-9]\\d{0,4})?$'')
+      && !head.contains(''@'') && !head.contains(''$'') && s.matches(''^([^,]*|https?://[^,/?#]*[/?#][^,]*(,([\\w%~+*"!()-]+(\\.\\d+)?([&=/?#(][^,@]*)?)?)*)$'')
+      && (s.matches(''^((https?|wss?)://([\\w.~!$&()*+=:%-]*@)?|oci://([\\w.~!$&()*+=:%-]*@)?[^/?#@]*[.:])[^/?#@]*([/?#]([^\\pZ\\p{Cc}\\\\@\'']|[\\w(+,]\''+|=\''\\w*\''[,}&]|@[\\w.~:+%-]*([/?#&=,]|$)|\\{[^\\p{Cc}{}=@]*\\})*)?$'')))
+      && authority.matches(''^((\\w([\\w-]{0,61}\\w)?(\\.|\\b))+|\\[[\\da-f]{0,4}:([\\da-f]{1,4}\\b|[:.])*\\])(:[1-9]\\d{0,4})?$'')
       && size(written) <= 253 && (!written.matches('':|(^|\\.)(\\d+|0x[\\da-f]*)$'')
       || isIP(written.replace(''ffff'', ''fffe'')) && !authority.matches(''\\.(:|$)'')))
       ? 0 : authority.matches('':[0-9]+$'') ? int(authority.find(''[0-9]+$'')) : scheme
