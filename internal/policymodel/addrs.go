@@ -17,13 +17,13 @@ import (
 // Under a NAT64 prefix shorter than /96, well-formed addresses alternate with
 // malformed ones (see nat64.Extract). Each range there holds regions of both kinds.
 func (m *Model) Addrs() []Region {
-	var starts []netip.Addr
+	starts := make([]netip.Addr, 0, 2*len(m.byAddr.intervals))
 	var declared []netip.Prefix
-	for _, probe := range m.Probes {
-		starts, declared = append(starts, settingStarts(probe.Policy)...), append(declared, probe.Policy.NAT64...)
-	}
 	for _, x := range m.byAddr.intervals {
 		starts = append(starts, x.First, x.Last.Next())
+	}
+	for _, probe := range m.Probes {
+		starts, declared = append(starts, settingStarts(probe.Policy)...), append(declared, probe.Policy.NAT64...)
 	}
 	starts = sorted(starts)
 	prefixes := nat64.Prefixes(declared)
@@ -109,7 +109,7 @@ func bounds(ranges []netipx.IPRange) (starts []netip.Addr) {
 
 // withTranslations adds to starts the form of each IPv4 one under each NAT64 prefix, and sorts them.
 func withTranslations(starts []netip.Addr, prefixes []netip.Prefix) []netip.Addr {
-	all := slices.Clone(starts)
+	all := append(make([]netip.Addr, 0, len(starts)*(1+len(prefixes))), starts...)
 	for _, prefix := range prefixes {
 		for _, addr := range starts {
 			if addr.Is4() {

@@ -149,6 +149,9 @@ func (p *Probe) ListsName(v *View, name string, port uint16, domain string) (all
 
 // Matches reports whether a rule applies to a region under this policy's settings.
 func (p *Probe) Matches(r *Rule, region Region) bool {
+	if region.Pattern != "" && region.Pattern == PatternOf(r.Entry) {
+		return true
+	}
 	alone := netutil.Policy{Posture: netutil.Unrestricted(), NAT64: p.Policy.NAT64, Cluster: p.Policy.Cluster}
 	if r.List == Deny || r.List == ClusterRanges {
 		alone.Deny = listOf(r.Entry)

@@ -77,6 +77,12 @@ func (s Set) overlapping(r Range) Set {
 // Contains reports whether port is in s.
 func (s Set) Contains(port uint16) bool { return s.Overlaps(One(port)) }
 
+// ContainsRange reports whether s has every port of r.
+func (s Set) ContainsRange(r Range) bool {
+	found := s.overlapping(r)
+	return len(found) == 1 && found[0].First <= r.First && r.Last <= found[0].Last
+}
+
 // Overlaps reports whether s has any port of r.
 func (s Set) Overlaps(r Range) bool { return len(s.overlapping(r)) > 0 }
 

@@ -32,6 +32,9 @@ func TestSetsAgreeWithAScanOfTheirRanges(t *testing.T) {
 			require.Equal(t, inA && inB, both.Contains(port), "%v and %v, port %d", a, b, port)
 			require.Equal(t, inA && !inB, rest.Contains(port), "%v minus %v, port %d", a, b, port)
 		}
+		for _, r := range b {
+			require.Equal(t, len(Set{r}.Minus(New(a...))) == 0, New(a...).ContainsRange(r), "%v in %v", r, a)
+		}
 		require.Equal(t, New(both...), both)
 		require.Equal(t, New(rest...), rest)
 	}

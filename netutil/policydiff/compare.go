@@ -86,6 +86,7 @@ func Compare(oldPolicy, newPolicy netutil.Policy) (*Result, error) {
 
 	c.findExamples(c.names)
 	c.findExamples(c.addrs)
+	c.names, c.addrs = nil, nil // they are larger than the result, which can now take their memory
 	return &Result{
 		Widened:  c.differences(newSide),
 		Narrowed: c.differences(oldSide),
@@ -128,7 +129,13 @@ const maxRepeats = 100_000
 
 // differences returns the changes that have an example which only side s permits.
 func (c *comparison) differences(s side) []Difference {
-	found := []Difference{}
+	count := 0
+	for _, x := range c.rules {
+		if x[s] != nil {
+			count++
+		}
+	}
+	found := make([]Difference, 0, count)
 	add := func(scope string, e *example, change string) {
 		found = append(found, Difference{cmp.Or(scope, e.view.Scopes[0]), e.host, e.addr, change})
 	}

@@ -70,18 +70,18 @@ type cell struct {
 	levels levels
 }
 
-// cells returns the cells of a region in one view, in the order of their ports.
-func (c *comparison) cells(region policymodel.Region, cut policymodel.Cut) []cell {
+// appendLevels appends a region's levels on each range of a cut.
+func (c *comparison) appendLevels(all []levels, region policymodel.Region, cut policymodel.Cut) []levels {
 	mayDiffer := c.settingsDiffer || slices.ContainsFunc(cut.Rules, func(r *policymodel.Rule) bool { return r.In[oldSide] != r.In[newSide] })
-	cells := make([]cell, len(cut.Ports))
-	for i, ports := range cut.Ports {
+	for _, ports := range cut.Ports {
 		was := c.Probes[oldSide].Level(cut.View, region, ports.First)
-		cells[i] = cell{ports, levels{was, was}}
+		now := was
 		if mayDiffer {
-			cells[i].levels[newSide] = c.Probes[newSide].Level(cut.View, region, ports.First)
+			now = c.Probes[newSide].Level(cut.View, region, ports.First)
 		}
+		all = append(all, levels{was, now})
 	}
-	return cells
+	return all
 }
 
 // A table has the cells of all names, or of all addresses. A scope has cells of its
@@ -91,6 +91,7 @@ type table struct {
 	cells   policymodel.Intervals[cellKey, cellOwner]
 	granted map[cellOwner]bool // the regions for which a scope has its own cells
 	changed []int              // the regions that have a cell whose levels differ
+	levels  []levels           // of all cells of those regions, in order
 }
 
 type cellOwner struct{ view, region int32 }
@@ -110,35 +111,47 @@ func keysOf(view int32, cl cell) (first, last cellKey) {
 // newTable evaluates regions. It passes each cell to observe, if that is not nil.
 func (c *comparison) newTable(regions []policymodel.Region, observe func(*policymodel.View, policymodel.Region, cell)) *table {
 	t := &table{regions: regions, granted: map[cellOwner]bool{}}
-	intervals := make([]policymodel.Interval[cellKey, cellOwner], 0, len(regions))
+	var intervals []policymodel.Interval[cellKey, cellOwner]
 	add := func(view int32, owner cellOwner, cl cell) {
 		first, last := keysOf(view, cl)
 		intervals = append(intervals, policymodel.Interval[cellKey, cellOwner]{First: first, Last: last, Value: owner})
 	}
+	// A cell of a region that no scope has is a partner in every view, so no later one like it is needed.
+	covered := map[levels]portset.Set{}
+	var cuts []policymodel.Cut
 	for i, region := range regions {
-		changed := false
-		for cut := range c.Cuts(region) {
+		start := len(t.levels)
+		cuts = slices.AppendSeq(cuts[:0], c.Cuts(region))
+		for _, cut := range cuts {
 			owner := cellOwner{int32(cut.View.ID), int32(i)}
 			if owner.view != 0 {
 				t.granted[owner] = true
 			}
-			for _, cl := range c.cells(region, cut) {
+			t.levels = c.appendLevels(t.levels, region, cut)
+			for j, l := range t.levels[len(t.levels)-len(cut.Ports):] {
+				cl := cell{cut.Ports[j], l}
 				if observe != nil {
 					observe(cut.View, region, cl)
 				}
-				if was := cl.levels[oldSide]; was != cl.levels[newSide] {
-					changed = true
-				} else if was == policymodel.Blocked || was == policymodel.Unreachable {
-					continue // it is part of no example
-				}
-				add(owner.view, owner, cl)
-				if owner.view != 0 {
+				switch ports := covered[l]; {
+				case l[oldSide] == l[newSide] && (l[oldSide] == policymodel.Blocked || l[oldSide] == policymodel.Unreachable):
+					// It is part of no example.
+				case owner.view != 0:
+					add(owner.view, owner, cl)
 					add(anyScope, owner, cl)
+				case !ports.ContainsRange(cl.ports):
+					add(0, owner, cl)
+					if len(cuts) == 1 {
+						ports.Add(cl.ports)
+						covered[l] = ports
+					}
 				}
 			}
 		}
-		if changed {
+		if slices.ContainsFunc(t.levels[start:], func(l levels) bool { return l[oldSide] != l[newSide] }) {
 			t.changed = append(t.changed, i)
+		} else {
+			t.levels = t.levels[:start]
 		}
 	}
 	t.cells = policymodel.NewIntervals(intervals, cmp.Compare[cellKey], func(o cellOwner) int { return int(o.region)*len(c.Views) + int(o.view) })
@@ -165,11 +178,14 @@ type opening struct {
 
 // findExamples finds the examples for the changes that affect the regions of t.
 func (c *comparison) findExamples(t *table) {
+	rest := t.levels
 	for _, i := range t.changed {
 		region := t.regions[i]
 		for cut := range c.Cuts(region) {
 			var openings [2][]opening
-			for _, cl := range c.cells(region, cut) {
+			for _, ports := range cut.Ports {
+				cl := cell{ports, rest[0]}
+				rest = rest[1:]
 				if cl.levels[oldSide] == cl.levels[newSide] {
 					continue
 				}
