@@ -77,7 +77,7 @@ func TestNetworkPolicyForCilium(t *testing.T) {
 	require.Contains(t, r.stdout, "kind: CiliumNetworkPolicy\nmetadata:\n  name: mine\n  namespace: ops\n")
 	require.Contains(t, r.stdout, "matchPattern: '**.example.com'")
 	require.Contains(t, r.stdout, "toEntities:\n    - kube-apiserver")
-	require.Contains(t, r.stderr, "warning: toFQDNs opens whatever a name resolves to")
+	require.Contains(t, r.stderr, "warning: a wildcard is written as")
 }
 
 func TestNetworkPolicyBadInput(t *testing.T) {

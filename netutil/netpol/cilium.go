@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,9 +30,10 @@ import (
 // If every Egress has ListedNamesOnly, as under AllowlistOnly, DNS answers only for the
 // listed names, the proxies and the API server, so that queries cannot carry data out.
 //
-// A toFQDNs rule opens whatever its name resolves to. To limit that, egressDeny
-// holds the Metadata and Deny addresses that no Egress permits. Whatever else
-// Cilium cannot express is an error or one of warnings, which the caller should show.
+// A toFQDNs rule opens whatever its name resolves to. So egressDeny holds the
+// addresses that no Egress permits on the names' ports, and the Metadata and Deny
+// addresses. Whatever Cilium cannot express is an error or one of warnings, which
+// the caller should show.
 //
 // The result is checked against the schema of Cilium 1.20. It has not been run on Cilium.
 func CompileCilium(opts Options, egress ...Egress) (policy *unstructured.Unstructured, warnings []string, err error) {
@@ -119,16 +121,21 @@ func (c *compiler) ciliumAPIServerRules() []ciliumRule {
 	if c.opts.NoAPIServer {
 		return nil
 	}
-	var ports portset.Set
+	if len(c.apiServer) == 0 {
+		c.warn("the API server's port is not known (--api-server), so the kube-apiserver entity is opened on 443 and 6443")
+	}
+	toPorts := ciliumPorts(&rule{ports: map[corev1.Protocol]portset.Set{corev1.ProtocolTCP: c.apiServerPorts()}})
+	return []ciliumRule{{ToEntities: []string{"kube-apiserver"}, ToPorts: toPorts}}
+}
+
+func (c *compiler) apiServerPorts() (ports portset.Set) {
+	if len(c.apiServer) == 0 && !c.opts.NoAPIServer {
+		return portset.Of(443, 6443)
+	}
 	for _, endpoint := range c.apiServer {
 		ports.Add(endpoint.ports)
 	}
-	if len(ports) == 0 {
-		ports = portset.Of(443, 6443)
-		c.warn("the API server's port is not known (--api-server), so the kube-apiserver entity is opened on 443 and 6443")
-	}
-	toPorts := ciliumPorts(&rule{ports: map[corev1.Protocol]portset.Set{corev1.ProtocolTCP: ports}})
-	return []ciliumRule{{ToEntities: []string{"kube-apiserver"}, ToPorts: toPorts}}
+	return ports
 }
 
 // ciliumRules writes a rule for each kind of peer. Names with the same ports share one.
@@ -168,10 +175,19 @@ func ciliumNameOf(pattern string) ciliumName {
 	return ciliumName{MatchName: pattern}
 }
 
-func ciliumCIDRs(p peers) []ciliumCIDR {
-	var cidrs []ciliumCIDR
+// ciliumCIDRs writes 0.0.0.0/0 and ::/0 as two halves. In a cluster with one IP family,
+// Cilium reads both as the whole world, so ::/0 would match every IPv4 address.
+func ciliumCIDRs(p peers) (cidrs []ciliumCIDR) {
 	for _, block := range p.blocks {
-		cidrs = append(cidrs, ciliumCIDR(block))
+		if netip.MustParsePrefix(block.CIDR).Bits() > 0 {
+			cidrs = append(cidrs, ciliumCIDR(block))
+			continue
+		}
+		for _, half := range []string{"0.0.0.0/1", "128.0.0.0/1", "::/1", "8000::/1"} {
+			if prefixes := addrsOf(block).Intersect(policymodel.PrefixSet(netip.MustParsePrefix(half))).Prefixes(); len(prefixes) > 0 {
+				cidrs = append(cidrs, ciliumCIDR(blockAround(prefixes)))
+			}
+		}
 	}
 	return cidrs
 }

@@ -6,14 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"go4.org/netipx"
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/policymodel"
 	"github.com/dialfence/dialfence/internal/portset"
-	"github.com/dialfence/dialfence/netutil"
 )
 
 // openFQDNs gives each name outside the cluster a toFQDNs rule. A name inside it needs a Backend.
@@ -132,124 +128,6 @@ func (c *compiler) warnAboutWildcards() {
 	c.warn("a wildcard is written as **., which needs Cilium 1.19; older versions match only one label")
 }
 
-var metadataKeyword = slices.Collect(allowlist.MustParse("metadata").All())
-
-// ciliumDenyRules returns the egressDeny that keeps names from leading to Metadata
-// and Deny addresses, and warns about what toFQDNs still opens beyond the policy.
-func (c *compiler) ciliumDenyRules() []ciliumRule {
-	if !c.hasFQDNs() {
-		return nil
-	}
-	d := egressDeny{compiler: c, set: ruleSet{size: c.rules.size}, fixed: c.fixedAddrs()}
-	var metadata policymodel.AddrSet
-	for _, ec := range c.egresses {
-		metadata, d.wanted = metadata.Union(ec.sets.Refused(metadataKeyword)), append(d.wanted, ec.wantedAddrs())
-	}
-	d.set.addPorts(d.set.ruleFor(peers{blocks: ipBlocks(d.unneeded(metadata, portset.All))}), portset.Set{portset.All}, tcpAndUDP)
-	for _, ec := range c.egresses {
-		if len(ec.fqdns) > 0 {
-			ec.warnAboutFQDNs(d.addDeny(ec))
-		}
-	}
-
-	rules := ciliumRules(d.set)
-	for i, r := range d.set.rules {
-		if r.ports[corev1.ProtocolTCP][0] == portset.All {
-			rules[i].ToPorts = nil // every protocol too
-		}
-	}
-	return rules
-}
-
-// An egressDeny collects deny rules. They beat every allow rule, so they must
-// leave out each address that the pod needs on their ports.
-type egressDeny struct {
-	*compiler
-	set    ruleSet
-	fixed  policymodel.AddrSet
-	wanted []policymodel.AddrSet // for each Egress
-}
-
-// unneeded returns the part of addrs that the pod needs on none of ports.
-func (d *egressDeny) unneeded(addrs policymodel.AddrSet, ports portset.Range) policymodel.AddrSet {
-	addrs = addrs.Minus(d.fixed)
-	for i, ec := range d.egresses {
-		for needed := range ec.sets.Undenied(addrs.Intersect(d.wanted[i]), portset.Set{ports}) {
-			addrs = addrs.Minus(*needed)
-		}
-	}
-	return addrs
-}
-
-// addDeny adds what it can of one policy's Deny, and returns the entries of which a name may still reach a part.
-func (d *egressDeny) addDeny(ec *egressCompiler) (unheld []allowlist.Entry) {
-	var namePorts portset.Set
-	for _, name := range ec.fqdns {
-		namePorts.Add(name.ports...)
-	}
-	apiServer, sharedWithProxy := d.apiServerRanges(), namePorts.Intersect(d.proxyFQDNPorts)
-	for _, g := range ec.sets.Denied {
-		if !namePorts.Overlaps(g.Ports) {
-			continue
-		}
-		ports := portset.Set{g.Ports}
-		if d.proxyFQDNPorts.Overlaps(g.Ports) { // Deny does not apply to a proxy, which may be at a denied address
-			ports = ports.Intersect(namePorts).Minus(d.proxyFQDNPorts)
-		}
-		held := d.unneeded(filter(g.Addrs, func(r netipx.IPRange) bool { return !apiServer.OverlapsRange(r) }), g.Ports)
-		blocks := peers{blocks: ipBlocks(held)}
-		fits := d.set.size+blocks.size()+len(tcpAndUDP)*len(ports) <= maxSize
-		if fits && len(ports) > 0 {
-			d.set.addPorts(d.set.ruleFor(blocks), ports, tcpAndUDP)
-		}
-		if !fits || sharedWithProxy.Overlaps(g.Ports) {
-			held = nil
-		}
-		if missed := g.Addrs.Minus(held).Minus(insidePod); len(missed) > 0 {
-			unheld = append(unheld, filter(g.Entries, func(e allowlist.Entry) bool { return missed.Overlaps(ec.sets.Refused([]allowlist.Entry{e})) })...)
-		}
-	}
-	return unheld
-}
-
-// wantedAddrs returns the addresses that a Dialer may connect to on some port, leaving Deny aside.
-func (ec *egressCompiler) wantedAddrs() policymodel.AddrSet {
-	wanted := slices.Clone(ec.opened)
-	if len(ec.fqdns) > 0 {
-		for _, g := range ec.sets.Named() {
-			wanted = append(wanted, g.Addrs...)
-		}
-	}
-	return policymodel.NewAddrSet(wanted...)
-}
-
-// fixedAddrs returns the addresses of DNS, the API server, the proxies and the opened Backends.
-func (c *compiler) fixedAddrs() policymodel.AddrSet {
-	var addrs policymodel.AddrSet
-	for _, t := range c.opts.dnsTargets() {
-		addrs = append(addrs, policymodel.SingleAddrs(normalizeAddrs(t.Endpoints)...)...)
-	}
-	for _, endpoint := range c.apiServer {
-		addrs = append(addrs, endpoint.addrs...)
-	}
-	for _, ec := range c.egresses {
-		addrs = append(addrs, policymodel.SingleAddrs(ec.endpoints...)...)
-	}
-	return policymodel.NewAddrSet(addrs...)
-}
-
-// apiServerRanges returns the addresses that the API server may be at. If those are
-// not known, it returns every Private one.
-func (c *compiler) apiServerRanges() (addrs policymodel.AddrSet) {
-	for _, endpoint := range c.apiServer {
-		addrs = addrs.Union(endpoint.addrs)
-	}
-	if len(addrs) == 0 && !c.opts.NoAPIServer {
-		return policymodel.PrefixSet(netutil.Private.Prefixes()...)
-	}
-	return addrs
-}
-
 // warnAboutFQDNs says what the toFQDNs rules of one Egress open beyond its policy,
 // given the address entries of Deny that are not wholly in egressDeny.
 func (ec *egressCompiler) warnAboutFQDNs(unheld []allowlist.Entry) {
@@ -265,11 +143,6 @@ func (ec *egressCompiler) warnAboutFQDNs(unheld []allowlist.Entry) {
 			mayBeServices = append(mayBeServices, name.entry)
 		}
 	}
-	limit := "the posture's classes (" + ec.policy.Posture.Named.String() + ")"
-	if ec.policy.NamesWithin != nil {
-		limit = "namesWithin"
-	}
-	ec.warn("toFQDNs opens whatever a name resolves to, even outside %s: %s", limit, joinEntries(entries))
 	if len(mayBeServices) > 0 {
 		ec.warn("toFQDNs never matches the short name of a Service; give a dump of the cluster, or write these with .svc or a trailing dot: %s", joinEntries(mayBeServices))
 	}

@@ -2,6 +2,7 @@ package netpol_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/dialfence/dialfence/allowlist"
+	"github.com/dialfence/dialfence/internal/testutil/testenv"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/netpol"
 )
@@ -63,6 +65,17 @@ func (r ciliumRule) String() string {
 	return strings.Join(words, " ")
 }
 
+func (r ciliumRule) hasPort(port int) bool {
+	for _, ports := range r.ToPorts {
+		for _, p := range ports.Ports {
+			if first, _ := strconv.Atoi(p.Port); first == 0 || first <= port && port <= max(first, p.EndPort) {
+				return true
+			}
+		}
+	}
+	return len(r.ToPorts) == 0
+}
+
 type ciliumResult struct {
 	Egress, EgressDeny []ciliumRule
 	warnings           []string
@@ -93,15 +106,8 @@ func (r ciliumResult) denies(addr string) bool { return r.deniesOn(addr, 3128) }
 func (r ciliumResult) deniesOn(addr string, port int) bool {
 	contains := func(cidr string) bool { return netip.MustParsePrefix(cidr).Contains(netip.MustParseAddr(addr)) }
 	for _, rule := range r.EgressDeny {
-		onPort := len(rule.ToPorts) == 0
-		for _, ports := range rule.ToPorts {
-			for _, p := range ports.Ports {
-				first, _ := strconv.Atoi(p.Port)
-				onPort = onPort || first <= port && port <= max(first, p.EndPort)
-			}
-		}
 		for _, block := range rule.ToCIDRSet {
-			denied := onPort && contains(block.CIDR)
+			denied := rule.hasPort(port) && contains(block.CIDR)
 			for _, except := range block.Except {
 				denied = denied && !contains(except)
 			}
@@ -191,17 +197,91 @@ func TestCiliumEgressDenyHoldsOnlyWhatNothingNeeds(t *testing.T) {
 	require.True(t, result.denies("8.8.8.8"))
 }
 
+func TestCiliumKeepsNamesFromLeadingElsewhere(t *testing.T) {
+	names := netpol.Egress{Policy: allowlistOnly("a.test:443, a.test:6443, 10.5.0.0/16:22", "", "8.8.8.0/24")}
+	opts := ciliumOptions()
+	result := compileCilium(t, opts, names)
+	require.False(t, result.deniesOn("8.8.8.8", 443))
+	require.True(t, result.deniesOn("9.9.9.9", 443))
+	require.True(t, result.deniesOn("10.5.0.1", 443))
+	require.False(t, result.deniesOn("10.5.0.1", 22))
+	require.False(t, result.deniesOn("9.9.9.9", 80), "another network policy may open a port that no name has")
+	require.True(t, result.deniesOn("9.9.9.9", 6443))
+	require.False(t, result.deniesOn("172.18.0.3", 6443), "the API server may move there")
+
+	result = compileCilium(t, opts, names, netpol.Egress{Proxy: &netutil.Proxy{URL: "proxy.test:443"}})
+	require.False(t, result.deniesOn("9.9.9.9", 443), "the proxy may be there")
+	require.Contains(t, strings.Join(result.warnings, "\n"), "a.test:443; they share a port with a proxy")
+
+	byClass := compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("a.test:443", "", "")})
+	require.True(t, byClass.deniesOn("169.254.1.1", 443))
+	require.Less(t, len(byClass.EgressDeny[1].ToCIDRSet), 60, "someone has to review it")
+
+	opts.APIServer = nil
+	require.False(t, compileCilium(t, opts, names).deniesOn("9.9.9.9", 443), "the API server may be there")
+
+	opts.APIServerRanges = allowlist.MustParse("172.18.0.0/28:6443")
+	result = compileCilium(t, opts, names)
+	require.False(t, result.deniesOn("172.18.0.3", 6443))
+	require.True(t, result.deniesOn("172.18.1.3", 6443))
+	require.NotContains(t, strings.Join(result.warnings, "\n"), "toFQDNs opens")
+}
+
+// Cilium would read ::/0 as every IPv4 address too, in a cluster without IPv6.
+func TestCiliumGetsNoBlockOfAWholeFamily(t *testing.T) {
+	result := compileCilium(t, baseOptions(), netpol.Egress{Policy: allowlistOnly("0.0.0.0/0:80, [::/0]:80", "", "")})
+	for _, block := range result.Egress[0].ToCIDRSet {
+		require.NotZero(t, netip.MustParsePrefix(block.CIDR).Bits())
+	}
+	opened := ciliumResult{EgressDeny: result.Egress}
+	for addr, want := range map[string]bool{"8.8.8.8": true, "200.0.0.1": true, "2600::1": true, "fd00::1": true, "169.254.169.254": false, "fd00:ec2::254": false} {
+		require.Equal(t, want, opened.deniesOn(addr, 80), addr)
+	}
+}
+
+func TestPropertyEgressDenyAgreesWithDecide(t *testing.T) {
+	testenv.SkipUnderRace(t)
+	opts := baseOptions()
+	opts.NoDNS = false
+	seen := map[bool]int{}
+	for seed := range uint64(150) {
+		g := &generator{Rand: rand.New(rand.NewPCG(seed, 7)), nat64: []netip.Prefix{netip.MustParsePrefix("64:ff9b::/96")}}
+		o := oracle{Egress: netpol.Egress{Policy: g.egress().Policy}}
+		o.Policy.Allow = g.list(3, "*.x.test")
+		require.NoError(t, o.Policy.Allow.Set("a.test"+g.ports()))
+		result := compileCilium(t, opts, o.Egress)
+		holdsDeny := !strings.Contains(strings.Join(result.warnings, "\n"), "cannot safely hold")
+		for _, addr := range g.probes(nil) {
+			to := netip.AddrPortFrom(addr, pick(g, probePorts...))
+			if _, ok := o.malformed(addr); ok {
+				continue
+			}
+			permitted, denied := o.permit(corev1.ProtocolTCP, to) != "", result.deniesOn(addr.String(), int(to.Port()))
+			opensName := slices.ContainsFunc(result.Egress, func(r ciliumRule) bool { return len(r.ToFQDNs) > 0 && r.hasPort(int(to.Port())) })
+			if permitted && denied || opensName && holdsDeny && !permitted && !denied {
+				t.Fatalf("seed %d: %s: permitted %t, denied %t\n%+v\n%s", seed, to, permitted, denied, o.Policy, result.EgressDeny)
+			}
+			if opensName {
+				seen[denied]++
+			}
+		}
+	}
+	require.Greater(t, min(seen[true], seen[false]), 500)
+}
+
 func TestCiliumWarnsOfWhatItCannotHold(t *testing.T) {
 	warnings := func(opts netpol.Options, allow, deny, within string) []string {
 		return compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly(allow, deny, within)}).warnings
 	}
 	opts := ciliumOptions()
-	requireWarnings(t, warnings(opts, "a.test", "", ""), "even outside the posture's classes (Public|Private): a.test")
-	requireWarnings(t, warnings(opts, "a.test", "", "192.0.2.0/24"), "even outside namesWithin: a.test")
+	requireWarnings(t, warnings(opts, "a.test", "", ""))
+	requireWarnings(t, warnings(opts, "a.test, b.test:443", "", "192.0.2.0/24"), "even outside namesWithin: a.test; they share a port with the API server")
+	requireWarnings(t, warnings(opts, "a.test:443", "", numbered(15_000, "ADDR")), "even outside namesWithin: a.test:443; egressDeny would be too large")
+	requireWarnings(t, warnings(opts, numbered(1000, "a.test:PORT"), "", numbered(1000, "ADDR")), "egressDeny would be too large")
 	requireWarnings(t, warnings(opts, "*.a.test:443", "x.a.test, *.y.a.test, z.a.test:80, b.test", ""),
-		"toFQDNs opens", "needs Cilium 1.19", "also opens these entries of deny: x.a.test, *.y.a.test")
+		"needs Cilium 1.19", "also opens these entries of deny: x.a.test, *.y.a.test")
 	requireWarnings(t, warnings(opts, "10.244.0.0/16", "", ""), "neither pods nor nodes")
-	requireWarnings(t, warnings(opts, "a.test", numbered(15_000, "ADDR"), ""), "toFQDNs opens", "and 14980 more")
+	requireWarnings(t, warnings(opts, "a.test", numbered(15_000, "ADDR"), ""), "and 14980 more")
 
 	outside := allowlistOnly("10.20.0.0/16", "", "")
 	outside.Cluster.Ranges = allowlist.MustParse("10.244.0.0/16")
@@ -308,7 +388,7 @@ func TestCiliumNeverTakesAServicesShortNameForAnFQDN(t *testing.T) {
 	require.Equal(t, "alias.ran api.github.com on TCP/443", compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("alias.ran.:443, api.github.com:443", "", "")}).rules()[2])
 
 	opts.Objects = netpol.Objects{EndpointSlices: opts.Objects.EndpointSlices}
-	requireWarnings(t, compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("gnb.shop, example.com.", "", "")}).warnings, "toFQDNs opens", "or a trailing dot: gnb.shop")
+	requireWarnings(t, compileCilium(t, opts, netpol.Egress{Policy: allowlistOnly("gnb.shop, example.com.", "", "")}).warnings, "or a trailing dot: gnb.shop")
 }
 
 func TestCiliumAndAStarInsideAName(t *testing.T) {
@@ -316,6 +396,6 @@ func TestCiliumAndAStarInsideAName(t *testing.T) {
 	require.Equal(t, "~sts.*.amazonaws.com on TCP/443", result.rules()[2])
 	require.True(t, result.answers("sts.us.amazonaws.com") && result.answers("sts.us.amazonaws.com.cluster.local"))
 	require.False(t, result.answers("sts.a.b.amazonaws.com") || result.answers("evil.s3.amazonaws.com"))
-	requireWarnings(t, result.warnings, "toFQDNs opens", "also opens these entries of deny: *.eu.amazonaws.com")
-	require.NotContains(t, result.warnings[1], "s3")
+	requireWarnings(t, result.warnings, "also opens these entries of deny: *.eu.amazonaws.com")
+	require.NotContains(t, result.warnings[0], "s3")
 }

@@ -158,7 +158,7 @@ func (ec *egressCompiler) openAddressEntries() {
 
 // openEntries opens address entries on their ports, but nothing outside of
 // withinAddrs and withinPorts.
-func (ec *egressCompiler) openEntries(entries []allowlist.Entry, addrsOf func([]allowlist.Entry) policymodel.AddrSet, withinAddrs policymodel.AddrSet, withinPorts portset.Set) {
+func (ec *egressCompiler) openEntries(entries []allowlist.Entry, permitted func([]allowlist.Entry) policymodel.AddrSet, withinAddrs policymodel.AddrSet, withinPorts portset.Set) {
 	// Ports that have the same addresses are grouped, so that Deny is subtracted once for all of them.
 	type group struct {
 		addrs policymodel.AddrSet
@@ -167,7 +167,7 @@ func (ec *egressCompiler) openEntries(entries []allowlist.Entry, addrsOf func([]
 	var groups []*group
 	byAddrs := map[string]*group{}
 	for _, g := range policymodel.ByPorts(entries) {
-		addrs := addrsOf(g.Entries).Intersect(withinAddrs)
+		addrs := permitted(g.Entries).Intersect(withinAddrs)
 		key := addrs.Key()
 		if byAddrs[key] == nil {
 			byAddrs[key] = &group{addrs: addrs}

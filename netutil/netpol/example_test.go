@@ -121,7 +121,6 @@ func ExampleCompileCilium() {
 	}
 	// Output:
 	// CiliumNetworkPolicy operator-egress
-	// warning: toFQDNs opens whatever a name resolves to, even outside the posture's classes (Public|Private): api.github.com:443
 }
 
 func ExampleServiceGrants() {

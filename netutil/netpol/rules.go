@@ -160,6 +160,19 @@ func blockAround(prefixes []netip.Prefix) networkingv1.IPBlock {
 	return block
 }
 
+// addrsOf is the reverse of ipBlocks.
+func addrsOf(blocks ...networkingv1.IPBlock) policymodel.AddrSet {
+	var ranges []netipx.IPRange
+	for _, block := range blocks {
+		var holes []netip.Prefix
+		for _, hole := range block.Except {
+			holes = append(holes, netip.MustParsePrefix(hole))
+		}
+		ranges = append(ranges, policymodel.PrefixSet(netip.MustParsePrefix(block.CIDR)).Minus(policymodel.PrefixSet(holes...))...)
+	}
+	return policymodel.NewAddrSet(ranges...)
+}
+
 // A layout divides ascending, disjoint prefixes into groups that each become one block.
 type layout struct {
 	groups [][]netip.Prefix
