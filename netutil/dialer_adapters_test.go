@@ -37,7 +37,7 @@ func TestAdaptersCheckAsDialContextDoes(t *testing.T) {
 }
 
 func TestStopOnRefusal(t *testing.T) {
-	check := netutil.StopOnRefusal(func(context.Context, *http.Response, error) (bool, error) { return true, nil })
+	check := netutil.StopOnRefusal(func(context.Context, *http.Response, error) (bool, error) { return true, nil }) //nolint:bodyclose // it makes no request
 	retry, err := check(t.Context(), nil, netutil.ErrDenied)
 	require.False(t, retry)
 	require.ErrorIs(t, err, netutil.ErrDenied)

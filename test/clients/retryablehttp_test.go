@@ -15,7 +15,7 @@ import (
 
 func guardRetryableHTTP(client *retryablehttp.Client, dialer *netutil.Dialer) {
 	client.HTTPClient = dialer.Client(nil)
-	client.CheckRetry = netutil.StopOnRefusal(client.CheckRetry)
+	client.CheckRetry = netutil.StopOnRefusal(client.CheckRetry) //nolint:bodyclose // it makes no request
 }
 
 func newRetryableClient() *retryablehttp.Client {
