@@ -21,7 +21,7 @@ func newVaultClient(address string, tlsConfig *vault.TLSConfig, dialer *netutil.
 	}
 	base := config.HttpClient.Transport.(*http.Transport)
 	config.HttpClient.Transport = dialer.Client(&netutil.ClientOptions{Transport: base, Timeout: -1}).Transport // config.Timeout applies
-	config.CheckRetry = netutil.StopOnRefusal(vault.DefaultRetryPolicy) //nolint:bodyclose // it makes no request
+	config.CheckRetry = netutil.StopOnRefusal(vault.DefaultRetryPolicy)                                         //nolint:bodyclose // it makes no request
 	client, err := vault.NewClient(config)
 	if err == nil && dialer.Enforces() {
 		client.ClearToken() // or the operator's own VAULT_TOKEN would go to the tenant's server
