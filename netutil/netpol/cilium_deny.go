@@ -162,12 +162,11 @@ func (d *egressDeny) needs(ports portset.Set) (needs []policymodel.Group, ok boo
 // apiServerClasses returns the addresses that the API server may move to, unless Options says
 // where it stays. The kube-apiserver entity would follow it there, but egressDeny beats that.
 func (c *compiler) apiServerClasses() policymodel.AddrSet {
-	if !c.opts.APIServerRanges.IsZero() {
-		return nil
-	}
 	var classes netutil.Class
 	if len(c.apiServer) == 0 {
 		classes = netutil.Public | netutil.Private
+	} else if !c.opts.APIServerRanges.IsZero() {
+		return nil
 	}
 	for _, endpoint := range c.apiServer {
 		classes |= netutil.Classify(endpoint.addrs[0].From())

@@ -220,6 +220,9 @@ func TestCiliumKeepsNamesFromLeadingElsewhere(t *testing.T) {
 	opts.APIServer = nil
 	require.False(t, compileCilium(t, opts, names).deniesOn("9.9.9.9", 443), "the API server may be there")
 
+	opts.APIServerRanges = allowlist.MustParse("10.96.0.0/30:443")
+	require.False(t, compileCilium(t, opts, names).deniesOn("9.9.9.9", 443), "ClusterIPs do not say where it is")
+
 	opts.APIServerRanges = allowlist.MustParse("172.18.0.0/28:6443")
 	result = compileCilium(t, opts, names)
 	require.False(t, result.deniesOn("172.18.0.3", 6443))
