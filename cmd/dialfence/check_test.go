@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
 const testedPolicy = "posture: AllowlistOnly\nallow: [gnb.ran.svc:8001]\ntests:\n- allow: gnb.ran.svc:8001\n"
@@ -31,4 +33,9 @@ func TestCheckBadInput(t *testing.T) {
 	runCommand(t, "", "check").requireBadInput(t, "name a policy file")
 	runCommand(t, "", "check", good, misspelt, "missing.yaml").requireBadInput(t, "misspelt.yaml: ", "alow", "missing.yaml: no such file")
 	runCommand(t, testedPolicy+"- deny: no-port\n", "check", "-").requireBadInput(t, "no-port")
+}
+
+// A real validator tests the schema itself, in test/interop/schema.
+func TestSchema(t *testing.T) {
+	require.Equal(t, result{exitOK, string(policyfile.Schema()), ""}, runCommand(t, "", "schema"))
 }

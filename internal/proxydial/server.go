@@ -88,8 +88,8 @@ func (s *Server) URLWithCredentials() *url.URL {
 	return u
 }
 
-// Authorization returns the value for the Proxy-Authorization header, or "".
-func (s *Server) Authorization() string {
+// authorization returns the value for the Proxy-Authorization header, or "".
+func (s *Server) authorization() string {
 	if s.user == nil {
 		return ""
 	}
@@ -176,7 +176,7 @@ func (s *Server) connectRequest(address string, extra http.Header) []byte {
 	for name, values := range extra {
 		header[http.CanonicalHeaderKey(name)] = values
 	}
-	if auth := s.Authorization(); auth != "" {
+	if auth := s.authorization(); auth != "" {
 		header.Set("Proxy-Authorization", auth)
 	}
 	request := bytes.NewBufferString("CONNECT " + address + " HTTP/1.1\r\nHost: " + address + "\r\n")
@@ -240,7 +240,7 @@ func (s *Server) socksConnect(conn net.Conn, address string) error {
 func (s *Server) PrepareForward(req *http.Request, target host.Target) {
 	target.Rooted = false
 	req.URL.Opaque = "//" + strings.TrimSuffix(target.String(), ":80") + "/" + relativePath(req.URL)
-	if auth := s.Authorization(); auth != "" {
+	if auth := s.authorization(); auth != "" {
 		req.Header.Set("Proxy-Authorization", auth)
 	}
 }
