@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/dialfence/dialfence/audit"
-	"github.com/dialfence/dialfence/internal/fieldpath"
 )
 
 // Audit returns what package audit finds in the CRD. If the kind has a built-in
@@ -21,8 +20,7 @@ func (c *CRD) Audit() audit.CRD {
 			result.Versions = append(result.Versions, v.Name)
 		}
 	}
-	guarded, fromProfile, unknown := c.Fields()
-	if !fromProfile {
+	if len(profileOf(d.Group, d.Kind)) == 0 {
 		return result
 	}
 
@@ -35,12 +33,12 @@ func (c *CRD) Audit() audit.CRD {
 			result.Fields = append(result.Fields, f)
 		}
 	}
-	for _, f := range unknown {
+	for _, f := range k.unguarded() {
 		f.Note = "It looks like a destination, but the profile does not know it."
 		result.Fields = append(result.Fields, f)
 	}
-	for _, f := range guarded {
-		path, _ := fieldpath.Parse(f.Path)
+	for _, g := range k.guards {
+		f, path := g.Field, g.path
 		for _, v := range c.versionsWith(path) {
 			key := [2]string{v.Name, f.Path}
 			found := guessed[key]
@@ -51,7 +49,7 @@ func (c *CRD) Audit() audit.CRD {
 				node, _ := v.Schema.Resolve(path)
 				found = audit.Field{Group: d.Group, Kind: d.Kind, Version: v.Name, Path: f.Path, Role: audit.Destination, Validation: node.Constraints()}
 			}
-			found.Form, found.PortField, found.FoundBy = string(cmp.Or(f.Form, URLOrHost)), "", "profile"
+			found.Form, found.PortField, found.FoundBy = string(f.Form), "", foundByProfile
 			if f.PortField != "" {
 				found.PortField = path.Sibling(f.PortField).String()
 			}

@@ -13,7 +13,8 @@ package admission
 // level for each list or map on their path, all padded to the same depth. The
 // index at level 2 replaces "#2" once a triple is refused.
 //
-// A value passes untested if the old object had it with the same argument.
+// A value passes untested if the old object had it with the same argument. Before a
+// destination is refused, its host and port are also looked for in the old object.
 
 import (
 	"fmt"
@@ -53,7 +54,7 @@ type group struct {
 }
 
 var groupNames = map[test]string{
-	testDestination: "destinations", testPattern: "patterns", testForbidden: "forbidden", testSpelling: "keys", testSize: "lists",
+	testDestination: "destinations", testPattern: "patterns", testForbidden: "forbidden", testSpelling: "keys", testSize: "lists", testShape: "objects",
 }
 
 func (w *policyWriter) write(guards []*guard) error {
@@ -80,15 +81,15 @@ func (w *policyWriter) write(guards []*guard) error {
 		byKey[key].guards = append(byKey[key].guards, g)
 	}
 
-	oldByPort := map[uint16][]string{}
+	var oldTargets []string
 	for _, gr := range groups {
 		w.collect(gr)
-		if g := gr.guards[0]; g.test == testDestination {
-			oldByPort[g.Port] = append(oldByPort[g.Port], gr.old)
+		if gr.guards[0].test == testDestination {
+			oldTargets = append(oldTargets, w.oldTargets(gr))
 		}
 	}
 	for _, gr := range groups {
-		w.writeValidation(gr, oldByPort[gr.guards[0].Port])
+		w.writeValidation(gr, strings.Join(oldTargets, " + "))
 	}
 	if slices.ContainsFunc(w.Variables, func(v admissionv1.Variable) bool { return len(v.Expression) > celexpr.MaxLength }) {
 		return errTooLarge
@@ -153,6 +154,28 @@ func (w *policyWriter) collect(gr *group) {
 		item = list
 	}
 	gr.old = w.Define("old_"+gr.name, old)
+}
+
+// oldTargets returns the list of the hosts and ports that gr finds in the old object.
+func (w *policyWriter) oldTargets(gr *group) string {
+	targets := gr.guards[0].syntax.CEL(w.Define, "value", gr.portField("l[1]"), celTarget, "''")
+	targets = "type(l[0]) != string ? '' : " + celexpr.Bind("value", "string(l[0])", "("+targets+").join(' ')")
+	targets = fmt.Sprintf("o%d.map(l, %s).join(' ')", w.depth+1, targets)
+	for level := w.depth; level > 0; level-- {
+		targets = fmt.Sprintf("o%d.map(o%d, %s).join(' ')", level, level+1, targets)
+	}
+	return w.Define("old_targets", fmt.Sprintf("%s.map(o1, %s).join(' ').split(' ')", gr.old, targets))
+}
+
+// celTarget is the host:port of the variables that [destination.Form.CEL] binds.
+const celTarget = "(host.contains(':') ? '[' + host + ']' : host) + ':' + string(port)"
+
+// portField returns argument if a guard of gr has a port field, and otherwise "".
+func (gr *group) portField(argument string) string {
+	if slices.ContainsFunc(gr.guards, func(g *guard) bool { return g.portPath != nil }) {
+		return argument
+	}
+	return ""
 }
 
 // holderDepth returns the number of steps of path up to and including its last list or map.
@@ -233,7 +256,7 @@ func (w *policyWriter) triple(g *guard) string {
 		argument = w.read(g.portPath)
 	case g.test == testPattern:
 		argument = "dyn(" + celexpr.Quote(g.pattern.String()) + ")"
-	case g.test == testForbidden: // so that a value of the old object excuses only its own field
+	case g.test == testForbidden || g.test == testShape: // so that a value of the old object excuses only its own field
 		argument = "dyn(" + celexpr.Quote(g.path.String()) + ")"
 	case g.test == testSpelling:
 		argument = "dyn(" + celexpr.Quote(admissionpolicy.NamesPattern(g.names)) + ")"
@@ -242,6 +265,9 @@ func (w *policyWriter) triple(g *guard) string {
 	}
 	if g.test == testDestination && g.pattern != nil {
 		value = celexpr.Bind("v", value, "type(v) == string && "+celexpr.Matches("v", g.pattern.String())+" ? dyn(null) : v")
+	}
+	if g.test == testShape {
+		value = celexpr.Bind("v", value, "type(v) == list ? v : dyn(null)")
 	}
 	for _, c := range g.conditions {
 		value = fmt.Sprintf("(%s ? %s : dyn(null))", c.CEL(w.read(c.Path)), value)
@@ -269,8 +295,8 @@ func (w *policyWriter) pathText(path fieldpath.Path) string {
 }
 
 // writeValidation adds the validation of gr, whose message is that of the first triple that is refused.
-func (w *policyWriter) writeValidation(gr *group, oldDestinations []string) {
-	refusal := w.refusal(gr, oldDestinations)
+func (w *policyWriter) writeValidation(gr *group, oldTargets string) {
+	refusal := w.refusal(gr, oldTargets)
 	refusal = fmt.Sprintf("%s ? '' : %s", w.wasIn(gr.old), celexpr.Bind("s", refusal, "s == '' ? '' : l[0] + ': ' + s"))
 	refusal = first(fmt.Sprintf("t%d.map(l, %s)", w.depth+1, refusal))
 	for level := w.depth; level > 0; level-- {
@@ -307,9 +333,8 @@ func (w *policyWriter) wasIn(old string) string {
 	return "oldObject != null && " + celexpr.Let("key", "[l[1], l[2]]", old+".exists(o1, "+condition+")")
 }
 
-// refusal returns why the triple l of gr is refused, or "". oldDestinations are
-// the old values of all groups of destinations that have its default port.
-func (w *policyWriter) refusal(gr *group, oldDestinations []string) string {
+// refusal returns why the triple l of gr is refused, or "". oldTargets are those of all groups.
+func (w *policyWriter) refusal(gr *group, oldTargets string) string {
 	g := gr.guards[0]
 	switch g.test {
 	case testPattern:
@@ -318,26 +343,23 @@ func (w *policyWriter) refusal(gr *group, oldDestinations []string) string {
 		return celexpr.IsEmpty("l[1]") + " ? '' : " + celexpr.Quote(forbiddenMessage)
 	case testSpelling:
 		return admissionpolicy.CELIsCaseVariant("l[1][0]", "l[2]") + " ? " + celexpr.Quote(spellingMessage) + " : ''"
+	case testShape:
+		return "size(l[1]) == 0 ? '' : " + celexpr.Quote(notObjectMessage)
 	case testSize:
 		return "type(l[1]) in [dyn(list), dyn(map)] && size(l[1]) > l[2] ? " + celexpr.Quote(tooManyMessage) + " + string(l[2]) : ''"
 	}
 
-	const target = "(host.contains(':') ? '[' + host + ']' : host) + ':' + string(port) + "
-	permitted := w.table.Permits(w.Define("policy", w.table.Literal()))
-	// A field of another form may have had the value. That was the same destination if
-	// the default port is the same, and there is no comma for one form to split at.
-	if len(oldDestinations) > 1 {
-		permitted += " || !value.contains(',') && " + w.wasIn(w.Define("old_destinations_of_any_form", strings.Join(oldDestinations, " + ")))
-	}
+	const target = celTarget + " + "
+	permitted := fmt.Sprintf("%s || oldObject != null && %s in (%s)", w.table.Permits(w.Define("policy", w.table.Literal())), celTarget, oldTargets)
 	valid := "''"
 	if g.prefixes != nil {
 		valid = fmt.Sprintf("(%s ? '' : %s)", g.prefixes.CEL(w.Define), target+celexpr.Quote(notUnderMessage))
 	}
 	valid = fmt.Sprintf("%s ? %s : %s", permitted, valid, target+celexpr.Quote(notPermittedMessage))
 
-	badForm, portField := badFormMessage+"must be "+g.syntax.Describe()+", with a host that every client reads alike", ""
-	if slices.ContainsFunc(gr.guards, func(g *guard) bool { return g.portPath != nil }) {
-		badForm, portField = badForm+", and a port field beside it must be from 1 to 65535", "l[2]"
+	badForm, portField := badFormMessage+"must be "+g.syntax.Describe()+", with a host that every client reads alike", gr.portField("l[2]")
+	if portField != "" {
+		badForm += ", and a port field beside it must be from 1 to 65535"
 	}
 	invalid := w.Define("bad_form", celexpr.Quote(badForm+"; dialfence explain says more"))
 	return fmt.Sprintf("type(l[1]) != string ? %s : %s", invalid,

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dialfence/dialfence/audit"
 	"github.com/dialfence/dialfence/internal/admissionpolicy"
 	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/destination"
@@ -27,6 +28,7 @@ const (
 	noMatchMessage      = "must be text that matches "
 	forbiddenMessage    = "must not be set; remove it"
 	spellingMessage     = "differs only in case from a key that is checked, and a program may read it in that one's place; correct or remove it"
+	notObjectMessage    = "must be an object, not a list, since its fields are checked"
 	tooManyMessage      = "has too many items; the limit is "
 	immutableMessage    = "cannot be changed after the object is created; create a new object"
 )
@@ -37,6 +39,8 @@ type Checker struct {
 	policy *netutil.Policy
 	opts   Options
 	kinds  sync.Map // from groupKind to *kindGuards
+
+	unguarded []audit.Field
 }
 
 type groupKind struct{ group, kind string }
@@ -55,19 +59,23 @@ func NewChecker(crds []CRD, policy *netutil.Policy, opts *Options) (*Checker, er
 	}
 	for _, k := range kinds {
 		c.kinds.Store(groupKind{k.crd.definition.Group, k.crd.definition.Kind}, k)
+		c.unguarded = append(c.unguarded, k.unguarded()...)
 	}
 	return c, nil
 }
+
+// Unguarded returns the fields of the CRDs that [Result.Unguarded] would name.
+func (c *Checker) Unguarded() []audit.Field { return c.unguarded }
 
 // A Value is one destination that an object names, or one refusal of something else.
 type Value struct {
 	Path    string // such as "spec.triggers[0].metadata.host"
 	FoundBy string // "profile", "schema" (the guess of package audit) or "fields"
-	Field   *Field // the entry that checked it, not to be changed; nil for ambiguous_key and too_many_items
+	Field   *Field // the entry that checked it, not to be changed; nil for ambiguous_key, not_an_object and too_many_items
 	Target  string // the host:port that was checked, or "" if there is none
 
 	// Reason is "" if admission accepts it. Otherwise it is the text of a [netutil.Reason],
-	// or bad_form, not_under_prefix, no_match, forbidden, ambiguous_key or too_many_items.
+	// or bad_form, not_under_prefix, no_match, forbidden, ambiguous_key, not_an_object or too_many_items.
 	// Message then says it in a sentence, which does not quote the value.
 	Reason, Message string
 }
@@ -224,6 +232,8 @@ func (w *walker) check(g *guard, value any) {
 		w.add(g, "", "forbidden", forbiddenMessage)
 	case g.test == testSpelling && admissionpolicy.IsCaseVariant(written, g.names):
 		w.add(g, "", "ambiguous_key", spellingMessage)
+	case g.test == testShape && len(list) > 0:
+		w.add(g, "", "not_an_object", notObjectMessage)
 	case g.test == testSize:
 		if object, _ := value.(map[string]any); len(list)+len(object) > g.limit {
 			w.add(g, "", "too_many_items", fmt.Sprint(tooManyMessage, g.limit))

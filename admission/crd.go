@@ -64,6 +64,14 @@ func (c *CRD) versionsWith(path fieldpath.Path) []crdschema.Version {
 	})
 }
 
+// hasType reports whether a served version gives the value at path exactly that type.
+func (c *CRD) hasType(path fieldpath.Path, t jsonvalue.Type) bool {
+	return slices.ContainsFunc(c.served, func(v crdschema.Version) bool {
+		node, missing := v.Schema.Resolve(path)
+		return missing == nil && node.Type() == t
+	})
+}
+
 // explainMissing returns the error for a path that no served version has.
 func (c *CRD) explainMissing(path fieldpath.Path) error {
 	if len(c.served) == 0 {
@@ -99,20 +107,4 @@ func (c *CRD) makeGuess() {
 			c.guess = append(c.guess, Field{Path: found.Path})
 		}
 	}
-}
-
-// Fields returns the fields that are guarded by default, and whether they come
-// from a built-in profile. unknown are the destinations that package audit finds,
-// and that the profile neither guards nor ignores.
-func (c *CRD) Fields() (guarded []Field, fromProfile bool, unknown []audit.Field) {
-	k := newKindGuards(c.definition.Group, c.definition.Kind, c, &Options{}, nil)
-	for _, g := range k.guards {
-		guarded = append(guarded, g.Field)
-	}
-	for _, found := range c.found {
-		if found.Role == audit.Destination && !k.accountsFor(found) {
-			unknown = append(unknown, found)
-		}
-	}
-	return guarded, len(profileOf(c.definition.Group, c.definition.Kind)) > 0, unknown
 }

@@ -214,10 +214,10 @@ func TestAProfileTakesThePlaceOfTheGuess(t *testing.T) {
 	require.Equal(t, []string{"GitRepository spec.url: " + anyForm}, result.Guarded)
 	require.Equal(t, []string{"GitRepository spec.mirrorURL"}, result.Unguarded)
 
-	guarded, fromProfile, unknown := readCRDs(t, crd)[0].Fields()
-	require.True(t, fromProfile)
-	require.Equal(t, "spec.url", guarded[0].Path)
-	require.Len(t, unknown, 1)
+	require.Equal(t, "spec.url", readCRDs(t, crd)[0].Profile()[0].Path)
+	checker, err := admission.NewChecker(readCRDs(t, crd), nil, nil)
+	require.NoError(t, err)
+	require.Len(t, checker.Unguarded(), 1)
 
 	result, err = generate(t, crd, "path: spec.mirrorURL", "{path: spec.url, ignore: true}")
 	require.NoError(t, err)

@@ -47,6 +47,7 @@ const (
 	testPattern
 	testForbidden
 	testSpelling // the key is not one of names in another case
+	testShape    // a free-form value whose fields are guarded is not a list
 	testSize     // the list or map has at most limit items
 )
 

@@ -13,6 +13,7 @@ import (
 	"github.com/dialfence/dialfence/internal/crdschema"
 	"github.com/dialfence/dialfence/internal/errlist"
 	"github.com/dialfence/dialfence/internal/fieldpath"
+	"github.com/dialfence/dialfence/internal/jsonvalue"
 )
 
 // The values of [Value.FoundBy].
@@ -26,7 +27,7 @@ const (
 type kindGuards struct {
 	crd      *CRD     // nil if it was not given
 	guards   []*guard // one for each Field
-	implicit []*guard // those of testSpelling and testSize, which follow from the others
+	implicit []*guard // those of testSpelling, testShape and testSize, which follow from the others
 	root     pathNode // all of them by path
 }
 
@@ -84,6 +85,11 @@ func (k *kindGuards) accountsFor(found audit.Field) bool {
 	return err == nil && (k.root.names(path) || k.root.names(path.With(fieldpath.EachValue)))
 }
 
+// unguarded returns the destinations that package audit finds, and that no entry names.
+func (k *kindGuards) unguarded() []audit.Field {
+	return slices.DeleteFunc(slices.Clone(k.crd.found), func(f audit.Field) bool { return f.Role != audit.Destination || k.accountsFor(f) })
+}
+
 // newKindGuards returns the guards from the kind's profile, or else from the guess.
 // opts.Fields replace those, and opts.Adjust changes them. outcome, which may be nil,
 // learns of each entry of opts that chooses the kind whether it could be used.
@@ -124,7 +130,12 @@ func newKindGuards(group, kind string, crd *CRD, opts *Options, outcome func(*Fi
 		k.guards, n.guards = append(k.guards, g), append(n.guards, g)
 	}
 
-	k.addSpellings()
+	var paths []fieldpath.Path
+	for _, g := range k.guards {
+		paths = append(paths, g.readPaths()...)
+	}
+	k.addSpellings(paths)
+	k.addShapes(paths)
 	k.addLimits(opts.MaxItems)
 	return k
 }
@@ -184,15 +195,25 @@ func (g *guard) yieldTo(change *guard) {
 
 // addSpellings guards the keys of each object in which a guard reads a field by
 // name, unless the API server prunes its unknown keys.
-func (k *kindGuards) addSpellings() {
-	var paths []fieldpath.Path
-	for _, g := range k.guards {
-		paths = append(paths, g.readPaths()...)
-	}
+func (k *kindGuards) addSpellings(paths []fieldpath.Path) {
 	for _, object := range admissionpolicy.NamedFields(paths) {
 		keepsUnknownKeys := func(v crdschema.Version) bool { return v.Schema.KeepsUnknownKeys(object.Path) }
 		if k.crd == nil || slices.ContainsFunc(k.crd.served, keepsUnknownKeys) {
 			k.addImplicit(&guard{test: testSpelling, path: object.Path.With(fieldpath.EachKey), names: object.Names})
+		}
+	}
+}
+
+// addShapes refuses a list where a path leads through a free-form object. No guard
+// would see its items, and a lenient decoder merges them into one object.
+func (k *kindGuards) addShapes(paths []fieldpath.Path) {
+	for _, path := range paths {
+		for depth := 1; depth < len(path) && !crdschema.IsStandardField(path); depth++ {
+			n := k.root.add(path[:depth])
+			isSettled := n.children[fieldpath.EachItem] != nil || slices.ContainsFunc(n.guards, func(g *guard) bool { return g.test == testShape })
+			if !isSettled && (k.crd == nil || k.crd.hasType(path[:depth], jsonvalue.Any) && !k.crd.hasType(path[:depth], jsonvalue.List)) {
+				k.addImplicit(&guard{test: testShape, path: path[:depth]})
+			}
 		}
 	}
 }

@@ -98,8 +98,8 @@ func readCRD(object manifest.Object) (CRD, error) {
 // checkComplete refuses what crdschema.Decode overlooks and would hide fields
 // from the audit: a repeated key, and a served version without a schema.
 func checkComplete(object manifest.Object, definition *crdschema.CRD) error {
-	if err := object.Decode(new(map[string]any)); err != nil {
-		return err
+	if definition.Repeated != nil {
+		return definition.Repeated
 	}
 	versions, _ := jsonvalue.Get(definition.Document, "spec", "versions").([]any)
 	if definition.Group == "" || definition.Kind == "" || definition.Plural == "" || len(versions) == 0 {

@@ -128,12 +128,9 @@ func (s *scanner) scan(policy *netutil.Policy) (all []scan.Destination, err erro
 	if s.checker, err = admission.NewChecker(s.crds, policy, &opts); err != nil {
 		return nil, err
 	}
-	for i := 0; i < len(s.crds) && len(opts.Fields) == 0; i++ {
-		_, _, unknown := s.crds[i].Fields()
-		for _, f := range unknown {
-			if !slices.ContainsFunc(opts.Adjust, func(entry admission.Field) bool { return strings.HasPrefix(f.Path, entry.Path) }) {
-				warnOfUnknownField(s.cmd, f)
-			}
+	if len(opts.Fields) == 0 {
+		for _, f := range s.checker.Unguarded() {
+			warnOfUnknownField(s.cmd, f)
 		}
 	}
 	for _, file := range s.files {

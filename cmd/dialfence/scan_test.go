@@ -165,6 +165,10 @@ func TestAFieldThatTheProfileLacksIsReported(t *testing.T) {
 	require.Regexp(t, `by its profile\n.*\n +spec.mirrorURL .* does not know it.\n +spec.url `, runCommand(t, crd, "audit", "-").stdout)
 	adjust := writeFile(t, "adjust.yaml", "fields: [{path: spec.mirrorURL, ignore: true}]")
 	require.NotContains(t, runCommand(t, crd, "scan", "--adjust", adjust, "-").stderr, "mirrorURL")
+	for _, other := range []string{"{kind: Bucket, path: spec.mirrorURL}", "{path: spec.mirror}"} {
+		adjust = writeFile(t, "adjust.yaml", "fields: ["+other+"]")
+		require.Contains(t, runCommand(t, crd, "scan", "--adjust", adjust, "-").stderr, "spec.mirrorURL looks like", other)
+	}
 }
 
 func TestScanBadInput(t *testing.T) {

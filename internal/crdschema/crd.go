@@ -16,6 +16,7 @@ type CRD struct {
 	Document            map[string]any // the whole object, of which each Version's Schema is a part
 	Group, Kind, Plural string
 	Versions            []Version
+	Repeated            error // a [*manifest.DuplicateKeysError], or nil
 }
 
 // A Version is one version of a CRD that has a schema.
@@ -48,9 +49,9 @@ func Decode(object manifest.Object) (*CRD, error) {
 		return nil, ErrNotCRD
 	}
 	crd := &CRD{}
-	err := object.Decode(&crd.Document)
-	if _, repeated := errors.AsType[*manifest.DuplicateKeysError](err); err != nil && !repeated {
-		return nil, err
+	crd.Repeated = object.Decode(&crd.Document)
+	if _, repeated := errors.AsType[*manifest.DuplicateKeysError](crd.Repeated); crd.Repeated != nil && !repeated {
+		return nil, crd.Repeated
 	}
 	spec := crd.Document["spec"]
 	crd.Group, _ = jsonvalue.Get(spec, "group").(string)

@@ -125,7 +125,7 @@ func TestTheCheckerAgreesWithThePolicy(t *testing.T) {
 		changed.Object["spec"].(map[string]any)["other"] = "x"
 		require.NoError(t, policy(changed, obj), show(spec))
 	}
-	for _, reason := range []string{"", "name_not_listed", "bad_form", "not_under_prefix", "no_match", "forbidden", "ambiguous_key", "too_many_items"} {
+	for _, reason := range []string{"", "name_not_listed", "bad_form", "not_under_prefix", "no_match", "forbidden", "ambiguous_key", "not_an_object", "too_many_items"} {
 		require.Positive(t, reasons[reason], reason)
 	}
 }
@@ -148,15 +148,24 @@ func (s *server) testSinks(t *testing.T) {
 		{"url: " + evil, "strict: " + evil + ", dbs: [{}, {targets: [" + evil + "]}]", ""},
 		{"url: 'a b'", "copy: 'a b'", ""},
 		{"dbs: [{targets: [" + targets(600) + "]}]", "dbs: [{targets: [good.example, " + targets(600) + "]}]", ""},
-		{"url: " + evil, "url: 'https://evil.example/b'", "spec.url: evil.example:443 is not a permitted destination"},
+		{"url: " + evil, "url: 'https://me@EVIL.example:443/b', brokers: 'evil.example:443'", ""},
+		{"brokers: 'a.example:1,b.example:1'", "brokers: 'b.example:1,good.example:443,a.example:1'", ""},
+		{"pools: {a: {host: evil.example, port: 25}}", "url: 'evil.example:25'", ""},
+		{"dbs: [{targets: [" + targets(600) + ", " + evil + "]}]", "url: evil.example", ""},
+		{"url: " + evil, "url: 'http://evil.example/a'", "spec.url: evil.example:80 is not a permitted destination"},
+		{"url: " + evil, "url: 'https://vil.example/a'", "vil.example:443 is not"},
+		{"url: 'https://evil.example@good.example'", "url: " + evil, "evil.example:443 is not"},
 		{"url: " + evil, "repo: " + evil, "under no listed prefix"},
 		{"url: 'http://evil.example'", "strict: 'http://evil.example'", "the form of the value"},
 		{"dbs: [{host: " + bare + "}]", "dbs: [{host: good.example, port: 25}]", "spec.dbs[0].host: good.example:25 is not"},
 		{"dbs: [{host: evil, type: local}]", "dbs: [{host: evil}]", "evil:443 is not"},
 		{"url: team.example", "pools: {a: {host: team.example}}", "team.example:5432 is not"},
-		{"url: 'https://good.example/?a=1,evil.example:1'", "brokers: 'https://good.example/?a=1,evil.example:1'", "spec.brokers: "},
+		{"strict: 'https://good.example/?a=1,evil.example:1'", "brokers: 'https://good.example/?a=1,evil.example:1'", "spec.brokers: "},
 		{"free: {inner: {URL: good.example}}", "free: {inner: {URL: evil.example}}", "differs only in case"},
 		{"project: evil", "project: evil, url: evil", "evil:443 is not"},
+		{"free: {inner: [{url: a}]}", "free: {inner: [{url: a}]}, url: good.example", ""},
+		{"free: {inner: [{url: a}]}", "free: {inner: [{url: evil.example}]}", "spec.free.inner: must be an object"},
+		{"free: {}", "free: {list: [[{url: evil.example}]]}", "spec.free.list[0]: must be an object"},
 		{"free: {inner: [x], list: 5}", "free: {inner: {url: good.example}}", ""},
 	}
 	var stored []*unstructured.Unstructured

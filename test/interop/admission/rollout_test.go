@@ -127,11 +127,12 @@ func probesOf(t *testing.T, crdFile []byte) (probes []probe) {
 	require.NoError(t, err)
 	crds, err := admission.ReadCRDs(objects)
 	require.NoError(t, err)
+	checker, err := admission.NewChecker(crds, nil, nil)
+	require.NoError(t, err)
+	require.Empty(t, checker.Unguarded(), "the profiles know every field")
 	for _, crd := range crds {
-		guarded, _, unknown := crd.Fields()
-		require.Empty(t, unknown, "the profile knows every field")
-		for _, f := range guarded {
-			if f.Forbidden || f.Pattern != "" && f.Form == "" {
+		for _, f := range crd.Profile() {
+			if f.Ignore || f.Forbidden || f.Pattern != "" && f.Form == "" {
 				continue // not a destination
 			}
 			object := withValue(nil, mustParsePath(t, f.Path), "https://unlisted.example/x")
