@@ -76,7 +76,8 @@ const (
 	HostPort  Form = "hostport"    // one host:port
 	Host      Form = "host"        // one host without a port
 	Brokers   Form = "brokers"     // a comma list of host:port or of URLs
-	URLOrHost Form = "url-or-host" // any of those, ghcr.io/org/app, and git@github.com:org/repo
+	Registry  Form = "registry"    // one URL, or registry.example:5000/org/app, for a client that is not git
+	URLOrHost Form = "url-or-host" // any of those, and git@github.com:org/repo
 )
 
 var syntaxes = map[Form]destination.Form{
@@ -84,6 +85,7 @@ var syntaxes = map[Form]destination.Form{
 	HostPort:  {HostPort: true},
 	Host:      {Host: true},
 	Brokers:   {URL: true, HostPort: true, UserInfo: true, List: true},
+	Registry:  {URL: true, HostPort: true, Host: true, UserInfo: true, Path: true, NoGit: true},
 	URLOrHost: destination.Any(),
 }
 
@@ -115,7 +117,7 @@ func (f *Field) validate() (fieldpath.Path, error) {
 	case path[0] == "status":
 		return nil, errors.New("the policy does not see writes to the status; limit those with RBAC")
 	case f.Form != "" && !knownForm:
-		return nil, fmt.Errorf("%s is not a form; write url, hostport, host, brokers or url-or-host", text.Quote(string(f.Form)))
+		return nil, fmt.Errorf("%s is not a form; write url, hostport, host, brokers, registry or url-or-host", text.Quote(string(f.Form)))
 	case f.Forbidden && (f.isDestination() || f.Pattern != ""):
 		return nil, errors.New("a forbidden field has no value to check; remove its form and the like")
 	case f.Prefixes != nil && f.Form != "" && !syntaxes[f.Form].URL:

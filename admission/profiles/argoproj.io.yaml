@@ -2,13 +2,18 @@
 fields:
 - kind: Application
   path:
-  - spec.source.repoURL
-  - spec.sources[].repoURL
   - spec.sourceHydrator.drySource.repoURL
-  - operation.sync.source.repoURL
-  - operation.sync.sources[].repoURL
   - spec.sourceHydrator.syncSource.repoURL
   - spec.destination.server
+# With a chart, the client is Helm and not git.
+- {kind: Application, path: 'spec.source.repoURL', when: {'spec.source.chart': ''}}
+- {kind: Application, path: 'spec.source.repoURL', unless: {'spec.source.chart': ''}, form: registry}
+- {kind: Application, path: 'spec.sources[].repoURL', when: {'spec.sources[].chart': ''}}
+- {kind: Application, path: 'spec.sources[].repoURL', unless: {'spec.sources[].chart': ''}, form: registry}
+- {kind: Application, path: 'operation.sync.source.repoURL', when: {'operation.sync.source.chart': ''}}
+- {kind: Application, path: 'operation.sync.source.repoURL', unless: {'operation.sync.source.chart': ''}, form: registry}
+- {kind: Application, path: 'operation.sync.sources[].repoURL', when: {'operation.sync.sources[].chart': ''}}
+- {kind: Application, path: 'operation.sync.sources[].repoURL', unless: {'operation.sync.sources[].chart': ''}, form: registry}
 # Each is a URL or a file of the repository, which the helm-secrets plugin marks with a scheme.
 - kind: Application
   pattern: '(secrets[\w+-]*://)?[^:]*'

@@ -1,4 +1,5 @@
 # Flux: image-reflector-controller at debe2aa.
 fields:
 - kind: ImageRepository
+  form: registry
   path: spec.image

@@ -35,7 +35,8 @@ the destinations that "dialfence audit" finds. --adjust changes some of those. W
   hostport     one host:port
   host         one host without a port
   brokers      a comma list of host:port or of URLs
-  url-or-host  any of those, ghcr.io/org/app or git@host:path (the default)
+  registry     one URL, or a host with a path, such as ghcr.io/org/app
+  url-or-host  any of those, or git@host:path (the default)
 
 Standard error lists what is guarded and what stays uncovered. The exit status is 1
 if a field looks like a destination and is neither guarded nor ignored. Admission

@@ -41,7 +41,7 @@ func TestAuditBadInput(t *testing.T) {
 }
 
 func TestAuditWritesAProfileWhole(t *testing.T) {
-	crd := strings.NewReplacer("example.com", "argoproj.io", "Hook", "Application", "url: {type: string}", `source: {properties: {repoURL: {type: string}, helm: {properties: {
+	crd := strings.NewReplacer("example.com", "argoproj.io", "Hook", "Application", "url: {type: string}", `source: {properties: {repoURL: {type: string}, chart: {type: string}, helm: {properties: {
 		valueFiles: {type: array, items: {type: string}}, valuesObject: {x-kubernetes-preserve-unknown-fields: true}}}}}`).Replace(hookCRD)
 	crd = writeFile(t, "crd.yaml", strings.ReplaceAll(crd, "\n\t\t", " "))
 	require.NotContains(t, runCommand(t, "", "audit", crd).stdout, "valuesObject", "the profile ignores it")

@@ -139,6 +139,11 @@ func probesOf(t *testing.T, crdFile []byte) (probes []probe) {
 			for path, values := range f.When {
 				object = withValue(object, mustParsePath(t, path), values[0])
 			}
+			for path, values := range f.Unless {
+				if slices.Contains(values, "") {
+					object = withValue(object, mustParsePath(t, path), "set")
+				}
+			}
 			p := probe{&unstructured.Unstructured{Object: object.(map[string]any)}, strings.ReplaceAll(f.Path, "[]", "[0]")}
 			p.object.SetAPIVersion(f.Group + "/" + crd.Audit().Versions[0])
 			p.object.SetKind(f.Kind)
