@@ -28,7 +28,6 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
 	"github.com/dialfence/dialfence/examples/internal/omm/ommtest"
-	"github.com/dialfence/dialfence/examples/internal/ommcache"
 	"github.com/dialfence/dialfence/internal/testutil/dnstest"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
@@ -139,7 +138,7 @@ func (w *world) startController(ctx context.Context, cluster *rest.Config) error
 	}, controller.Options{
 		Push:       egressconfig.Config{Policy: w.policy()},
 		Fetch:      egressconfig.Config{Policy: netutil.Policy{Posture: netutil.PublicOnly(), Allow: allowlist.MustParse(w.mirror.addr.String())}},
-		FetchStore: &ommcache.MemoryStore{}, // this API server has no ConfigMaps
+		FetchStore: &ommtest.MemoryStore{}, // this API server has no ConfigMaps
 		Resolver:   w.dns.Resolver(),
 		Refresh:    refresh,
 	})

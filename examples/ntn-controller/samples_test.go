@@ -30,7 +30,6 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
 	"github.com/dialfence/dialfence/examples/internal/omm/ommtest"
-	"github.com/dialfence/dialfence/examples/internal/ommcache"
 	"github.com/dialfence/dialfence/internal/testutil/nginxtest"
 	"github.com/dialfence/dialfence/internal/testutil/testcert"
 	"github.com/dialfence/dialfence/netutil/netutiltest"
@@ -74,7 +73,7 @@ func (c *cluster) testSamples(t *testing.T) {
 	require.NoError(t, errors.Join(flags.Parse(deployment.Spec.Template.Spec.Containers[0].Args), s.complete()))
 	mgr, _, err := controller.New(c.env.Config,
 		manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}, Controller: ctrlconfig.Controller{SkipNameValidation: new(true)}},
-		controller.Options{Push: s.push, Fetch: s.fetch, FetchStore: &ommcache.MemoryStore{}, Resolver: &dns,
+		controller.Options{Push: s.push, Fetch: s.fetch, FetchStore: &ommtest.MemoryStore{}, Resolver: &dns,
 			Connect: func(ctx context.Context, network, address string) (net.Conn, error) {
 				if routes[address] == "" {
 					return nil, fmt.Errorf("no route to %s", address)

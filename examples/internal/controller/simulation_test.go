@@ -27,7 +27,7 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/celltest"
 	"github.com/dialfence/dialfence/examples/internal/gnbsim"
 	"github.com/dialfence/dialfence/examples/internal/ocudu"
-	"github.com/dialfence/dialfence/examples/internal/ommcache"
+	"github.com/dialfence/dialfence/examples/internal/omm/ommtest"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
 	"github.com/dialfence/dialfence/netutil/netutiltest"
@@ -54,7 +54,7 @@ type simulation struct {
 	reconciler  *Reconciler
 	due         map[client.ObjectKey]time.Time
 	enqueued    chan client.ObjectKey // by a fetch or a policy change
-	fetchStore  ommcache.MemoryStore
+	fetchStore  ommtest.MemoryStore
 	stopFetches func()
 	uids        int
 	readsFail   bool                               // a test has made reads of Secrets fail

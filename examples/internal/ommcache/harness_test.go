@@ -170,7 +170,7 @@ func (w *world) fill(namespace, key string, count int) {
 
 // A flakyStore has the size limit of a ConfigMap, and can be made to fail.
 type flakyStore struct {
-	MemoryStore
+	ommtest.MemoryStore
 	down    atomic.Bool
 	refused string // a key that cannot be written
 }

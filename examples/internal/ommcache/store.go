@@ -26,38 +26,6 @@ type Store interface {
 	Delete(ctx context.Context, key string) error
 }
 
-// A MemoryStore is a Store for tests and for the demo. The zero MemoryStore is empty.
-type MemoryStore struct {
-	mu     sync.Mutex
-	values map[string][]byte
-}
-
-// List returns every value by its key.
-func (s *MemoryStore) List(context.Context) (map[string][]byte, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return maps.Clone(s.values), nil
-}
-
-// Put sets the value of a key.
-func (s *MemoryStore) Put(_ context.Context, key string, value []byte) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.values == nil {
-		s.values = map[string][]byte{}
-	}
-	s.values[key] = value
-	return nil
-}
-
-// Delete removes a key.
-func (s *MemoryStore) Delete(_ context.Context, key string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.values, key)
-	return nil
-}
-
 const (
 	// The Store has one key for each URL, whose value is an entry as gzipped JSON.
 	entryPrefix = "ntn-source-"

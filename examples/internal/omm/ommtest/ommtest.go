@@ -1,10 +1,13 @@
-// Package ommtest writes OMM JSON for tests and for the demo.
+// Package ommtest writes and stores OMM JSON for tests and for the demo.
 package ommtest
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dialfence/dialfence/examples/internal/omm"
@@ -48,4 +51,36 @@ func JSON(all ...omm.Elements) string {
 			e.Inclination, e.RightAscension, e.ArgOfPericenter, e.MeanAnomaly, e.BStar)
 	}
 	return "[" + strings.Join(objects, ",") + "]"
+}
+
+// A MemoryStore is an ommcache.Store. The zero MemoryStore is empty.
+type MemoryStore struct {
+	mu     sync.Mutex
+	values map[string][]byte
+}
+
+// List returns every value by its key.
+func (s *MemoryStore) List(context.Context) (map[string][]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.values), nil
+}
+
+// Put sets the value of a key.
+func (s *MemoryStore) Put(_ context.Context, key string, value []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.values == nil {
+		s.values = map[string][]byte{}
+	}
+	s.values[key] = value
+	return nil
+}
+
+// Delete removes a key.
+func (s *MemoryStore) Delete(_ context.Context, key string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.values, key)
+	return nil
 }
