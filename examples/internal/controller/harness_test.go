@@ -54,7 +54,7 @@ type tenant struct {
 }
 
 func newTenant(t *testing.T, cluster *rest.Config) *tenant {
-	scheme, err := NewScheme()
+	scheme, err := newScheme()
 	require.NoError(t, err)
 	n := &tenant{t: t, cluster: cluster, routes: map[string]netip.AddrPort{}}
 	n.Client, err = client.New(cluster, client.Options{Scheme: scheme})

@@ -92,8 +92,8 @@ type Reconciler struct {
 	recovered bool
 }
 
-// NewScheme returns the kinds that the controller uses.
-func NewScheme() (*runtime.Scheme, error) {
+// newScheme returns the kinds that the controller uses.
+func newScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, v1alpha1.AddToScheme)
 	return scheme, kinds.AddToScheme(scheme)
@@ -103,7 +103,7 @@ func NewScheme() (*runtime.Scheme, error) {
 // cache of managerOptions; the rest is the caller's.
 func New(config *rest.Config, managerOptions manager.Options, opts Options) (manager.Manager, *Reconciler, error) {
 	var err error
-	if managerOptions.Scheme, err = NewScheme(); err != nil {
+	if managerOptions.Scheme, err = newScheme(); err != nil {
 		return nil, nil, err
 	}
 	managerOptions.Cache.DefaultTransform = stripObject

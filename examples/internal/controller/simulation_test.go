@@ -81,7 +81,7 @@ func (f frame) lead() time.Duration { return time.UnixMilli(f.Epoch).Sub(f.at) }
 
 // simulate runs test. Whatever it does, the gNB's queue must not fill, and every epoch must be in the next 5 minutes.
 func simulate(t *testing.T, test func(*testing.T, *simulation)) {
-	scheme, err := NewScheme()
+	scheme, err := newScheme()
 	require.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{t: t, policy: netutil.Policy{Posture: AllButMetadata(), Allow: allowlist.MustParse(gnbAddress)}, stopFetches: func() {}, enqueued: make(chan client.ObjectKey, 1000)}

@@ -13,9 +13,9 @@ import (
 const (
 	// MaxAge is how long after their epoch elements are used. Their error grows by kilometres each day.
 	MaxAge = 7 * 24 * time.Hour
-	// MaxLead is how long before their epoch they are used. Ordinary feeds can be an orbit or
+	// maxLead is how long before their epoch they are used. Ordinary feeds can be an orbit or
 	// so ahead. A set that is further ahead is a prediction for another time.
-	MaxLead = 6 * time.Hour
+	maxLead = 6 * time.Hour
 )
 
 // The errors of StateAt.
@@ -42,7 +42,7 @@ func (e Elements) StateAt(t time.Time) (orbit.State, error) {
 	switch {
 	case e.deepSpace():
 		return orbit.State{}, ErrDeepSpace
-	case elapsed < -MaxLead:
+	case elapsed < -maxLead:
 		return orbit.State{}, ErrInFuture
 	case elapsed > MaxAge:
 		return orbit.State{}, ErrTooOld

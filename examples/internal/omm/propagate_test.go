@@ -94,7 +94,7 @@ func TestDecayIsPermanent(t *testing.T) {
 
 func TestStateAtLimits(t *testing.T) {
 	e := Elements{Epoch: time.Now(), MeanMotion: 15, Inclination: 53}
-	for elapsed, want := range map[time.Duration]error{MaxAge: nil, -time.Hour: nil, MaxAge + time.Second: ErrTooOld, -MaxLead - time.Second: ErrInFuture} {
+	for elapsed, want := range map[time.Duration]error{MaxAge: nil, -time.Hour: nil, MaxAge + time.Second: ErrTooOld, -maxLead - time.Second: ErrInFuture} {
 		_, err := e.StateAt(e.Epoch.Add(elapsed))
 		require.ErrorIs(t, err, want)
 	}

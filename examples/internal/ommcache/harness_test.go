@@ -185,7 +185,7 @@ func (s *flakyStore) List(ctx context.Context) (map[string][]byte, error) {
 }
 
 func (s *flakyStore) Put(ctx context.Context, key string, value []byte) error {
-	if s.down.Load() || key == s.refused || len(value) > MaxValue {
+	if s.down.Load() || key == s.refused || len(value) > maxValue {
 		return errStore
 	}
 	return s.MemoryStore.Put(ctx, key, value)

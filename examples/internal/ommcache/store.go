@@ -14,8 +14,8 @@ import (
 	"github.com/dialfence/dialfence/examples/internal/omm"
 )
 
-// MaxValue is the size of the largest value that a Store must hold. A ConfigMap holds 1 MiB.
-const MaxValue = 1 << 20
+// maxValue is the size of the largest value that a Store must hold. A ConfigMap holds 1 MiB.
+const maxValue = 1 << 20
 
 // A Store keeps the state of a Cache across restarts. No tenant may be able to
 // write to it. A key is valid as the name of a Kubernetes object.
@@ -153,5 +153,5 @@ func compress(text []byte) []byte {
 // fitsInStore leaves room for the rest of an entry.
 func fitsInStore(catalog omm.Catalog) bool {
 	text, err := catalog.MarshalJSON()
-	return err == nil && len(compress(text)) <= MaxValue-4*maxURLLength
+	return err == nil && len(compress(text)) <= maxValue-4*maxURLLength
 }

@@ -3,7 +3,7 @@
 // Two reference frames appear. TEME (true equator, mean equinox) is inertial:
 // published elements and right ascensions are given in it. The Earth-fixed frame
 // rotates with the Earth, and is the one that a gNB reads. They differ by a
-// rotation about the Earth's axis, whose angle is [SiderealAngle].
+// rotation about the Earth's axis, whose angle is siderealAngle.
 package orbit
 
 import (
@@ -27,9 +27,9 @@ func (v Vector) Length() float64 { return math.Sqrt(v.X*v.X + v.Y*v.Y + v.Z*v.Z)
 // velocity is relative to the rotating Earth.
 type State struct{ Position, Velocity Vector }
 
-// SiderealAngle returns Greenwich mean sidereal time (GMST) at t, in radians from
+// siderealAngle returns Greenwich mean sidereal time (GMST) at t, in radians from
 // 0 to 2π, by the IAU 1982 formula. UTC stands in for UT1, as is usual with SGP4.
-func SiderealAngle(t time.Time) float64 {
+func siderealAngle(t time.Time) float64 {
 	const secondsPerDay = 86400
 	// Not t.Sub, which cannot express more than 292 years.
 	elapsed := float64(t.Unix()-j2000.Unix()) + float64(t.Nanosecond())/1e9
@@ -41,12 +41,12 @@ func SiderealAngle(t time.Time) float64 {
 // Longitude converts a right ascension to the longitude that lies under it at t.
 // Both are in radians, and the result is from 0 to 2π.
 func Longitude(rightAscension float64, t time.Time) float64 {
-	return normalize(rightAscension - SiderealAngle(t))
+	return normalize(rightAscension - siderealAngle(t))
 }
 
 // EarthFixed converts a state at time t from TEME to the Earth-fixed frame.
 func EarthFixed(teme State, t time.Time) State {
-	sin, cos := math.Sincos(SiderealAngle(t))
+	sin, cos := math.Sincos(siderealAngle(t))
 	rotate := func(v Vector) Vector { return Vector{cos*v.X + sin*v.Y, cos*v.Y - sin*v.X, v.Z} }
 	position, velocity := rotate(teme.Position), rotate(teme.Velocity)
 	velocity.X += earthRotation * position.Y

@@ -19,9 +19,9 @@ func TestSiderealAngle(t *testing.T) {
 	} {
 		at, err := time.Parse(time.RFC3339, instant)
 		require.NoError(t, err)
-		require.InDelta(t, degrees, SiderealAngle(at)/degree, 1e-6, instant)
+		require.InDelta(t, degrees, siderealAngle(at)/degree, 1e-6, instant)
 	}
-	require.InDelta(t, earthRotation/2, SiderealAngle(j2000.Add(500*time.Millisecond))-SiderealAngle(j2000), 1e-9)
+	require.InDelta(t, earthRotation/2, siderealAngle(j2000.Add(500*time.Millisecond))-siderealAngle(j2000), 1e-9)
 }
 
 func TestLongitude(t *testing.T) {
