@@ -44,18 +44,19 @@ var podSpecPaths = map[[2]string]string{
 type jsonObject = map[string]any
 
 type injector struct {
-	image, configMap, container, install string
-	entrypoint                           []string
-	audit                                bool
+	image, configMap, install string
+	containers, entrypoint    []string
+	audit                     bool
+	proxyMode                 *string
 
-	wrapped         int    // containers so far
-	entrypointImage string // of the first container that needed --entrypoint
+	wrapped         []string // the containers' names so far
+	entrypointImage string   // of the first container that needed --entrypoint
 }
 
 func newInjectCommand() *cobra.Command {
 	var in injector
 	cmd := &cobra.Command{
-		Use:   "inject --image IMAGE --policy-configmap NAME [--container NAME] [--entrypoint ARG]... [--audit] FILE",
+		Use:   "inject --image IMAGE --policy-configmap NAME [--container NAME]... [--entrypoint ARG]... [--audit] FILE",
 		Short: "Print manifests with each workload's containers run under exec",
 		Long: `Print the manifests in FILE with each workload's containers run under dialfence exec.
 
@@ -78,9 +79,10 @@ Without FILE, as for a Helm post-renderer, it reads standard input.`,
 	flags := cmd.Flags()
 	flags.StringVar(&in.image, "image", "", "dialfence's own `image` (required)")
 	flags.StringVar(&in.configMap, "policy-configmap", "", "the `name` of the ConfigMap with the policy (required)")
-	flags.StringVar(&in.container, "container", "", "wrap only the containers or init containers of this `name`; the default is all but the init containers")
+	flags.StringSliceVar(&in.containers, "container", nil, "wrap only the containers or init containers of this `name`; may be repeated; the default is all containers and sidecars")
 	flags.StringArrayVar(&in.entrypoint, "entrypoint", nil, "for a container without a command: one `argument` of its image's ENTRYPOINT or, if it has no args either, CMD; may be repeated")
 	flags.BoolVar(&in.audit, "audit", false, "refuse nothing, and log what the policy would decide, for learn")
+	in.proxyMode = choiceFlag(cmd, "upstream-proxy-mode", "", "exec's `mode` for the proxy in a container's HTTPS_PROXY", "ByAddress", "InsecureSendName", "InsecureResolves")
 	flags.StringVar(&in.install, "install", "", "copy this program to `path`, as the init container does")
 	cobra.CheckErr(flags.MarkHidden("install"))
 	return cmd
@@ -105,10 +107,12 @@ func (in *injector) run(cmd *cobra.Command, path string) error {
 		}
 		fmt.Fprintf(&out, "---\n%s", document)
 	}
-	switch {
-	case in.wrapped == 0 && in.container != "":
-		return inFile(path, fmt.Errorf("no workload has a container named %q", in.container))
-	case in.wrapped == 0:
+	for _, name := range in.containers {
+		if !slices.Contains(in.wrapped, name) {
+			return inFile(path, fmt.Errorf("no workload has a container named %q", name))
+		}
+	}
+	if len(in.wrapped) == 0 {
 		warn(cmd, "%s has no workload, so nothing is confined", displayName(path))
 	}
 	_, err = out.WriteTo(cmd.OutOrStdout())
@@ -144,8 +148,10 @@ func (in *injector) injectPod(pod jsonObject, path string) error {
 	if len(containers) == 0 {
 		return fmt.Errorf("%s has no containers", path)
 	}
-	if in.container != "" {
-		containers = slices.DeleteFunc(append(containers, initContainers...), func(c jsonObject) bool { return c["name"] != in.container })
+	if len(in.containers) > 0 {
+		containers = slices.DeleteFunc(append(containers, initContainers...), func(c jsonObject) bool { return !slices.Contains(in.containers, nameOf(c)) })
+	} else { // an init container that was wrapped before must not keep --audit
+		containers = append(containers, slices.DeleteFunc(initContainers, func(c jsonObject) bool { return c["restartPolicy"] != "Always" && !isWrapped(c) })...)
 	}
 	if len(containers) == 0 {
 		return nil
@@ -166,16 +172,25 @@ func (in *injector) injectPod(pod jsonObject, path string) error {
 			jsonObject{"name": injectedPolicyVolume, "configMap": policy}))
 }
 
+func nameOf(container jsonObject) string { return fmt.Sprint(container["name"]) }
+
+func isWrapped(container jsonObject) bool {
+	command, _ := container["command"].([]any)
+	return len(command) > 0 && command[0] == injectedBinary
+}
+
 // wrap puts exec before a container's command. Its args follow as they did.
 func (in *injector) wrap(container jsonObject) error {
 	command, isList := container["command"].([]any)
 	if !isList && container["command"] != nil {
 		return errors.New("command is not a list")
 	}
-	if len(command) > 0 && command[0] == injectedBinary {
-		if command = command[slices.Index(command, any("--"))+1:]; len(command) > 0 && command[0] == injectedBinary {
+	if isWrapped(container) {
+		i := slices.Index(command, any("--"))
+		if i < 0 {
 			return errors.New("its command runs dialfence, but has no -- before the program")
 		}
+		command = command[i+1:]
 	}
 	if len(command) == 0 {
 		image := fmt.Sprint(container["image"])
@@ -193,12 +208,12 @@ func (in *injector) wrap(container jsonObject) error {
 
 	// exec replaces the container's proxy variables, so it must use that proxy itself.
 	wrapper := []any{injectedBinary, "exec", "--policy=" + injectedPolicyDir + "/" + injectedPolicyKey,
-		"--reload", "--all-scopes", "--api-server", "--upstream-proxy-from-environment"}
+		"--reload", "--all-scopes", "--api-server", "--upstream-proxy-from-environment", "--upstream-proxy-mode=" + *in.proxyMode}
 	if in.audit {
 		wrapper = append(wrapper, "--audit")
 	}
 	container["command"] = slices.Concat(wrapper, []any{"--"}, command)
-	in.wrapped++
+	in.wrapped = append(in.wrapped, nameOf(container))
 	return putFirst(container, "volumeMounts",
 		jsonObject{"name": injectedBinaryVolume, "mountPath": injectedBinaryDir, "readOnly": true},
 		jsonObject{"name": injectedPolicyVolume, "mountPath": injectedPolicyDir, "readOnly": true})

@@ -74,6 +74,29 @@ func TestInjectKeepsWhatThePodHas(t *testing.T) {
 	require.Equal(t, "run", pod.Containers[0].Command[0])
 }
 
+func TestInjectLeavesNoContainerOutSilently(t *testing.T) {
+	input := podManifest(`{initContainers: [{name: setup, command: [x]}, {name: sidecar, restartPolicy: Always, command: [x]}],
+  containers: [{name: a, command: [x]}, {name: b, command: [x]}]}`)
+	with := func(pod corev1.PodSpec, arg string) (names []string) {
+		for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+			if slices.Contains(c.Command, arg) {
+				names = append(names, c.Name)
+			}
+		}
+		return names
+	}
+	pod, _ := injectedPod(t, input, "--upstream-proxy-mode=InsecureSendName")
+	require.Equal(t, []string{"sidecar", "a", "b"}, with(pod, "--upstream-proxy-mode=InsecureSendName"))
+
+	pod, audited := injectedPod(t, input, "--audit", "--container=setup", "--container=b")
+	require.Equal(t, []string{"setup", "b"}, with(pod, "--audit"))
+	pod, _ = injectedPod(t, audited)
+	require.Equal(t, []string{"setup", "sidecar", "a", "b"}, with(pod, "exec"))
+	require.Empty(t, with(pod, "--audit"))
+
+	runInject(t, input, "--container=typo", "--container=a").requireBadInput(t, `no workload has a container named "typo"`)
+}
+
 func TestInjectPassesOtherObjectsThrough(t *testing.T) {
 	const input = "\ufeffapiVersion: v1\r\nkind: ConfigMap\r\ndata: {a: 'yes', b: '010', c: \"x\\n y \\n\", d: '1e3', e: '2024-01-01', '1': '~', f: '='}\r\n" +
 		"---\r\n# empty\r\n---\r\n{apiVersion: example.com/v1, kind: Deployment, spec: {template: {spec: {containers: [{name: c}]}}, mode: 0644, ratio: 0.5}}\r\n"
