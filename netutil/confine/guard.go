@@ -5,6 +5,7 @@ package confine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -50,8 +51,9 @@ type lookup struct {
 	expiry time.Time // by the answer's TTL
 }
 
+// A logKey tells a new line of the log from a repeated one.
 type logKey struct {
-	host    string
+	subject string // a host, a kind of socket, or an error
 	addr    netip.AddrPort
 	allowed bool
 }
@@ -117,7 +119,7 @@ func (g *guard) logRefusedQuery(query string, d netutil.Decision) {
 	case !denied:
 		d.Host = short
 	}
-	if g.isNews(d) {
+	if g.isNews(logKey{subject: d.Host}) {
 		g.log("DNS decision", d, nil)
 	}
 }
@@ -203,7 +205,7 @@ func (g *guard) permits(dest netip.AddrPort) bool {
 		return true
 	}
 	d := g.decide(dest)
-	if !g.opts.Audit || g.isNews(d) {
+	if !g.opts.Audit || g.isNews(logKey{d.Host, d.Addr, d.Allowed}) {
 		var err error
 		if !d.Allowed {
 			err = g.dialer.CheckAddr(context.Background(), d.Host, dest) // for its advice
@@ -211,6 +213,14 @@ func (g *guard) permits(dest netip.AddrPort) bool {
 		g.log("Connection decision", d, err)
 	}
 	return d.Allowed || g.opts.Audit
+}
+
+// permitsSocket logs a socket that is neither TCP nor UDP. Only an audit permits it.
+func (g *guard) permitsSocket(family, typ, protocol uint32) bool {
+	if socket := fmt.Sprintf("family %d, type %d, protocol %d", family, typ, protocol); g.isNews(logKey{subject: socket}) {
+		g.opts.Logger.Warn("No policy permits a socket that is neither TCP nor UDP", "socket", socket, "audit", g.opts.Audit)
+	}
+	return g.opts.Audit
 }
 
 // resemblesProbe reports whether a UDP socket that connects to dest may be a resolver's,
@@ -221,15 +231,14 @@ func (g *guard) resemblesProbe(dest netip.AddrPort) bool {
 		len(g.lookups(dest.Addr()))+len(g.files.config().names[dest.Addr()]) > 0
 }
 
-// isNews reports whether d differs from the decisions of the last second, or of the last hour in an audit.
-func (g *guard) isNews(d netutil.Decision) bool {
+// isNews reports whether key went unlogged for the last second, or the last hour in an audit.
+func (g *guard) isNews(key logKey) bool {
 	interval := time.Second
 	if g.opts.Audit {
 		interval = time.Hour
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	key := logKey{d.Host, d.Addr, d.Allowed}
 	if last, ok := g.logged.get(key); ok && time.Since(last) < interval {
 		return false
 	}

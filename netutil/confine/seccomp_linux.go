@@ -23,15 +23,15 @@ var architectures = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": 
 
 type program = []bpf.Instruction
 
-// filter returns the seccomp program. It cannot read memory, so it stops every call that may hold an address.
+// filter returns the seccomp program. It cannot read memory, so it stops every call that may
+// hold an address. It also stops the making of a socket whose destinations cannot be checked.
 func filter(arch uint32, audit bool) program {
 	action := func(action uint32) program { return program{bpf.RetConstant{Val: action}} }
 	allow, notify := action(unix.SECCOMP_RET_ALLOW), action(unix.SECCOMP_RET_USER_NOTIF)
 	fail := func(errno unix.Errno) program { return action(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
-	refuse, missing, kill := fail(unix.EACCES), fail(unix.ENOSYS), action(unix.SECCOMP_RET_KILL_PROCESS)
-	unsupported := fail(unix.EPROTONOSUPPORT)
+	missing, unsupported, kill := fail(unix.ENOSYS), fail(unix.EPROTONOSUPPORT), action(unix.SECCOMP_RET_KILL_PROCESS)
 	if audit {
-		refuse, missing, kill, unsupported = allow, allow, allow, allow
+		missing, unsupported, kill = allow, allow, allow
 	}
 
 	// These are the offsets in struct seccomp_data. An argument has two words.
@@ -46,13 +46,13 @@ func filter(arch uint32, audit bool) program {
 
 	protocol := func(usual uint32) program {
 		// Programs that try MPTCP fall back to TCP on this error.
-		return slices.Concat(load(arguments+2*8), is(0, allow), is(usual, allow), is(unix.IPPROTO_MPTCP, unsupported), refuse)
+		return slices.Concat(load(arguments+2*8), is(0, allow), is(usual, allow), is(unix.IPPROTO_MPTCP, unsupported), notify)
 	}
 	internet := slices.Concat(
 		load(arguments+1*8), program{bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: ^uint32(unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC)}},
-		is(unix.SOCK_STREAM, protocol(unix.IPPROTO_TCP)), is(unix.SOCK_DGRAM, protocol(unix.IPPROTO_UDP)), refuse)
+		is(unix.SOCK_STREAM, protocol(unix.IPPROTO_TCP)), is(unix.SOCK_DGRAM, protocol(unix.IPPROTO_UDP)), notify)
 	socket := slices.Concat(load(arguments),
-		is(unix.AF_UNIX, allow), is(unix.AF_NETLINK, allow), is(unix.AF_INET, internet), is(unix.AF_INET6, internet), refuse)
+		is(unix.AF_UNIX, allow), is(unix.AF_NETLINK, allow), is(unix.AF_INET, internet), is(unix.AF_INET6, internet), notify)
 	ifAddress := slices.Concat(load(arguments+4*8), is(0, load(arguments+4*8+4), is(0, allow), notify), notify)
 
 	const x32 = 0x40000000
@@ -170,7 +170,7 @@ func (l listener) serveOne(handle func(*call) result) error {
 	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response))
 }
 
-// A call is a stopped system call, whose first argument is a socket.
+// A call is a stopped system call. Unless it makes a socket, its first argument is one.
 type call struct {
 	notification
 	listener listener

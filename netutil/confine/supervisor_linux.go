@@ -88,19 +88,17 @@ func (s *supervisor) selfTest() error {
 		return os.NewSyscallError("socket", err)
 	}
 	defer unix.Close(fd)
-	type check struct {
+	// unix.Socket would not tell Go's scheduler that it waits, and so could keep the supervisor from running.
+	_, _, socketErr := unix.Syscall(unix.SYS_SOCKET, unix.AF_UNSPEC, unix.SOCK_RAW, 0)
+	checks := []struct {
 		call      string
 		got, want error
-	}
-	checks := []check{
+	}{
+		{"socket", socketErr, unix.EACCES},
 		{"connect", unix.Connect(fd, selfTestAddr), unix.EACCES},
 		{"sendto", unix.Sendto(-1, nil, 0, selfTestAddr), unix.EACCES},
 		{"sendmsg", unix.Sendmsg(-1, nil, nil, selfTestAddr, 0), unix.EACCES},
 		{"a permitted call", unix.Sendmsg(-1, nil, nil, nil, 0), unix.EBADF},
-	}
-	if !s.opts.Audit {
-		_, err := unix.Socket(unix.AF_UNSPEC, unix.SOCK_RAW, 0)
-		checks = append(checks, check{"socket", err, unix.EACCES})
 	}
 	if len(s.selfTestErr) > 0 {
 		return fmt.Errorf("the self-test failed (it needs Linux 5.9, and this process's /proc): %w", <-s.selfTestErr)
@@ -144,7 +142,9 @@ func (s *supervisor) serve(l listener, stop int) {
 		if errno, ok := err.(unix.Errno); ok { //nolint:errorlint // only a bare Errno is the call's own result
 			return failWith(errno)
 		}
-		s.opts.Logger.Error("A system call could not be checked", "thread", c.thread, "error", err)
+		if s.isNews(logKey{subject: err.Error()}) {
+			s.opts.Logger.Error("A system call could not be checked", "thread", c.thread, "error", err)
+		}
 		if s.opts.Audit {
 			return proceed
 		}
@@ -163,6 +163,11 @@ func (s *supervisor) handle(c *call) (result, error) {
 	switch c.number {
 	case unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_RECVMMSG:
 		return proceed, s.correctSource(c)
+	case unix.SYS_SOCKET, unix.SYS_SOCKETPAIR:
+		if c.thread != s.starter && s.permitsSocket(uint32(c.args[0]), uint32(c.args[1])&^(unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC), uint32(c.args[2])) {
+			return proceed, nil
+		}
+		return failWith(unix.EACCES), nil
 	}
 	messages, err := c.messages()
 	if err != nil {
@@ -199,6 +204,8 @@ func (s *supervisor) handleAddress(c *call, m message, address sockaddr, first b
 		}
 		return proceed, nil
 	case family == unix.AF_NETLINK, family == unix.AF_UNSPEC && connecting: // in a send, AF_UNSPEC means IPv4
+		return proceed, nil
+	case !dest.IsValid() && s.opts.Audit: // its socket has been logged
 		return proceed, nil
 	case !dest.IsValid():
 		return proceed, fmt.Errorf("an address of family %d and %d bytes is neither IPv4 nor IPv6", family, len(address))

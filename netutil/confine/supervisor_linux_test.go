@@ -83,13 +83,15 @@ func TestAuditRefusesNothing(t *testing.T) {
 
 	unconfined, err := exec.Command("python3", "testdata/unchecked.py").CombinedOutput()
 	require.NoError(t, err, "%s", unconfined)
-	output, _ = python(t, "unchecked.py", true)
+	output, log = python(t, "unchecked.py", true)
 	require.Equal(t, string(unconfined), output)
+	require.Contains(t, log.String(), `"socket":"family 2, type 2, protocol 1","audit":true`, "enforcement would break ping")
 }
 
 func TestWhatCannotBeCheckedIsRefused(t *testing.T) {
 	podtest.Require(t, "python3")
-	output, _ := python(t, "unchecked.py", false)
+	output, log := python(t, "unchecked.py", false)
+	require.Equal(t, 7, strings.Count(log.String(), "neither TCP nor UDP"), log.String())
 	require.Equal(t, `raw: EACCES
 ping: EACCES
 packet: EACCES
@@ -148,6 +150,14 @@ func TestNothingNewIsReachedAfterWait(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(text), "connect TCP: ENOSYS")
 	require.Empty(t, podtest.Reached())
+}
+
+func TestStartNeedsOnlyOneProcessor(t *testing.T) {
+	podtest.Require(t)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	process, err := Start(exec.Command("true"), newDialer(t, podtest.Policy), nil)
+	require.NoError(t, err)
+	require.NoError(t, process.Wait())
 }
 
 func TestStartFails(t *testing.T) {
