@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -68,7 +69,7 @@ signal that killed it, or 125 if the command could not be run or confined.`,
 	flags.StringVar(&f.policy, "policy", "", "the policy `file` (required)")
 	flags.StringVar(&f.scope, "scope", "", "also permit what the policy grants to the scope with this `name`")
 	flags.BoolVar(&f.allScopes, "all-scopes", false, "also permit what the policy grants to any scope")
-	flags.BoolVar(&f.apiServer, "api-server", false, "also permit the pod's API server, from KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT")
+	flags.BoolVar(&f.apiServer, "api-server", false, "also permit the pod's API server, from KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT, unless the policy denies it")
 	flags.BoolVar(&f.audit, "audit", false, "refuse nothing, and log what the policy would decide, for learn")
 	flags.BoolVar(&f.reload, "reload", false, "follow changes of the policy file, to which the command must be unable to write")
 	flags.BoolVar(&f.proxyOnly, "proxy-only", false, "only set the proxy variables; a program that ignores them is not checked")
@@ -129,7 +130,8 @@ func (f *execFlags) run(cmd *cobra.Command, args []string) (*os.ProcessState, er
 	}
 	child.Stdin, child.Stdout, child.Stderr = standardInput(cmd), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	var network isolate.Network
-	options := &egressproxy.Options{Logger: log.Logger}
+	// The only client is the command, whose watch or stream may be silent for long.
+	options := &egressproxy.Options{Logger: log.Logger, IdleTimeout: 365 * 24 * time.Hour}
 	if f.isolate {
 		options.DialOwn = network.Dial
 	}
@@ -168,6 +170,9 @@ func (f *execFlags) dialer(r *reloader) (*netutil.Dialer, error) {
 	if err := f.config.Validate(); err != nil {
 		return nil, err
 	}
+	if upstream := &f.config.Proxy; f.audit && (upstream.URL != "" || upstream.FromEnvironment) {
+		upstream.Mode = netutil.InsecureProxyResolves // it is asked for the name, as the command itself would ask
+	}
 	var egress *egressconfig.Egress
 	err := r.load("policy", func(contents [][]byte) error {
 		policy, err := f.effectivePolicy(contents[0])
@@ -176,6 +181,9 @@ func (f *execFlags) dialer(r *reloader) (*netutil.Dialer, error) {
 		}
 		if _, ok := policy.Scopes[f.scope]; !ok && f.scope != "" {
 			r.log.Warn("The policy grants this scope nothing of its own", "scope", f.scope)
+		}
+		if address, _ := netip.ParseAddrPort(apiServerAddress()); f.apiServer && policy.Decide("", address).Reason == netutil.ReasonDenyListed {
+			r.log.Warn("The policy denies the API server, and deny wins over --api-server; narrow that entry if the command needs it", "address", address)
 		}
 		if egress != nil {
 			return egress.SetPolicy(policy)
@@ -210,12 +218,7 @@ func (f *execFlags) effectivePolicy(content []byte) (netutil.Policy, error) {
 	if err != nil || !f.apiServer {
 		return policy, err
 	}
-	entries := net.JoinHostPort(apiServiceName, os.Getenv(apiPortVariable))
-	// Under Deny the entry would only cause a warning; startConfined exempts the address.
-	if address, _ := netip.ParseAddrPort(apiServerAddress()); policy.Decide("", address).Reason != netutil.ReasonDenyListed {
-		entries += "," + apiServerAddress()
-	}
-	apiServer, err := allowlist.Parse(entries)
+	apiServer, err := allowlist.Parse(apiServerAddress() + "," + net.JoinHostPort(apiServiceName, os.Getenv(apiPortVariable)))
 	if err != nil {
 		return policy, fmt.Errorf("--api-server: %w", err)
 	}
@@ -239,13 +242,9 @@ func (f *execFlags) startConfined(child *exec.Cmd, dialer *netutil.Dialer, logge
 	child.Env = slices.DeleteFunc(child.Env, isForGit)
 	child.Env = append(child.Env, slices.DeleteFunc(os.Environ(), func(entry string) bool { return !isForGit(entry) })...)
 
-	// Watches go directly, and a "deny: private" that is meant for tenants does not cut them off.
-	if f.apiServer {
+	if f.apiServer { // its watches need no proxy
 		direct := strings.Join([]string{os.Getenv(apiHostVariable), "kubernetes.default", apiServiceName, apiServiceName + ".cluster.local"}, ",")
 		child.Env = append(child.Env, "no_proxy="+direct, "NO_PROXY="+direct)
-		if address, err := netip.ParseAddrPort(apiServerAddress()); err == nil {
-			options.Exempt = append(options.Exempt, address)
-		}
 	}
 
 	process, err := confine.Start(child, dialer, options)

@@ -2,7 +2,10 @@ package confine
 
 import (
 	"bufio"
+	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -123,6 +126,52 @@ func TestAuditLogsWhatLearnReads(t *testing.T) {
 	}
 	stdout, log = run(t, command(t, dialfenceExec(t, policy, "sh", "-c", script)...))
 	require.Equal(t, strings.Repeat("hello", 4), stdout)
+	require.Empty(t, log)
+}
+
+// The corporate proxy knows names that the pod's DNS does not, and its rules go by name.
+func TestAuditAsksTheUpstreamProxyForTheName(t *testing.T) {
+	podtest.Require(t, "curl")
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Method, " ", r.RequestURI) }))
+	defer upstream.Close()
+	cmd := command(t, dialfenceExec(t, "posture: AllowlistOnly", "--audit", "--upstream-proxy-from-environment", "curl", "-s", "outside.test")...)
+	cmd.Env = append(cmd.Env, "HTTP_PROXY="+upstream.URL)
+	stdout, log := run(t, cmd)
+	require.Equal(t, "GET http://outside.test/", stdout, log)
+
+	learn := command(t, bin("dialfence"), "learn", "-")
+	learn.Stdin = strings.NewReader(log)
+	policy, _ := run(t, learn)
+	require.Contains(t, policy, "- outside.test:80 ", log)
+}
+
+func TestAProcessThatCannotBeReadIsLoggedOnceInAnAudit(t *testing.T) {
+	podtest.Require(t, "python3", "setpriv")
+	script := `import ctypes, socket
+ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE
+for _ in range(5): print(socket.socket().connect_ex(("` + podtest.Listed + `", 8080)), end=" ")`
+	withoutPtrace := []string{"setpriv", "--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace"}
+	stdout, _ := run(t, command(t, append(withoutPtrace, dialfenceExec(t, "posture: Unrestricted", "python3", "-c", script)...)...))
+	require.Equal(t, strings.Repeat("13 ", 5), stdout, "EACCES")
+	stdout, log := run(t, command(t, append(withoutPtrace, dialfenceExec(t, "posture: Unrestricted", "--audit", "python3", "-c", script)...)...))
+	require.Equal(t, strings.Repeat("0 ", 5), stdout)
+	require.Equal(t, 1, strings.Count(log, "could not be checked"), log)
+}
+
+func TestDenyWinsOverTheAPIServer(t *testing.T) {
+	podtest.Require(t, "curl")
+	reach := func(policy string) (stdout, log string) {
+		cmd := command(t, dialfenceExec(t, policy, "--api-server", "sh", "-c", "curl -sf "+podtest.Decoy+":8080 || echo failed")...)
+		cmd.Env = append(cmd.Env, "KUBERNETES_SERVICE_HOST="+podtest.Decoy, "KUBERNETES_SERVICE_PORT=8080")
+		return run(t, cmd)
+	}
+	stdout, log := reach("{posture: AllowlistOnly, deny: 10.0.0.0/8}")
+	require.Equal(t, "failed\n", stdout)
+	require.Contains(t, log, "The policy denies the API server")
+	require.Empty(t, podtest.Reached())
+
+	stdout, log = reach("posture: AllowlistOnly")
+	require.Equal(t, "hello", stdout)
 	require.Empty(t, log)
 }
 

@@ -123,7 +123,7 @@ func TestInjectedPod(t *testing.T) {
 		if volume.EmptyDir != nil {
 			require.NoError(t, os.Chmod(dir, 0o777))
 		} else {
-			policyFile = writeFile(t, filepath.Join(dir, volume.ConfigMap.Items[0].Path), podtest.Policy+"deny: 10.96.0.0/16")
+			policyFile = writeFile(t, filepath.Join(dir, volume.ConfigMap.Items[0].Path), podtest.Policy)
 		}
 	}
 	for range 2 { // a pod that restarts keeps its emptyDir
