@@ -42,7 +42,13 @@ func (p *Policy) fields() document.Fields {
 	}, {
 		Key: "unlistedPorts", Doc: "The only ports of an unlisted destination.",
 		Schema: document.OneOrMany(document.Of("integer", "string")), Decode: p.decodeUnlistedPorts,
-		Lower: (*portsValue)(&p.UnlistedPorts).decode,
+		Lower: func(n *document.Node) error {
+			if n.Kind == document.Null {
+				p.UnlistedPorts = nil
+				return nil
+			}
+			return n.Native(&p.UnlistedPorts)
+		},
 	}, {
 		Key: "nat64", Doc: "The network's own NAT64 prefixes.",
 		Schema: listSchema, Decode: (*prefixesValue)(&p.NAT64).decode,
