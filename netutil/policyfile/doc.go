@@ -6,7 +6,7 @@
 //	allow:
 //	  - gnb.ran.svc:8001
 //	  - "*.lab.example.com"
-//	deny: 10.96.0.1
+//	deny: 10.20.0.9
 //	scopes:
 //	  team-a: [gnb.team-a.svc:8001]
 //	tests:

@@ -24,7 +24,7 @@ func reportCommands() {
 	const rounds = 5
 	dir, err := os.MkdirTemp("", "dialfence-bench")
 	check(err)
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	build := exec.Command("go", "-C", "../..", "build", "-o", dir, "./cmd/dialfence")
 	build.Stderr = os.Stderr
 	check(build.Run())
