@@ -56,7 +56,7 @@ jobs:
           TOKEN: ${{ github.token }}
         run: |
           cosign login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          skopeo copy --all --preserve-digests --digestfile dist/image.digest oci-archive:dist/image.tar "docker://$IMAGE:$VERSION"
+          skopeo copy --all --digestfile dist/image.digest oci-archive:dist/image.tar "docker://$IMAGE:$VERSION"
           cosign sign --yes "$IMAGE@$(cat dist/image.digest)"
           digest=$(helm push dist/dialfence-proxy-*.tgz "oci://$CHARTS" 2>&1 | tee /dev/stderr | sed -n 's/^Digest: //p')
           cosign sign --yes "$CHARTS/dialfence-proxy@$digest"
