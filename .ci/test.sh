@@ -22,7 +22,8 @@ for module in . examples; do
 done
 run test/interop -race ./clients
 mapfile -t others < <(go -C test/interop list ./... | grep -v '/clients$')
-run test/interop "${others[@]}"
+# -count=1, because the test cache does not see the commands and the chart that these tests build.
+run test/interop -count=1 "${others[@]}"
 for module in test/clients test/proxybench cmd/dialfence-vet; do
 	run "$module" ./...
 done
