@@ -23,11 +23,13 @@ import (
 )
 
 // An exchange is a forwarded request and its response. httputil.ReverseProxy is
-// not used because it rewrites paths and forwarding headers, and passes Upgrade on.
+// not used because it rewrites paths and forwarding headers, and passes any Upgrade on.
 type exchange struct {
 	*request
-	raw      *rawHeader  // of the response
-	uploaded atomic.Bool // the request's body has been read to its end
+	webSocket bool // the request is a WebSocket handshake
+	target    *pooledConn
+	raw       *rawHeader  // of the response
+	uploaded  atomic.Bool // the request's body has been read to its end
 }
 
 type requestKey struct{}
@@ -41,13 +43,18 @@ func (s *Server) forward(r *request) (keepAlive bool) {
 	if _, err := host.URLTarget(r.URL); err != nil {
 		return r.fail(fmt.Errorf("%w: %w", netutil.ErrInvalidTarget, err)).sendTo(r)
 	}
-	x := &exchange{request: r}
+	x := &exchange{request: r, webSocket: r.Body == http.NoBody && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")}
 	resp, err := s.transport(r.event.Scope).RoundTrip(x.outgoing())
 	r.Close = r.Close || !x.uploaded.Load() // the rest of the upload must not be read as a request
 	if err != nil {
 		return r.fail(err).sendTo(r)
 	}
 	defer resp.Body.Close()
+	if target, switched := resp.Body.(io.ReadWriteCloser); switched && x.webSocket {
+		r.report(ResultAllowed, resp.StatusCode, nil)
+		x.relayWebSocket(resp.Header, target)
+		return false
+	}
 	if resp.StatusCode < http.StatusOK {
 		return r.fail(fmt.Errorf("the target ended with status %d, which was not asked for", resp.StatusCode)).sendTo(r)
 	}
@@ -61,12 +68,16 @@ func (x *exchange) outgoing() *http.Request {
 	out := x.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: x.gotConn, Got1xxResponse: x.gotInterim}))
 	keepRawPath(out)
 	out.RequestURI, out.Close = "", false
-	if x.Body == http.NoBody {
+	removeHopByHop(out.Header)
+	switch {
+	case x.webSocket: // the relay reads the client, so nothing else may watch it
+		setUpgrade(out.Header)
+		x.uploaded.Store(true)
+	case x.Body == http.NoBody:
 		x.finishUpload()
-	} else {
+	default:
 		out.Body = upload{x}
 	}
-	removeHopByHop(out.Header)
 	if _, ok := out.Header["User-Agent"]; !ok {
 		out.Header["User-Agent"] = nil // or net/http adds its own
 	}
@@ -107,7 +118,8 @@ func (x *exchange) finishUpload() {
 
 func (x *exchange) gotConn(info httptrace.GotConnInfo) {
 	x.raw = &rawHeader{text: make([]byte, 0, 256)}
-	info.Conn.(*pooledConn).record.Store(x.raw)
+	x.target = info.Conn.(*pooledConn)
+	x.target.record.Store(x.raw)
 }
 
 func (x *exchange) gotInterim(status int, header textproto.MIMEHeader) error {
@@ -167,6 +179,30 @@ func (x *exchange) copyResponse(resp *http.Response) (keepAlive bool) {
 		}
 	}
 	return !x.Close
+}
+
+// relayWebSocket sends the target's 101 response, and then copies both ways until either side ends.
+func (x *exchange) relayWebSocket(header http.Header, target io.ReadWriteCloser) {
+	defer x.conn.Close()
+	x.target.record.Store(nil)
+	removeHopByHop(header)
+	setUpgrade(header)
+	var out bytes.Buffer
+	httpserver.WriteHeader(&out, http.StatusSwitchingProtocols, header, true)
+	if x.conn.SendHeader(out.Bytes(), http.StatusSwitchingProtocols) != nil {
+		return
+	}
+	defer context.AfterFunc(x.conn.Context(), func() { target.Close() })()
+	go func() {
+		defer target.Close()
+		_, _ = io.Copy(target, x.conn.Reader)
+	}()
+	_, _ = io.Copy(x.conn.Stream, target)
+}
+
+func setUpgrade(h http.Header) {
+	h.Set("Connection", "Upgrade")
+	h.Set("Upgrade", "websocket")
 }
 
 // copyPart copies what one Read of src returns, in one Write.

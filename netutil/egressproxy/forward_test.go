@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coder/websocket"
 	"github.com/stretchr/testify/require"
 
 	"github.com/dialfence/dialfence/allowlist"
@@ -305,4 +306,34 @@ func TestACutBodyDoesNotLookCompleteOverHTTP10(t *testing.T) {
 	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
 	_, err := io.ReadAll(p.send(t, "GET http://"+target+"/ HTTP/1.0\r\n\r\n").reader)
 	require.ErrorIs(t, err, syscall.ECONNRESET)
+}
+
+func TestAWebSocketIsForwardedUntilThePolicyRefusesIt(t *testing.T) {
+	ln := listen(t)
+	origin := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if ws, err := websocket.Accept(w, r, nil); err == nil {
+			conn := websocket.NetConn(r.Context(), ws, websocket.MessageText)
+			defer ws.CloseNow()
+			_, _ = io.Copy(conn, conn)
+		}
+	})}
+	go func() { _ = origin.Serve(ln) }()
+	defer origin.Close()
+	dialer := newDialer(t, allow("listed.test"), netutil.Options{})
+	p := startProxy(t, dialer, egressproxy.Options{})
+
+	ws, _, err := websocket.Dial(t.Context(), "ws://"+named("listed.test", ln), &websocket.DialOptions{HTTPClient: p.client(t, nil)}) //nolint:bodyclose // ws owns it
+	require.NoError(t, err)
+	defer ws.CloseNow()
+	for _, message := range []string{"one", "two\r\n\r\n"} {
+		require.NoError(t, ws.Write(t.Context(), websocket.MessageText, []byte(message)))
+		_, echo, err := ws.Read(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, message, string(echo))
+	}
+
+	require.NoError(t, dialer.SetPolicy(netutil.Policy{}))
+	_, _, err = ws.Read(t.Context())
+	require.Error(t, err)
+	p.awaitConns(t, 0)
 }
