@@ -51,6 +51,7 @@ func TestGoInstall(t *testing.T) {
 		"GIT_CONFIG_NOSYSTEM": "1", "GIT_ALLOW_PROTOCOL": "file",
 		"GOPROXY": "file://" + overlayModuleCache(t) + "/cache/download", "GONOPROXY": module, "GOSUMDB": "off",
 		"GOBIN": bin, "CGO_ENABLED": "0",
+		"GODEBUG": "goindex=0", // the index would remember the files that this version had in an earlier run
 	} {
 		t.Setenv(name, value)
 	}
