@@ -6,6 +6,7 @@ package netutil
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"time"
+	"weak"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -58,11 +61,11 @@ func (d *Dialer) dialUnenforced(ctx context.Context, network, address string) (n
 		d.observeDial(ctx, address, conn, err)
 		return conn, err
 	}
-	d.observeDial(ctx, address, nil, nil)
 	server := d.via.server
 	conn, err := server.Open(ctx, func(ctx context.Context) (net.Conn, error) {
 		return d.withoutVia().dialUnenforced(ctx, "tcp", server.Target.String())
 	})
+	d.observeTarget(ctx, address, nil, conn)
 	if err == nil {
 		err = server.Tunnel(ctx, conn, address, nil)
 	}
@@ -84,25 +87,31 @@ func (d *Dialer) dialAsGRPC(ctx context.Context, address string) (net.Conn, erro
 	if proxy == nil {
 		return d.dialUnenforced(ctx, "tcp", address)
 	}
-	d.observeDial(ctx, address, nil, nil)
 	proxied, err := d.replaceHooks(hooks{}).Via(proxy.String(), nil) // the policy does not apply to the admin's proxy
 	if err != nil {
 		return nil, err
 	}
-	return proxied.dialUnenforced(ctx, "tcp", address)
+	conn, err := proxied.dialUnenforced(ctx, "tcp", address)
+	d.observeTarget(ctx, address, nil, conn)
+	return conn, err
 }
 
 // observeDial reports what the policy would have decided. It takes a name's
 // address from the result of the dial, and checks only the name if that has none.
 func (d *Dialer) observeDial(ctx context.Context, address string, conn net.Conn, err error) {
-	if d.hooks.observe == nil || ctx.Value(observedKey{}) != nil {
-		return
-	}
 	var remote net.Addr
 	if opErr, ok := errors.AsType[*net.OpError](err); ok {
 		remote = opErr.Addr
-	} else if conn != nil {
+	} else if conn != nil && d.hooks.observe != nil {
 		remote = conn.RemoteAddr()
+	}
+	d.observeTarget(ctx, address, remote, conn)
+}
+
+// observeTarget is observeDial for a connection that may lead through a proxy. remote and conn may be nil.
+func (d *Dialer) observeTarget(ctx context.Context, address string, remote net.Addr, conn net.Conn) {
+	if d.hooks.observe == nil || ctx.Value(checkedKey{}) != nil {
+		return
 	}
 	var reached netip.AddrPort
 	if remote != nil {
@@ -119,39 +128,85 @@ func (d *Dialer) observeDial(ctx context.Context, address string, conn net.Conn,
 		}
 		return s.precheck(target)
 	}
-	s := d.currentPolicy()
-	d.observe(ctx, q(&s), q)
+	observe := func(ctx context.Context) {
+		s := d.currentPolicy()
+		d.observe(ctx, q(&s), q)
+	}
+	observe(ctx)
+	d.observeWhileOpen(conn, func() { observe(context.Background()) })
 }
 
-// observedKey marks the context for the hooks of a base transport. That may itself
-// be from a Dialer, which must not report the dial again under another scope.
-type observedKey struct{}
+// observeWhileOpen calls observe each hour and after each change of the policy,
+// until conn is closed. It does not wrap conn, or keep it from being collected.
+func (d *Dialer) observeWhileOpen(conn net.Conn, observe func()) {
+	if tlsConn, ok := conn.(*tls.Conn); ok {
+		conn = tlsConn.NetConn()
+	}
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return
+	}
+	ref, policy, observed := weak.Make(tcp), d.currentPolicy(), time.Now()
+	var poll func()
+	poll = func() {
+		if !isOpen(ref.Value()) {
+			return
+		}
+		if current := d.currentPolicy(); current != policy || time.Since(observed) >= time.Hour {
+			observe()
+			policy, observed = current, time.Now()
+		}
+		time.AfterFunc(time.Minute, poll)
+	}
+	time.AfterFunc(time.Minute, poll)
+}
+
+func isOpen(conn *net.TCPConn) bool {
+	if conn == nil {
+		return false
+	}
+	raw, err := conn.SyscallConn()
+	return err == nil && raw.Control(func(uintptr) {}) == nil
+}
 
 // plainTransport is Transport for an unenforced Dialer. It keeps the hooks of base.
 func (d *Dialer) plainTransport(base *http.Transport) *http.Transport {
 	t := httpbase.Clone(base)
 	chooseProxy, dial := d.plainProxy(t), t.DialContext
+	if old := t.Dial; dial == nil && old != nil { //nolint:staticcheck // deprecated, but net/http still calls it
+		dial = func(_ context.Context, network, address string) (net.Conn, error) { return old(network, address) }
+	}
 	if dial == nil || d.shared.customNetwork {
 		dial = d.shared.plainDial
 	}
 
 	var adminProxies sync.Map // by "host:port". The policy does not apply to them.
 	t.Proxy = func(req *http.Request) (*url.URL, error) {
-		proxy, err := chooseProxy(req.WithContext(context.WithValue(req.Context(), observedKey{}, true)))
-		if proxy != nil && d.hooks.observe != nil {
-			d.observeDial(req.Context(), urlAddress(req.URL), nil, nil)
-			if d.via == nil {
-				adminProxies.Store(urlAddress(proxy), true)
-			}
+		proxy, err := chooseProxy(req.WithContext(withChecked(req.Context())))
+		if proxy != nil || t.DialTLSContext != nil && req.URL.Scheme == "https" { // DialContext will not see the target
+			d.observeTarget(req.Context(), urlAddress(req.URL), nil, nil)
+		}
+		if proxy != nil && d.via == nil && d.hooks.observe != nil {
+			adminProxies.Store(urlAddress(proxy), true)
 		}
 		return proxy, err
 	}
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(context.WithValue(ctx, observedKey{}, true), network, address)
+		conn, err := dial(withChecked(ctx), network, address)
 		if _, isProxy := adminProxies.Load(address); !isProxy {
 			d.observeDial(ctx, address, conn, err)
 		}
 		return conn, err
+	}
+	onTunnel := t.OnProxyConnectResponse
+	t.OnProxyConnectResponse = func(ctx context.Context, proxy *url.URL, req *http.Request, resp *http.Response) error {
+		if _, ours := adminProxies.Load(urlAddress(proxy)); !ours && d.via == nil { // someone has replaced Proxy
+			d.observeTarget(ctx, req.Host, nil, nil)
+		}
+		if onTunnel == nil {
+			return nil
+		}
+		return onTunnel(withChecked(ctx), proxy, req, resp)
 	}
 	return t
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/dialfence/dialfence/internal/host"
@@ -28,7 +29,10 @@ import (
 //     its ReadIdleTimeout and PingTimeout. Set HTTP2.SendPingTimeout and
 //     HTTP2.PingTimeout on base instead.
 //
-// Setting Proxy or a dial hook on the copy removes the guard.
+// Setting a dial hook on the copy removes the guard. If Proxy is set on it, or on a
+// Clone of it, that proxy is checked, and so is an https URL before an HTTP proxy is
+// asked for it by name. net/http has no hook for an http URL or for SOCKS, which
+// then reach whatever the proxy does: use [Dialer.Via] instead.
 //
 // Every connection is checked, including those for redirects. Limits on bodies
 // and rules for redirects are up to the client; see [Dialer.Client]. If a change
@@ -38,7 +42,42 @@ func (d *Dialer) Transport(base *http.Transport) *http.Transport {
 	if d.unenforced() {
 		return d.plainTransport(base)
 	}
-	return d.newTransport(base, nil)
+	t := d.newTransport(base, nil)
+	get := t.GetProxyConnectHeader
+	t.GetProxyConnectHeader = func(ctx context.Context, proxy *url.URL, target string) (header http.Header, err error) {
+		if ctx.Value(checkedKey{}) == nil { // net/http asks, so someone has set Proxy
+			err = d.checkTunnel(ctx, proxy, target)
+		}
+		if err == nil && get != nil {
+			header, err = get(withChecked(ctx), proxy, target)
+		}
+		if header == nil {
+			header = t.ProxyConnectHeader
+		}
+		return header, err
+	}
+	return t
+}
+
+// checkTunnel checks a target that a proxy is about to be asked for by name.
+func (d *Dialer) checkTunnel(ctx context.Context, proxy *url.URL, target string) error {
+	via, err := d.Via(proxy.Scheme+"://"+proxy.Host, nil)
+	if err != nil {
+		return err
+	}
+	plan, err := via.planOnly(ctx, "tcp", target, false)
+	if err == nil {
+		err = plan.refusal // the proxy may pick any of the addresses
+	}
+	return d.Redact(err)
+}
+
+// checkedKey marks the context for the hooks of a base transport. That may itself be
+// from a Dialer, which must not check or report the target again under another scope.
+type checkedKey struct{}
+
+func withChecked(ctx context.Context) context.Context {
+	return context.WithValue(ctx, checkedKey{}, true)
 }
 
 // transportHooks are what a dial needs from the transport that it serves.
@@ -69,7 +108,7 @@ func (d *Dialer) proxyConnectHeader(ctx context.Context, server *proxydial.Serve
 		return nil, nil
 	}
 	if get := d.http.transport.GetProxyConnectHeader; get != nil {
-		return get(ctx, server.URL(), target)
+		return get(withChecked(ctx), server.URL(), target)
 	}
 	return d.http.transport.ProxyConnectHeader, nil
 }

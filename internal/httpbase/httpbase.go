@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -42,6 +43,8 @@ func Clone(base *http.Transport) *http.Transport {
 	t.ForceAttemptHTTP2 = base.TLSNextProto["h2"] != nil || base.ForceAttemptHTTP2 && base.TLSNextProto == nil
 	if t.ForceAttemptHTTP2 || t.Protocols != nil {
 		t.TLSNextProto = nil
+	} else if c := t.TLSClientConfig; c != nil { // base may have had HTTP/2 until the program turned it off
+		c.NextProtos = slices.DeleteFunc(slices.Clone(c.NextProtos), func(name string) bool { return name == "h2" })
 	}
 	clear(t.TLSNextProto) // an empty map keeps HTTP/2 off
 	return t

@@ -1,6 +1,7 @@
 package egressconfig
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
@@ -57,13 +58,13 @@ func (e *Egress) TransportFor(r Resource) (*http.Transport, error) {
 	return dialer.Transport(e.baseTransport(r.TLS)), nil
 }
 
-// baseTransport returns the settings of Options.Client.Transport with config, which may be nil.
+// baseTransport returns the program's settings with config, which may be nil.
 func (e *Egress) baseTransport(config *tls.Config) *http.Transport {
-	if config == nil {
-		return e.opts.Client.Transport
+	base := cmp.Or(e.opts.Client.Transport, e.defaultTransport.Load())
+	if config != nil {
+		base = httpbase.Clone(base)
+		base.TLSClientConfig = config.Clone()
 	}
-	base := httpbase.Clone(e.opts.Client.Transport)
-	base.TLSClientConfig = config.Clone()
 	return base
 }
 

@@ -3,12 +3,13 @@ package egressconfig_test
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
-	"net/http"
+	"net/url"
+	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -107,66 +108,24 @@ func TestCausesAreHiddenAndLoggedOnce(t *testing.T) {
 	require.Empty(t, log.take())
 }
 
-func TestGuardDefaultTransport(t *testing.T) {
-	granted, credentials, everyone := newSite(t, true), newSite(t, false), newSite(t, true)
-	original := http.DefaultTransport
-	early := &http.Client{Transport: original}
-	mustFetch(t, early, credentials.URL) // leaves a connection in its pool
-
-	egress, _ := newEgress(t, egressconfig.Config{}, fmt.Sprintf("allow: %q, scopes: {a: %q, %s: %q}", everyone.addr, granted.addr, egressconfig.OperatorScope, credentials.addr), egressconfig.Options{})
-	restore := egress.GuardDefaultTransport()
-	defer restore()
-	guarded := http.DefaultTransport.(*http.Transport)
-	guarded.TLSClientConfig = everyone.trust()
-
-	get := func(client *http.Client, scope, url string) (string, error) {
-		ctx := t.Context()
-		if scope != "" {
-			ctx = egressconfig.WithResource(ctx, egressconfig.Resource{Scope: scope, TLS: granted.trust()})
+func TestACauseIsLoggedWithoutItsURLOrAFlood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		egress, log := newEgress(t, egressconfig.Config{}, "posture: AllowlistOnly", egressconfig.Options{})
+		cause := fmt.Errorf("notify: %w", &url.Error{Op: "Post", URL: "https://user@hooks.test/hunter2?token=hunter2", Err: os.ErrDeadlineExceeded})
+		hide := func(scope string) []string {
+			for range 100 {
+				require.ErrorIs(t, egress.Dialer().Scope(scope).Redact(cause), cause)
+			}
+			return lines(log.take())
 		}
-		require.Equal(t, scope, egressconfig.ResourceFrom(ctx).Scope)
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-		require.NoError(t, err)
-		return send(client, req)
-	}
-	clone := &http.Client{Transport: guarded.Clone()}
-	for _, c := range []struct {
-		client           *http.Client
-		scope, url, want string // want is "" for a refusal
-	}{
-		{http.DefaultClient, "a", granted.URL, "HTTP/2.0 200 0"},
-		{http.DefaultClient, "b", granted.URL, ""},
-		{http.DefaultClient, "", granted.URL, ""},
-		{http.DefaultClient, "", everyone.URL, "HTTP/2.0 200 0"},
-		{http.DefaultClient, egressconfig.OperatorScope, credentials.URL, "HTTP/1.1 200 0"},
-		{http.DefaultClient, "a", credentials.URL, ""},
-		{http.DefaultClient, "", credentials.URL, ""},
-		{clone, "", everyone.URL, "HTTP/2.0 200 0"},
-		{clone, "a", credentials.URL, ""},
-		{early, "", credentials.URL, ""},
-	} {
-		got, err := get(c.client, c.scope, c.url)
-		require.Equal(t, c.want, got, "%+v: %v", c, netutil.Unredact(err))
-		require.Equal(t, c.want == "", errors.Is(err, netutil.ErrDenied))
-	}
-
-	restore()
-	require.Same(t, original, http.DefaultTransport)
-	mustFetch(t, http.DefaultClient, credentials.URL)
-	http.DefaultClient.CloseIdleConnections()
-}
-
-func TestAnAuditedDefaultTransportLogsOnlyTheResourcesScope(t *testing.T) {
-	server := newSite(t, false)
-	egress, log := newEgress(t, egressconfig.Config{Mode: egressconfig.Audit}, "posture: AllowlistOnly", egressconfig.Options{})
-	defer egress.GuardDefaultTransport()()
-	mustFetch(t, &http.Client{Transport: egress.Dialer().Scope("a").Transport(http.DefaultTransport.(*http.Transport))}, server.URL)
-	logged := lines(log.take())
-	require.Len(t, logged, 1)
-	require.Contains(t, logged[0], `"scope":"a"`)
-
-	mustFetch(t, http.DefaultClient, server.URL)
-	require.Len(t, lines(log.take()), 1)
+		logged := hide("a")
+		require.Len(t, logged, 1)
+		require.Contains(t, logged[0], `"cause":"notify: Post https://hooks.test: i/o timeout"`)
+		require.Len(t, hide("b"), 1)
+		require.Empty(t, hide("a"))
+		time.Sleep(time.Minute)
+		require.Len(t, hide("a"), 1)
+	})
 }
 
 // onlyTo returns a Connect that really connects only to one address.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +23,8 @@ type Options struct {
 	Dialer netutil.Options
 
 	// ShowErrors leaves the causes in errors, for a program that never shows them to
-	// tenants. By default Dialer.RedactErrors is on, and each hidden cause is logged.
+	// tenants. By default Dialer.RedactErrors is on, and each hidden cause is logged,
+	// but not again within a minute.
 	ShowErrors bool
 
 	// Client configures the HTTP clients. Its limits apply only in the mode Enforce.
@@ -55,6 +57,8 @@ type Egress struct {
 	cluster                   netutil.Cluster
 	dialer                    *netutil.Dialer
 	clients                   clientCache
+	defaultTransport          atomic.Pointer[http.Transport] // from GuardDefaultTransport
+	causes                    recentSet[uint64]              // by hash
 
 	mu        sync.Mutex // held for the whole of a change
 	rules     atomic.Pointer[rules]
@@ -99,8 +103,10 @@ func (c *Config) New(opts *Options) (*Egress, error) {
 // completeDialerOptions adds the Config's settings and the default logging to Options.Dialer.
 func (e *Egress) completeDialerOptions(c *Config) {
 	o := &e.opts.Dialer
-	o.Proxy = cmp.Or(c.proxy(), o.Proxy)
-	o.TenantProxyMode = cmp.Or(c.TenantProxyMode, o.TenantProxyMode)
+	o.Proxy = cmp.Or(c.proxy(), c.withProxyFlags(o.Proxy))
+	if c.TenantProxyMode != netutil.ProxyByAddress || c.given.tenantProxyMode {
+		o.TenantProxyMode = c.TenantProxyMode
+	}
 	o.RedactErrors = o.RedactErrors || !e.opts.ShowErrors
 	o.Unenforced = c.Mode != Enforce
 	if o.OnRedact == nil {

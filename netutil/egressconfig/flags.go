@@ -1,6 +1,7 @@
 package egressconfig
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"slices"
@@ -19,7 +20,7 @@ type givenFlags struct {
 	policyFile string   // the flag for PolicyFile, if it was given
 
 	mode, posture, proxyURL, proxyFromEnvironment bool
-	modeWasOff                                    bool
+	proxyMode, tenantProxyMode, modeWasOff        bool
 }
 
 // BindFlags defines flags on fs that fill in c. With the prefix "egress" they are
@@ -61,7 +62,7 @@ func (c *Config) BindFlags(fs *flag.FlagSet, prefix string) {
 	c.bindFileFlags(fs, prefix)
 	c.Cluster.BindFlags(fs, prefix)
 	c.BindProxyFlags(fs, prefix)
-	bindEnum(fs, prefix+"tenant-proxy-mode", &c.TenantProxyMode, proxyModeNames, func() {},
+	bindEnum(fs, prefix+"tenant-proxy-mode", &c.TenantProxyMode, proxyModeNames, func() { c.given.tenantProxyMode = true },
 		"the `mode` of a proxy that a tenant names, as for --"+prefix+"proxy-mode; the proxy itself is always checked")
 }
 
@@ -189,8 +190,21 @@ func (c *Config) BindProxyFlags(fs *flag.FlagSet, prefix string) {
 	}}}, prefix+"proxy-from-environment", "connect through the proxy in HTTPS_PROXY and HTTP_PROXY, and follow NO_PROXY")
 
 	fs.StringVar(&c.Proxy.NoProxy, prefix+"no-proxy", c.Proxy.NoProxy, "`hosts` to reach without that proxy, in the syntax of NO_PROXY")
-	bindEnum(fs, prefix+"proxy-mode", &c.Proxy.Mode, proxyModeNames, func() {},
+	bindEnum(fs, prefix+"proxy-mode", &c.Proxy.Mode, proxyModeNames, func() { c.given.proxyMode = true },
 		"the `mode` of that proxy: ByAddress asks it for a checked IP address; InsecureSendName and InsecureResolves ask it for the name")
+}
+
+// withProxyFlags applies the flags to a proxy that the program has preset in Options, or to nil.
+func (c *Config) withProxyFlags(preset *netutil.Proxy) *netutil.Proxy {
+	if preset == nil || preset.FromEnvironment && c.given.proxyFromEnvironment {
+		return nil
+	}
+	p := *preset
+	p.NoProxy = cmp.Or(c.Proxy.NoProxy, p.NoProxy)
+	if c.given.proxyMode {
+		p.Mode = c.Proxy.Mode
+	}
+	return &p
 }
 
 func withoutUserInfo(proxyURL string) string {

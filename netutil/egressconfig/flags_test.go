@@ -14,6 +14,7 @@ import (
 	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
+	"github.com/dialfence/dialfence/netutil/netutiltest"
 	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
@@ -204,5 +205,34 @@ func TestTheHelpShowsThePreset(t *testing.T) {
 			require.Contains(t, text, "(default "+want+")")
 		}
 		require.NotContains(t, text, "hunter2")
+	}
+}
+
+func TestAFlagOverridesAPresetInOptions(t *testing.T) {
+	proxy := newProxy(t, newSite(t, false).addr)
+	t.Setenv("HTTPS_PROXY", proxy.URL)
+	t.Setenv("NO_PROXY", "")
+	t.Setenv("no_proxy", "")
+	for _, c := range []struct{ args, tenantProxy, want string }{
+		{"", "", "CONNECT a.test:443"},
+		{"--egress-proxy-mode=ByAddress", "", "CONNECT 8.8.8.8:443"},
+		{"--egress-no-proxy=a.test", "", "direct"},
+		{"--egress-proxy-from-environment=false", "", "direct"},
+		{"", proxy.URL, "CONNECT a.test:443"},
+		{"--egress-tenant-proxy-mode=ByAddress", proxy.URL, "CONNECT 8.8.8.8:443"},
+	} {
+		var dns netutiltest.Resolver
+		dns.Set("a.test", "8.8.8.8")
+		var network netutiltest.Network
+		egress, _ := newEgress(t, *parse(t, egressconfig.Config{}, c.args), "posture: Unrestricted", egressconfig.Options{Dialer: netutil.Options{
+			Resolver: &dns, Connect: onlyTo(proxy.addr, &network),
+			Proxy: &netutil.Proxy{FromEnvironment: true, Mode: netutil.InsecureProxySendName}, TenantProxyMode: netutil.InsecureProxySendName,
+		}})
+		dialer, err := egress.DialerFor(egressconfig.Resource{Proxy: c.tenantProxy})
+		require.NoError(t, err)
+		if conn, err := dialer.Dial("tcp", "a.test:443"); err == nil {
+			conn.Close()
+		}
+		require.Contains(t, proxy.requests.take()+strings.Repeat("direct", len(network.Attempts())), c.want, c.args)
 	}
 }

@@ -2,9 +2,14 @@ package egressconfig
 
 import (
 	"context"
+	"errors"
+	"hash/maphash"
 	"log/slog"
 	"net/netip"
+	"net/url"
 	"os"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -49,20 +54,28 @@ func (e *Egress) logDecision(ctx context.Context, d netutil.Decision) {
 	}
 }
 
-// logCause is the default for netutil.Options.OnRedact.
-func (e *Egress) logCause(scope string, cause error) {
-	e.opts.Logger.Info("The cause of an egress error, which tenants are not shown", "scope", scope, "cause", netutil.SafeText(cause.Error(), 2048))
-}
+var causeSeed = maphash.MakeSeed()
 
-// maxAudited limits the memory of an auditLog. Past it, a line may repeat within the hour.
-const maxAudited = 50_000
+// logCause is the default for netutil.Options.OnRedact. A client that polls a
+// connection, or retries at once, gets the same error many times a second.
+func (e *Egress) logCause(scope string, cause error) {
+	text := cause.Error()
+	if urlErr, ok := errors.AsType[*url.Error](cause); ok { // a webhook's path or query is its secret
+		origin := "the URL"
+		if u, err := url.Parse(urlErr.URL); err == nil {
+			origin = u.Scheme + "://" + u.Host
+		}
+		text = strings.ReplaceAll(text, strconv.Quote(urlErr.URL), origin)
+	}
+	if e.causes.add(maphash.String(causeSeed, scope+"\x00"+text), time.Minute) {
+		e.opts.Logger.Info("The cause of an egress error, which tenants are not shown", "scope", scope, "cause", netutil.SafeText(text, 2048))
+	}
+}
 
 // An auditLog logs each distinct scope, target and verdict once an hour.
 type auditLog struct {
 	logger *slog.Logger
-
-	mu     sync.Mutex
-	logged map[auditKey]time.Time
+	logged recentSet[auditKey]
 }
 
 type auditKey struct {
@@ -80,7 +93,7 @@ func newAuditLog(logger *slog.Logger) *auditLog {
 			logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 		}
 	}
-	return &auditLog{logger: logger, logged: map[auditKey]time.Time{}}
+	return &auditLog{logger: logger}
 }
 
 func (l *auditLog) observe(ctx context.Context, d netutil.Decision) {
@@ -88,20 +101,30 @@ func (l *auditLog) observe(ctx context.Context, d netutil.Decision) {
 	if d.Host != "" {
 		key.addr = netip.AddrPortFrom(netip.Addr{}, d.Addr.Port())
 	}
-	if l.isDue(key) {
+	if l.logged.add(key, time.Hour) {
 		l.logger.InfoContext(ctx, "Egress audit", "decision", d)
 	}
 }
 
-func (l *auditLog) isDue(key auditKey) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Since(l.logged[key]) < time.Hour {
+// maxRecent limits the memory of a recentSet. Past it, a line may repeat early.
+const maxRecent = 50_000
+
+// A recentSet remembers when each line was logged.
+type recentSet[K comparable] struct {
+	mu    sync.Mutex
+	added map[K]time.Time
+}
+
+// add adds key and returns true, unless it was added within the interval.
+func (s *recentSet[K]) add(key K, interval time.Duration) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.added[key]) < interval {
 		return false
 	}
-	if len(l.logged) == maxAudited {
-		clear(l.logged)
+	if s.added == nil || len(s.added) == maxRecent {
+		s.added = map[K]time.Time{}
 	}
-	l.logged[key] = time.Now()
+	s.added[key] = time.Now()
 	return true
 }

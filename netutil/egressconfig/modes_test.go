@@ -1,6 +1,8 @@
 package egressconfig_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -180,4 +182,39 @@ func TestAuditLogsEachVerdictOnceAnHour(t *testing.T) {
 		require.Len(t, dns.Lookups(), 5, "the audit makes no lookup of its own")
 		require.Len(t, network.Attempts(), 5)
 	})
+}
+
+func TestAuditLogsAConnectionWhileItIsOpen(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	synctest.Test(t, func(t *testing.T) {
+		egress, log := newEgress(t, egressconfig.Config{Mode: egressconfig.Audit}, "posture: AllowlistOnly", egressconfig.Options{})
+		conn, err := egress.Dialer().Dial("tcp", listener.Addr().String())
+		require.NoError(t, err)
+		require.IsType(t, &net.TCPConn{}, conn)
+		time.Sleep(150 * time.Minute)
+		require.Len(t, lines(log.take()), 3)
+
+		require.NoError(t, egress.SetPolicy(netutil.Policy{Posture: netutil.Unrestricted()}))
+		time.Sleep(2 * time.Minute)
+		require.Contains(t, log.take(), `"allowed":true`)
+
+		conn.Close()
+		time.Sleep(2 * time.Hour)
+		require.Empty(t, log.take())
+	})
+}
+
+func TestAuditKeepsATransportsOtherDialHooks(t *testing.T) {
+	errHook := errors.New("the hook was called")
+	for scheme, base := range map[string]*http.Transport{
+		"http":  {Dial: func(string, string) (net.Conn, error) { return nil, errHook }},
+		"https": {DialTLSContext: func(context.Context, string, string) (net.Conn, error) { return nil, errHook }},
+	} {
+		egress, log := newEgress(t, egressconfig.Config{Mode: egressconfig.Audit}, "posture: AllowlistOnly", egressconfig.Options{})
+		_, err := fetch(&http.Client{Transport: egress.Dialer().Transport(base)}, scheme+"://"+newSite(t, false).addr)
+		require.ErrorIs(t, err, errHook)
+		require.Len(t, lines(log.take()), 1)
+	}
 }
