@@ -266,8 +266,13 @@ func (d *Dialer) authorize(s *ScopedPolicy, dest conntrack.Destination) (Decisio
 	if !decision.Allowed {
 		return decision, s.refusal(decision, dest.Rooted, nil)
 	}
-	cause := errLocalTarget
-	if d.via == nil || !isLocal(dest) {
+	var cause error
+	switch {
+	case d.via != nil && isLocal(dest):
+		cause = errLocalTarget
+	case dest.Unresolved && d.proxyMode() != InsecureProxyResolves && !d.ignoresAddresses(s):
+		cause = errUnresolved
+	default:
 		cause = d.hooks.callRestrict(decision)
 	}
 	if cause != nil {

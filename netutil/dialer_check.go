@@ -16,43 +16,45 @@ import (
 //
 // Call it before work that a refused destination should not cause, such as reading a Secret.
 func (d *Dialer) Check(ctx context.Context, address string) error {
-	if d.unenforced() {
-		return nil
-	}
 	target, err := d.parse("tcp", address)
-	if err != nil {
-		return d.Redact(err)
-	}
-	return d.Redact(d.checkRoute(ctx, target))
+	return d.checkParsed(ctx, target, err)
 }
 
 // CheckURL is [Dialer.Check] for a URL, which it reads as [Policy.CheckURL] does.
 func (d *Dialer) CheckURL(ctx context.Context, url string) error {
-	if err := d.validate(); err != nil || d.unenforced() {
+	if err := d.validate(); err != nil {
 		return err
 	}
 	target, err := parseURLTarget(url)
-	if err != nil {
-		return d.Redact(err)
-	}
-	return d.Redact(d.checkRoute(ctx, target))
+	return d.checkParsed(ctx, target, err)
 }
 
 // CheckAnyURL is [Dialer.Check] for a URL of any scheme, such as oci, ssh or
 // amqp, which it reads as [ParseURLTarget] does. opts may be nil.
 func (d *Dialer) CheckAnyURL(ctx context.Context, url string, opts *URLOptions) error {
-	if d.unenforced() {
-		return nil
-	}
 	target, err := ParseURLTarget(url, opts)
 	if err != nil {
-		return d.Redact(err)
+		return d.checkParsed(ctx, host.Target{}, err)
 	}
 	return d.Check(ctx, target.String())
 }
 
+// checkParsed is Check for the result of parsing a target.
+func (d *Dialer) checkParsed(ctx context.Context, target host.Target, err error) error {
+	if err == nil {
+		err = d.checkRoute(ctx, target)
+	}
+	if d.unenforced() {
+		return nil
+	}
+	return d.Redact(err)
+}
+
 // checkRoute checks a target, and then any proxies from Via.
 func (d *Dialer) checkRoute(ctx context.Context, target host.Target) error {
+	if d.unenforced() { // the program may never dial it through d, as with a subprocess
+		d.observeTarget(ctx, target.String(), nil, nil)
+	}
 	if err := d.checkTarget(ctx, target); err != nil || d.via == nil {
 		return err
 	}

@@ -71,6 +71,8 @@ type dialPlan struct {
 	nameProxy *proxydial.Server // the proxy, if it is asked for the target by name
 	via       *dialPlan         // the dial of a tenant's proxy
 
+	unknownHere bool // set by lookup: the name is left to a tenant's proxy
+
 	// Set by checkEach.
 	policy    ScopedPolicy
 	permitted []permit

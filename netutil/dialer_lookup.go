@@ -21,6 +21,10 @@ func (p *dialPlan) lookup(ctx context.Context) ([]netip.AddrPort, error) {
 	}
 	policy := p.dialer.currentPolicy()
 	addrs, err := p.dialer.shared.opts.lookup(ctx, p.network, policy.lookupName(p.target, p.dialer.shared.policy.pod.search), p.target.Port)
+	if err != nil && ctx.Err() == nil && p.via != nil && !p.byAddress && p.dialer.ignoresAddresses(&policy) {
+		p.nameProxy, p.unknownHere = p.dialer.via.server, true
+		return p.lookup(ctx)
+	}
 	if err != nil {
 		return nil, p.dialer.markLookupFailure(ctx, p.target, err)
 	}

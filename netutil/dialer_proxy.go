@@ -135,6 +135,7 @@ type tenantProxy struct {
 
 var (
 	errUDPVia      = errors.New("UDP cannot go through a proxy")
+	errUnresolved  = errors.New("only the tenant's proxy knows the name's address, which the policy must now check")
 	errLocalTarget = errors.New("a loopback or link-local address cannot be reached through a tenant's proxy")
 )
 
@@ -145,8 +146,9 @@ var (
 // Each dial checks the proxy as it does any destination, and reaches it the way
 // that d would: through [Options.Proxy], if there is one. It checks the target
 // too, and asks the proxy for a tunnel to a permitted address, or as
-// [Options.TenantProxyMode] says. A change of policy closes the connection if
-// it refuses either.
+// [Options.TenantProxyMode] says. Under [Unrestricted] with no Deny or Restrict, a
+// name that does not resolve here is left to the proxy. A change of policy closes
+// the connection if it refuses either.
 //
 // The Dialer never connects to a target directly. NO_PROXY does not apply to
 // the target, UDP is [ErrInvalidTarget], and a loopback or link-local address is
@@ -218,7 +220,12 @@ func (p *dialPlan) chooseRoute(ctx context.Context) error {
 
 // proxyResolves reports whether the target is a name that only the proxy resolves.
 func (p *dialPlan) proxyResolves() bool {
-	return p.nameProxy != nil && p.dialer.proxyMode() == InsecureProxyResolves && p.target.Name != ""
+	return p.nameProxy != nil && (p.dialer.proxyMode() == InsecureProxyResolves || p.unknownHere) && p.target.Name != ""
+}
+
+// ignoresAddresses reports whether d would permit a name whatever it resolves to.
+func (d *Dialer) ignoresAddresses(s *ScopedPolicy) bool {
+	return s.rules().Posture == Unrestricted() && s.rules().Deny.IsZero() && d.hooks.restrict == nil
 }
 
 // checkNameProxy applies the stricter rule for a proxy that is given a name: it

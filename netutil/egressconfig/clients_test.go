@@ -17,6 +17,7 @@ import (
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/netutil/egressconfig"
 	"github.com/dialfence/dialfence/netutil/netutiltest"
+	"github.com/dialfence/dialfence/netutil/policyfile"
 )
 
 func TestAClientInEveryReconcileReusesItsPool(t *testing.T) {
@@ -86,6 +87,33 @@ func TestATenantsProxyInEachMode(t *testing.T) {
 		_, err = egress.ClientFor(egressconfig.Resource{Proxy: "ftp://user:hunter2@proxy.test"})
 		require.ErrorIs(t, err, netutil.ErrInvalidTarget)
 		require.NotContains(t, netutil.Unredact(err).Error(), "hunter2")
+	}
+}
+
+func TestUnrestrictedLeavesAnUnknownNameToATenantsProxy(t *testing.T) {
+	proxy := newProxy(t, newSite(t, false).addr)
+	for _, stricter := range []string{"posture: Unrestricted, deny: 10.0.0.0/8", "posture: PublicOnly, allow: " + proxy.addr} {
+		egress, _ := newEgress(t, egressconfig.Config{}, "posture: Unrestricted",
+			egressconfig.Options{Dialer: netutil.Options{Resolver: new(netutiltest.Resolver), Connect: onlyTo(proxy.addr, new(netutiltest.Network))}})
+		r := egressconfig.Resource{Proxy: proxy.URL}
+		client := clientFor(t, egress, r)
+		mustFetch(t, client, "http://only-the-proxy-knows.test/")
+		require.Contains(t, proxy.requests.take(), "CONNECT only-the-proxy-knows.test:80")
+		dialer, err := egress.DialerFor(r)
+		require.NoError(t, err)
+		conn, err := dialer.Dial("tcp", "only-the-proxy-knows.test:22")
+		require.NoError(t, err)
+		proxy.requests.take()
+
+		policy, err := policyfile.Parse([]byte("{" + stricter + "}"))
+		require.NoError(t, err)
+		require.NoError(t, egress.SetPolicy(policy))
+		_, err = conn.Write([]byte("x"))
+		require.ErrorIs(t, err, netutil.ErrDenied, "its address was never checked")
+		conn.Close()
+		_, err = fetch(client, "http://only-the-proxy-knows.test/")
+		require.Error(t, err)
+		require.Empty(t, proxy.requests.take())
 	}
 }
 

@@ -147,6 +147,7 @@ func TestOnlyEnforceReplacesAWrappedDefaultTransport(t *testing.T) {
 			require.NoError(t, err)
 			fetchFor(t, "a", server.URL)
 			require.Equal(t, 2, wrapper.requests)
+			require.Equal(t, mode == egressconfig.Audit, strings.Contains(log.take(), `"scope":"a"`))
 		}
 		restore()
 	}

@@ -218,3 +218,13 @@ func TestAuditKeepsATransportsOtherDialHooks(t *testing.T) {
 		require.Len(t, lines(log.take()), 1)
 	}
 }
+
+func TestAuditLogsWhatIsOnlyChecked(t *testing.T) {
+	egress, log := newEgress(t, egressconfig.Config{Mode: egressconfig.Audit}, "posture: AllowlistOnly", egressconfig.Options{})
+	d := egress.Dialer()
+	require.NoError(t, d.Check(t.Context(), "a.test:1"))
+	require.NoError(t, d.CheckURL(t.Context(), "https://b.test/"))
+	require.NoError(t, d.CheckAnyURL(t.Context(), "ssh://c.test:22/", nil))
+	require.NoError(t, d.CheckAnyURL(t.Context(), "%", nil))
+	require.Regexp(t, `(?s)"host":"a.test","port":1}.*"host":"b.test","port":443}.*"host":"c.test","port":22}`, log.take())
+}
