@@ -243,6 +243,8 @@ func TestGoGitTrapAProxyHidesTheTarget(t *testing.T) {
 	require.Zero(t, tenantProxy.connections(t))
 
 	gitclient.InstallProtocol("https", githttp.NewClient(&http.Client{Transport: dialer.Transport(nil)}))
+	require.ErrorIs(t, clone(t, opts), netutil.ErrDenied, "net/http has a hook for the tunnel of an HTTP proxy")
+	opts.ProxyOptions.URL = "socks5://" + tenantProxy.as(listedName)
 	require.NotErrorIs(t, clone(t, opts), netutil.ErrDenied)
 	require.NotZero(t, tenantProxy.connections(t))
 }
