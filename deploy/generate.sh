@@ -11,7 +11,7 @@ echo '{{ include "dialfence.operatorPatch" . }}' >"$chart/templates/operator-pat
 # render NAME [SED-FLAG...] leaves the namespace to kustomization.yaml.
 render() {
 	helm template dialfence-proxy "$chart" --show-only "templates/$1.yaml" --kube-version 1.34.0 --set-file policy=proxy/policy.yaml \
-		--set 'image=dialfence,existingSecret=dialfence-proxy,apiServer.cidrs={192.0.2.1/32}' \
+		--set 'image=dialfence,existingSecret=dialfence-proxy,apiServer.cidrs={192.0.2.1/32},apiServer.port=6443' \
 		--set 'operator.selector.app\.kubernetes\.io/name=my-operator' |
 		sed -e '/^---$/d; /^$/d; /^  namespace: /d' -e 's|^# Source: [^/]*/.*|# make generate writes this file from deploy/chart.|' "${@:2}" >"proxy/$1.yaml"
 }

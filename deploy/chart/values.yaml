@@ -19,11 +19,11 @@ operator:
         - {protocol: UDP, port: 53}
         - {protocol: TCP, port: 53}
 
-# The API server's endpoints, not its Service's cluster IP. Without cidrs, each install and
-# upgrade reads both from the EndpointSlice default/kubernetes.
+# The API server's endpoints, not its Service's cluster IP. Each install and upgrade reads
+# what you leave unset from the EndpointSlice default/kubernetes.
 apiServer:
   cidrs: []
-  port: 6443
+  port: 0
 
 # A Secret of your own, with the keys password and credentials ("operator:PASSWORD").
 # Without it, the first install generates one.

@@ -1,16 +1,17 @@
 {{- $cidrs := .Values.apiServer.cidrs }}
 {{- $port := .Values.apiServer.port }}
-{{- if not $cidrs }}
-{{- $cidrs = list }}
+{{- if not (and $cidrs $port) }}
 {{- $slice := lookup "discovery.k8s.io/v1" "EndpointSlice" "default" "kubernetes" }}
+{{- $found := list }}
 {{- range $slice.endpoints }}
 {{- range .addresses }}
-{{- $cidrs = append $cidrs (printf "%s/%d" . (contains ":" . | ternary 128 32)) }}
-{{- $port = (first $slice.ports).port }}
+{{- $found = append $found (printf "%s/%d" . (contains ":" . | ternary 128 32)) }}
+{{- $port = $port | default (first $slice.ports).port }}
 {{- end }}
 {{- end }}
+{{- $cidrs = $cidrs | default $found }}
 {{- end }}
-{{- if not $cidrs }}
+{{- if not (and $cidrs $port) }}
 {{- fail "set apiServer.cidrs and apiServer.port, from: kubectl get endpointslice kubernetes -n default" }}
 {{- end -}}
 # The operator may connect to the proxy, DNS and the API server, and to nothing else.

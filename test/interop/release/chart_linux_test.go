@@ -27,7 +27,7 @@ const namespace = "ops"
 
 // Parts of a values file.
 const (
-	offline   = "existingSecret: mine\napiServer: {cidrs: [192.0.2.1/32]}\n"
+	offline   = "existingSecret: mine\napiServer: {cidrs: [192.0.2.1/32], port: 6443}\n"
 	scraped   = "metrics:\n  scrapers: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]\n"
 	monitored = scraped + "  alerts: true\n  labels: {release: prometheus}\n"
 )
@@ -59,7 +59,8 @@ func TestBadValues(t *testing.T) {
 		offline + "metrics: {scrapers: [{}]}":                                    "minProperties",
 		offline + "metrics: {scrapers: [{namespaceSelector: {name: watchers}}]}": "'name' not allowed",
 		"existingSecret: mine":                                                   "set apiServer.cidrs",
-		"apiServer: {cidrs: [192.0.2.1/32]}":                                     "set existingSecret",
+		"existingSecret: mine\napiServer: {cidrs: [192.0.2.1/32]}":               "apiServer.port",
+		"apiServer: {cidrs: [192.0.2.1/32], port: 6443}":                         "set existingSecret",
 	} {
 		output, err := helm(t, values, "template").CombinedOutput()
 		require.Error(t, err, values)
@@ -141,6 +142,15 @@ func (c *cluster) testUpgrade(t *testing.T) {
 	require.Equal(t, map[string]string{"app": "keda"}, egress.PodSelector.MatchLabels)
 	require.Len(t, egress.Egress, 3)
 	requireRules(t, "[{to: [{ipBlock: {cidr: "+podtest.APIServer+"/32}}], ports: [{protocol: TCP, port: 6444}]}]", egress.Egress[2])
+
+	// A guessed port would cut the operator off from its API server.
+	for values, want := range map[string]string{
+		"apiServer: {cidrs: [192.0.2.0/28]}": "[{to: [{ipBlock: {cidr: 192.0.2.0/28}}], ports: [{protocol: TCP, port: 6444}]}]",
+		"apiServer: {port: 443}":             "[{to: [{ipBlock: {cidr: " + podtest.APIServer + "/32}}], ports: [{protocol: TCP, port: 443}]}]",
+	} {
+		c.install(t, name, values)
+		requireRules(t, want, c.networkPolicy(t, "dialfence-operator-egress").Egress[2])
+	}
 
 	// Neither Helm's templates nor its YAML reader may change a byte.
 	policy := "\ufeff  # {{ fail \"run\" }} \"\\ é\u200b\t\r\n---\r\nposture: AllowlistOnly\r\nunlistedPorts: [010]\r\nscopes: {no: a.test, 1e3: b.test, 007: c.test}\r\n\r\n"
