@@ -47,14 +47,15 @@ func Classify(addr netip.Addr) Class {
 // classByFirstBytes returns the class of an address if its first bytes determine it,
 // as they do for most addresses. Otherwise it returns 0.
 func classByFirstBytes(addr []byte) Class {
-	switch len(addr) {
-	case 4:
-		return Class(uniformBlocks4[addr[0]])
-	case 16:
-		if addr[0] == 0x20 && addr[1] == 0x01 {
-			return Class(uniformBlocks2001[addr[2]])
+	b := &blocks4
+	if len(addr) == 16 {
+		b = &blocks6
+	}
+	for i := 0; i < len(addr) && b != nil; i++ {
+		if class := b.class[addr[i]]; class != 0 {
+			return Class(class)
 		}
-		return Class(uniformBlocks6[addr[0]])
+		b = b.mixed[addr[i]]
 	}
 	return 0
 }
@@ -170,29 +171,33 @@ func newClassTable(set Class) addrmap.Map {
 	return addrmap.New(append(translated, spans...))
 }
 
-// These tables give the class of most addresses from one byte. 2001::/16 has its own,
-// because it holds both special-purpose blocks and much of the internet.
+// A blockTable divides a prefix into 256 blocks, by the byte that follows it.
+type blockTable struct {
+	class [256]uint8       // 0 for a block that mixes classes
+	mixed [256]*blockTable // of some such blocks
+}
+
 var (
-	uniformBlocks4    = uniformBlocks(netip.MustParsePrefix("0.0.0.0/0"))
-	uniformBlocks6    = uniformBlocks(netip.MustParsePrefix("::/0"))
-	uniformBlocks2001 = uniformBlocks(netip.MustParsePrefix("2001::/16"))
+	blocks4 = *newBlockTable(netip.MustParsePrefix("0.0.0.0/0"))
+	blocks6 = *newBlockTable(netip.MustParsePrefix("::/0"))
 )
 
-// uniformBlocks divides a prefix into 256 blocks, by the byte that follows it. It
-// returns the class of each block, or 0 for a block that mixes classes.
-func uniformBlocks(parent netip.Prefix) (table [256]uint8) {
+func newBlockTable(parent netip.Prefix) *blockTable {
+	var table blockTable
 	spans, b := slices.Collect(classes.All()), parent.Addr().AsSlice()
-	for i := range table {
+	for i := range table.class {
 		b[parent.Bits()/8] = byte(i)
 		first, _ := netip.AddrFromSlice(b)
 		for spans[0].To.Less(first) {
 			spans = spans[1:]
 		}
-		if last := netipx.PrefixLastIP(netip.PrefixFrom(first, parent.Bits()+8)); !spans[0].To.Less(last) {
-			table[i] = uint8(spans[0].Value)
+		if block := netip.PrefixFrom(first, parent.Bits()+8); !spans[0].To.Less(netipx.PrefixLastIP(block)) {
+			table.class[i] = uint8(spans[0].Value)
+		} else if first.Is6() && block.Bits() < 24 && b[0]>>5 == 1 { // 2000::/3, where the internet's blocks mix with others
+			table.mixed[i] = newBlockTable(block)
 		}
 	}
-	return table
+	return &table
 }
 
 // The classes of IPv4 address that a prefix translates. Loopback and LinkLocal

@@ -132,6 +132,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"netutil/policyfile":    "allowlist netutil",
 		"netutil/policydiff":    "allowlist netutil",
 		"netutil/egressconfig":  "allowlist netutil netutil/policyfile",
+		"netutil/confine":       "allowlist netutil",
 		"netutil/egressproxy":   "allowlist netutil denycode",
 		"netutil/condition":     "allowlist netutil denycode k8s.io",
 		"netutil/netpol":        "allowlist netutil manifest k8s.io",
