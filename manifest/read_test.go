@@ -67,7 +67,7 @@ func TestReadNamesTheCause(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 	_, err := manifest.Read(io.MultiReader(strings.NewReader("a: b"), endless{}))
-	require.ErrorContains(t, err, "larger than the limit of 64 MiB")
+	require.ErrorContains(t, err, "larger than 64 MiB")
 }
 
 type endless struct{}

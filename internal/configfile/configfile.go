@@ -21,7 +21,7 @@ const writerPatience = 3 * time.Second
 
 var (
 	// ErrTooLarge reports input of more than MaxBytes.
-	ErrTooLarge = errors.New("the file is larger than the limit of 64 MiB")
+	ErrTooLarge = errors.New("the file is larger than 64 MiB, which is the limit")
 
 	errBeingWritten = errors.New("a program has the file open for writing, so it may be incomplete")
 )

@@ -48,7 +48,7 @@ func Attach(cmd *exec.Cmd, d *netutil.Dialer, opts *Options) (*Server, error) {
 	go func() { _ = s.Serve(ln) }() // if it fails, the command's connections do
 
 	proxyURL := url.URL{Scheme: "http", User: url.UserPassword(credential.User, credential.Password), Host: ln.Addr().String()}
-	cmd.Env = withoutDirectGit(withProxy(cmd.Environ(), proxyURL.String()))
+	cmd.Env = withoutDirectGit(withProxy(cmd.Environ(), proxyURL.String()), proxyURL.String())
 	return s, nil
 }
 
@@ -75,7 +75,8 @@ var directGitProtocols = []string{"ssh", "git", "ext"}
 
 // withoutDirectGit makes git refuse directGitProtocols, as "git -c" would. Setting
 // GIT_ALLOW_PROTOCOL would either refuse local clones, or let submodules name local paths.
-func withoutDirectGit(env []string) []string {
+// It also sets http.proxy, which in a configuration file would beat the variables.
+func withoutDirectGit(env []string, proxyURL string) []string {
 	var settings []string
 	for i, entry := range env {
 		switch name, value, _ := strings.Cut(entry, "="); {
@@ -89,5 +90,6 @@ func withoutDirectGit(env []string) []string {
 	for _, protocol := range directGitProtocols {
 		settings = append(settings, "'protocol."+protocol+".allow=never'")
 	}
+	settings = append(settings, "'http.proxy="+proxyURL+"'")
 	return append(env, "GIT_CONFIG_PARAMETERS="+strings.Join(settings, " "))
 }

@@ -169,9 +169,14 @@ func TestGitRefusesTheProtocolsThatIgnoreProxies(t *testing.T) {
 			require.Contains(t, output, "not allowed", "%s with %s", scheme, variable)
 		}
 	}
+	config := filepath.Join(t.TempDir(), "config")
+	require.NoError(t, os.WriteFile(config, []byte("[http]\nproxy = "+decoy.URL), 0o600))
+	output, err := git("GIT_CONFIG_GLOBAL="+config, "ls-remote", decoy.URL+"/r")
+	require.Error(t, err)
+	require.Contains(t, output, "403", "a configured proxy must not replace ours")
 	require.Zero(t, decoy.conns.Load())
 
-	output, err := git(setting, "config", "user.name")
+	output, err = git(setting, "config", "user.name")
 	require.NoError(t, err, output)
 	require.Equal(t, "kept\n", output)
 	local := t.TempDir()
