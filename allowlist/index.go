@@ -139,10 +139,8 @@ func appendLower(b []byte, name string) []byte {
 
 // lookupLower is lookup for a name in lower case and without a trailing dot.
 func (x *nameIndex) lookupLower(lower []byte, port uint16, rootedOnly bool) *entry {
-	if g, ok := x.exact[string(lower)]; ok && (g.rooted || !rootedOnly) {
-		if e := x.onPort(g, port); e != nil {
-			return e
-		}
+	if e := x.find(x.exact, lower, port, rootedOnly); e != nil {
+		return e
 	}
 	if x.afterStarLens != nil {
 		if e := x.lookupInnerStar(lower, port, rootedOnly); e != nil {
@@ -151,10 +149,8 @@ func (x *nameIndex) lookupLower(lower []byte, port uint16, rootedOnly bool) *ent
 	}
 	for i, c := range lower {
 		if suffix := lower[i+1:]; c == '.' && len(suffix) <= host.MaxName && x.wildcardLens[len(suffix)] {
-			if g, ok := x.wildcards[string(suffix)]; ok && (g.rooted || !rootedOnly) {
-				if e := x.onPort(g, port); e != nil {
-					return e
-				}
+			if e := x.find(x.wildcards, suffix, port, rootedOnly); e != nil {
+				return e
 			}
 		}
 	}
@@ -171,10 +167,8 @@ func (x *nameIndex) lookupInnerStar(lower []byte, port uint16, rootedOnly bool) 
 		}
 		if after := lower[i:]; start > 0 && len(after) <= host.MaxName && x.afterStarLens[len(after)] {
 			key := append(append(append(buf[:0], lower[:start]...), '*'), after...)
-			if g, ok := x.exact[string(key)]; ok && (g.rooted || !rootedOnly) {
-				if e := x.onPort(g, port); e != nil {
-					return e
-				}
+			if e := x.find(x.exact, key, port, rootedOnly); e != nil {
+				return e
 			}
 		}
 		start = i + 1
@@ -182,7 +176,12 @@ func (x *nameIndex) lookupInnerStar(lower []byte, port uint16, rootedOnly bool) 
 	return nil
 }
 
-func (x *nameIndex) onPort(g nameGroup, port uint16) *entry {
+// find returns the entry for port in the group that key names, or nil.
+func (x *nameIndex) find(groups map[string]nameGroup, key []byte, port uint16, rootedOnly bool) *entry {
+	g, ok := groups[string(key)]
+	if !ok || rootedOnly && !g.rooted {
+		return nil
+	}
 	if g.ports.Contains(port) {
 		return &x.entries[g.start]
 	}

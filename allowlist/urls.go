@@ -142,23 +142,12 @@ func (l URLs) MatchRequest(u *url.URL, hostHeader string) bool {
 	}
 
 	s := l.index()
-	origin := URLPrefix{Scheme: scheme, Host: target.Host.String(), Port: target.Port}
-	if s.matchPath(origin, u) {
-		return true
+	if target.Name == "" {
+		return s.matchPath(URLPrefix{Scheme: scheme, Host: target.Addr.String(), Port: target.Port}, u)
 	}
-	if s.hasInnerStars {
-		labels := strings.Split(target.Name, ".")
-		for i := 1; i < len(labels); i++ {
-			origin.Host = strings.Join(labels[:i], ".") + ".*." + strings.Join(labels[i+1:], ".")
-			if s.matchPath(origin, u) {
-				return true
-			}
-		}
-	}
-	origin.Wildcard = true
-	for i, c := range target.Name {
-		origin.Host = target.Name[i+1:]
-		if c == '.' && s.matchPath(origin, u) {
+	for pattern := range host.Patterns(target.Name, s.hasInnerStars) {
+		name, wildcard := strings.CutPrefix(pattern, "*.")
+		if s.matchPath(URLPrefix{Scheme: scheme, Host: name, Wildcard: wildcard, Port: target.Port}, u) {
 			return true
 		}
 	}

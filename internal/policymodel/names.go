@@ -28,43 +28,8 @@ func PatternOf(e allowlist.Entry) string {
 	return e.Name()
 }
 
-// Patterns yields every pattern that matches a name, the most specific first. For
-// "a.b.test" they are "a.b.test", "a.*.test", "a.b.*", "*.b.test", "*.test" and [OtherNames].
-func Patterns(name string) iter.Seq[string] { return patternsOf(name, true) }
-
-func patternsOf(name string, withInnerStars bool) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if !yield(name) {
-			return
-		}
-		if withInnerStars {
-			for start, end := range laterLabels(name) {
-				if !yield(name[:start] + "*" + name[end:]) {
-					return
-				}
-			}
-		}
-		for start := range laterLabels(name) {
-			if !yield("*." + name[start:]) {
-				return
-			}
-		}
-		yield(OtherNames)
-	}
-}
-
-// laterLabels yields where each label of a name but the first starts and ends.
-func laterLabels(name string) iter.Seq2[int, int] {
-	return func(yield func(start, end int) bool) {
-		start := 0
-		for label := range strings.SplitSeq(name, ".") {
-			if start > 0 && !yield(start, start+len(label)) {
-				return
-			}
-			start += len(label) + 1
-		}
-	}
-}
+// Patterns yields every pattern that matches a name, from the name itself to [OtherNames].
+func Patterns(name string) iter.Seq[string] { return host.Patterns(name, true) }
 
 // Specificity ranks a pattern. Of two regions that match one name, the name is in the higher.
 func Specificity(pattern string) int {
@@ -129,7 +94,7 @@ func (m *Model) indexName(r *Rule) {
 // its * stands for "svc" or for a label of the cluster's domain.
 func (m *Model) serviceMatches(r *Rule) (names []string) {
 	for _, services := range m.spellings("*.svc", r.List) {
-		for start, end := range laterLabels(services) {
+		for start, end := range host.LaterLabels(services) {
 			if spellings := m.spellings(strings.Replace(r.Entry.Name(), "*", services[start:end], 1), r.List); len(spellings) > 1 {
 				names = append(names, spellings...)
 			}
@@ -149,7 +114,7 @@ func overlaps(patterns []string) (names []string, err error) {
 	seen := map[string]bool{}
 	for _, pattern := range patterns {
 		_, after, _ := strings.Cut(pattern, "*")
-		for start, end := range laterLabels(after) {
+		for start, end := range host.LaterLabels(after) {
 			if !seen[after[start:]] {
 				seen[after[start:]], labels[after[end:]] = true, append(labels[after[end:]], after[start:end])
 			}
@@ -231,7 +196,7 @@ func (m *Model) nameRules(name string) (rules []*Rule) {
 	}
 	forAllow := m.spellings(name, Allow)
 	for _, spelling := range m.spellings(name, Deny) {
-		for pattern := range patternsOf(spelling, m.hasInnerStars) {
+		for pattern := range host.Patterns(spelling, m.hasInnerStars) {
 			for _, r := range m.byPattern[pattern] {
 				if r.List == Deny || slices.Contains(forAllow, spelling) {
 					rules = append(rules, r)
