@@ -1,8 +1,9 @@
 // Package noproxy parses NO_PROXY, the list of hosts that bypass a proxy.
 //
 // It reads the list as net/http does, except that it ignores a name's trailing
-// dot. Unlike golang.org/x/net/http/httpproxy it exposes the parsed items, from
-// which netpol derives the destinations that a Dialer connects to directly.
+// dot, and a name that no allowlist.List can hold, such as a mistyped address. Unlike
+// golang.org/x/net/http/httpproxy it exposes the parsed items, from which netpol
+// derives the destinations that a Dialer connects to directly.
 package noproxy
 
 import (
@@ -10,27 +11,14 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/dialfence/dialfence/allowlist"
 	"github.com/dialfence/dialfence/internal/host"
 )
 
 // A List is a parsed NO_PROXY value. The zero List matches nothing.
 type List struct {
-	All      bool // the list has "*", which matches every host
-	Names    []Name
-	Prefixes []Prefix
-}
-
-// A Name matches every name below Domain.
-type Name struct {
-	Domain string // lower-case ASCII, without a leading or trailing dot
-	Itself bool   // Domain matches too: "example.com", but not ".example.com" or "*.example.com"
-	Port   uint16 // 0 for any port
-}
-
-// A Prefix matches IP addresses. A single address is a prefix of full length.
-type Prefix struct {
-	Prefix netip.Prefix // masked, and never IPv4-mapped
-	Port   uint16       // 0 for any port
+	All   bool           // the list has "*", which matches every host
+	Hosts allowlist.List // its other items
 }
 
 // Parse reads a comma-separated list. Like net/http, it skips malformed items.
@@ -48,11 +36,10 @@ func (l *List) add(item string) {
 		return
 	}
 	if _, block, err := net.ParseCIDR(item); err == nil {
-		// String gives the IPv4 form of an IPv4-mapped block.
-		l.Prefixes = append(l.Prefixes, Prefix{Prefix: netip.MustParsePrefix(block.String())})
+		_ = l.Hosts.Set(block.String()) // String gives the IPv4 form of an IPv4-mapped block
 		return
 	}
-	item, port, ok := cutPort(item)
+	item, ports, ok := cutPort(item)
 	if !ok {
 		return
 	}
@@ -60,47 +47,35 @@ func (l *List) add(item string) {
 	if !belowOnly {
 		domain, belowOnly = strings.CutPrefix(item, ".")
 	}
-	switch h, err := host.Parse(domain); {
-	case err != nil:
-	case h.Name != "":
-		l.Names = append(l.Names, Name{Domain: h.Name, Itself: !belowOnly, Port: port})
-	case !belowOnly:
-		l.Prefixes = append(l.Prefixes, Prefix{netip.PrefixFrom(h.Addr, h.Addr.BitLen()), port})
+	h, err := host.Parse(domain)
+	if err != nil {
+		return
+	}
+	if h.Name != "" {
+		_ = l.Hosts.Set("*." + h.Name + ":" + ports)
+	}
+	if !belowOnly {
+		_ = l.Hosts.Set(net.JoinHostPort(h.String(), ports))
 	}
 }
 
-// cutPort removes the optional port from an item. ok is false if the port is malformed.
-func cutPort(item string) (rest string, port uint16, ok bool) {
-	rest, portText, err := net.SplitHostPort(item)
-	if err != nil {
-		return item, 0, true
+// cutPort removes the optional port from an item, and returns the ports for its
+// entries. ok is false if the port is malformed.
+func cutPort(item string) (rest, ports string, ok bool) {
+	const anyPort = "1-65535" // without ports, a List refuses names such as "any"
+	rest, port, err := net.SplitHostPort(item)
+	switch {
+	case err != nil:
+		return item, anyPort, true
+	case port == "":
+		return rest, anyPort, true
 	}
-	if portText == "" {
-		return rest, 0, true
-	}
-	port, err = host.ParsePort(portText)
+	_, err = host.ParsePort(port)
 	return rest, port, err == nil
 }
 
-// MatchName reports whether the list covers a name, given in lower case and
-// without a trailing dot.
-func (l List) MatchName(name string, port uint16) bool {
-	for _, n := range l.Names {
-		rest, found := strings.CutSuffix(name, n.Domain)
-		covered := found && (strings.HasSuffix(rest, ".") || rest == "" && n.Itself)
-		if covered && (n.Port == 0 || n.Port == port) {
-			return true
-		}
-	}
-	return l.All
-}
+// MatchName reports whether the list covers a name.
+func (l List) MatchName(name string, port uint16) bool { return l.All || l.Hosts.MatchHost(name, port) }
 
-// MatchAddr reports whether the list covers an address, which must not be IPv4-mapped.
-func (l List) MatchAddr(addr netip.AddrPort) bool {
-	for _, p := range l.Prefixes {
-		if p.Prefix.Contains(addr.Addr()) && (p.Port == 0 || p.Port == addr.Port()) {
-			return true
-		}
-	}
-	return l.All
-}
+// MatchAddr reports whether the list covers an address.
+func (l List) MatchAddr(addr netip.AddrPort) bool { return l.All || l.Hosts.MatchAddr(addr) }

@@ -30,22 +30,22 @@ type Sets struct {
 	deny     *denyTree
 }
 
-// A Group is some addresses on a range of ports, with the entries that they come from.
+// A Group is some addresses on a range of ports, with the entries that they come from, if any.
 type Group struct {
 	Ports   portset.Range
 	Entries []allowlist.Entry
 	Addrs   AddrSet
 }
 
-// ByPorts groups entries, in ascending order of their ports. It leaves Addrs empty.
-func ByPorts(entries []allowlist.Entry) (groups []Group) {
+// ByPorts groups entries, in ascending order of their ports. addrsOf gives the addresses of each group.
+func ByPorts(entries []allowlist.Entry, addrsOf func([]allowlist.Entry) AddrSet) (groups []Group) {
 	byPorts := map[portset.Range][]allowlist.Entry{}
 	for _, e := range entries {
 		ports := portset.Between(e.Ports())
 		byPorts[ports] = append(byPorts[ports], e)
 	}
 	for _, ports := range slices.SortedFunc(maps.Keys(byPorts), portset.Range.Compare) {
-		groups = append(groups, Group{Ports: ports, Entries: byPorts[ports]})
+		groups = append(groups, Group{Ports: ports, Entries: byPorts[ports], Addrs: addrsOf(byPorts[ports])})
 	}
 	return groups
 }
@@ -59,10 +59,7 @@ func NewSets(p *netutil.Policy) *Sets {
 	for _, keyword := range p.Deny.Keywords() {
 		denied = append(denied, keyword)
 	}
-	s.Denied = ByPorts(denied)
-	for i, g := range s.Denied {
-		s.Denied[i].Addrs = s.Refused(g.Entries)
-	}
+	s.Denied = ByPorts(denied, s.Refused)
 	s.deny = newDenyTree(portset.All, s.Denied)
 	return s
 }
@@ -86,11 +83,7 @@ func (s *Sets) Named() []Group {
 	if s.policy.NamesWithin == nil {
 		return []Group{{Ports: portset.All, Addrs: s.permitted(namedPolicy(s.policy, nil), listedName, 1, nil)}}
 	}
-	groups := ByPorts(slices.Collect(s.policy.NamesWithin.All()))
-	for i, g := range groups {
-		groups[i].Addrs = s.Within(g.Entries)
-	}
-	return groups
+	return ByPorts(slices.Collect(s.policy.NamesWithin.All()), s.Within)
 }
 
 // Listed returns the addresses that entries of Allow permit. There is at least one, and all have the same ports.

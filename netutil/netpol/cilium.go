@@ -133,7 +133,7 @@ func (c *compiler) apiServerPorts() (ports portset.Set) {
 		return portset.Of(443, 6443)
 	}
 	for _, endpoint := range c.apiServer {
-		ports.Add(endpoint.ports)
+		ports.Add(endpoint.Ports)
 	}
 	return ports
 }

@@ -169,7 +169,7 @@ func (c *compiler) apiServerClasses() policymodel.AddrSet {
 		return nil
 	}
 	for _, endpoint := range c.apiServer {
-		classes |= netutil.Classify(endpoint.addrs[0].From())
+		classes |= netutil.Classify(endpoint.Addrs[0].From())
 	}
 	return policymodel.PrefixSet(classes.Prefixes()...)
 }
@@ -218,7 +218,7 @@ func (c *compiler) fixedAddrs() policymodel.AddrSet {
 		addrs = append(addrs, policymodel.SingleAddrs(normalizeAddrs(t.Endpoints)...)...)
 	}
 	for _, endpoint := range c.apiServer {
-		addrs = append(addrs, endpoint.addrs...)
+		addrs = append(addrs, endpoint.Addrs...)
 	}
 	for _, ec := range c.egresses {
 		addrs = append(addrs, policymodel.SingleAddrs(ec.endpoints...)...)
@@ -230,7 +230,7 @@ func (c *compiler) fixedAddrs() policymodel.AddrSet {
 // not known, it returns every Private one.
 func (c *compiler) apiServerRanges() (addrs policymodel.AddrSet) {
 	for _, endpoint := range c.apiServer {
-		addrs = addrs.Union(endpoint.addrs)
+		addrs = addrs.Union(endpoint.Addrs)
 	}
 	if len(addrs) == 0 && !c.opts.NoAPIServer {
 		return policymodel.PrefixSet(netutil.Private.Prefixes()...)

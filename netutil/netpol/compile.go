@@ -74,7 +74,7 @@ func compileKubernetes(opts Options, egress []Egress) (*compiler, error) {
 		c.rules.addTarget(t, tcpAndUDP...)
 	}
 	for _, endpoint := range c.apiServer {
-		c.rules.addPorts(c.rules.ruleFor(peers{blocks: ipBlocks(endpoint.addrs)}), portset.Set{endpoint.ports}, tcp)
+		c.rules.addPorts(c.rules.ruleFor(peers{blocks: ipBlocks(endpoint.Addrs)}), portset.Set{endpoint.Ports}, tcp)
 	}
 	return c, c.addEgresses(egress)
 }
@@ -98,7 +98,7 @@ type compiler struct {
 	knowsCIDRs   bool                       // whether serviceAddrs has the Service CIDRs
 	services     map[string]*corev1.Service // those of Options.Objects, by "name.namespace" and by ClusterIP
 	namespaces   map[string]bool            // in which a Service or a Backend has pods
-	apiServer    []addrsOnPorts
+	apiServer    []policymodel.Group
 
 	rules    ruleSet
 	egresses []*egressCompiler
@@ -106,11 +106,6 @@ type compiler struct {
 	warnings []string
 
 	proxyFQDNPorts portset.Set // of the proxies that a toFQDNs rule opens, whose addresses are not known
-}
-
-type addrsOnPorts struct {
-	addrs policymodel.AddrSet
-	ports portset.Range
 }
 
 func newCompiler(opts Options, format format) (*compiler, error) {
@@ -193,6 +188,15 @@ func kubernetesPorts(r *rule) []networkingv1.NetworkPolicyPort {
 func portsOf(e allowlist.Entry) portset.Range { return portset.Between(e.Ports()) }
 
 func rangeOf(e allowlist.Entry) netipx.IPRange { return netipx.IPRangeFrom(e.Range()) }
+
+// rangesOf returns the addresses of address entries as they are written, without NAT64 forms.
+func rangesOf(entries []allowlist.Entry) policymodel.AddrSet {
+	ranges := make([]netipx.IPRange, len(entries))
+	for i, e := range entries {
+		ranges[i] = rangeOf(e)
+	}
+	return policymodel.NewAddrSet(ranges...)
+}
 
 func isSingleAddr(e allowlist.Entry) bool { return rangeOf(e).From() == rangeOf(e).To() }
 

@@ -132,11 +132,7 @@ func (ec *egressCompiler) isClusterName(name string) bool {
 }
 
 func (ec *egressCompiler) clusterRanges() policymodel.AddrSet {
-	var ranges []netipx.IPRange
-	for e := range ec.policy.Cluster.Ranges.All() {
-		ranges = append(ranges, rangeOf(e))
-	}
-	return policymodel.NewAddrSet(ranges...)
+	return rangesOf(slices.Collect(ec.policy.Cluster.Ranges.All()))
 }
 
 // openAddressEntries opens the address entries of Allow. An entry for Service
@@ -166,8 +162,8 @@ func (ec *egressCompiler) openEntries(entries []allowlist.Entry, permitted func(
 	}
 	var groups []*group
 	byAddrs := map[string]*group{}
-	for _, g := range policymodel.ByPorts(entries) {
-		addrs := permitted(g.Entries).Intersect(withinAddrs)
+	for _, g := range policymodel.ByPorts(entries, permitted) {
+		addrs := g.Addrs.Intersect(withinAddrs)
 		key := addrs.Key()
 		if byAddrs[key] == nil {
 			byAddrs[key] = &group{addrs: addrs}

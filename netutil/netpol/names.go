@@ -21,7 +21,7 @@ type listedName struct {
 
 // loadNames asks the model for the ports of each name entry of Allow.
 func (ec *egressCompiler) loadNames() (err error) {
-	noProxy := netutil.Policy{Allow: ec.proxy.directNames, Cluster: ec.policy.Cluster}
+	noProxy := netutil.Policy{Allow: ec.proxy.noProxy, Cluster: ec.policy.Cluster}
 	ec.model = policymodel.New(&ec.policy, &noProxy)
 	if ec.regions, err = ec.model.Names(); err != nil {
 		return err
@@ -72,9 +72,9 @@ func (ec *egressCompiler) openNameEntries() {
 	missingBefore := len(ec.missing.Entries)
 	for _, bypass := range ec.proxy.directAddrs {
 		names, backends := ec.unresolvedNames(func(name listedName) portset.Set {
-			return name.ports.Intersect(portset.Set{bypass.ports}).Minus(name.direct)
+			return name.ports.Intersect(portset.Set{bypass.Ports}).Minus(name.direct)
 		})
-		ec.openNames(names, backends, bypass.addrs)
+		ec.openNames(names, backends, bypass.Addrs)
 	}
 	if len(ec.missing.Entries) > missingBefore {
 		ec.missing.bypassesProxy = true

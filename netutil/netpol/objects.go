@@ -158,7 +158,7 @@ func (c *compiler) loadAPIServer() error {
 
 	// Some network plugins see the ClusterIP, so it may be given, but not by itself.
 	c.apiServer = given
-	if slices.ContainsFunc(given, func(e addrsOnPorts) bool { return len(e.addrs.Minus(c.serviceAddrs)) > 0 }) {
+	if slices.ContainsFunc(given, func(e policymodel.Group) bool { return len(e.Addrs.Minus(c.serviceAddrs)) > 0 }) {
 		return nil
 	}
 	found, err := apiServerEndpointsIn(c.opts.Objects.EndpointSlices)
@@ -177,9 +177,9 @@ func (c *compiler) loadAPIServer() error {
 	return ErrNoAPIServer
 }
 
-func (o *Options) apiServerEndpoints() ([]addrsOnPorts, error) {
+func (o *Options) apiServerEndpoints() ([]policymodel.Group, error) {
 	var (
-		endpoints []addrsOnPorts
+		endpoints []policymodel.Group
 		errs      []error
 	)
 	for _, endpoint := range o.APIServer {
@@ -187,19 +187,19 @@ func (o *Options) apiServerEndpoints() ([]addrsOnPorts, error) {
 		if !isConnectable(addr) || endpoint.Port() == 0 {
 			errs = append(errs, fmt.Errorf("APIServer: %s is not an address and a port to connect to", endpoint))
 		}
-		endpoints = append(endpoints, addrsOnPorts{policymodel.SingleAddrs(addr), portset.One(endpoint.Port())})
+		endpoints = append(endpoints, policymodel.Group{Addrs: policymodel.SingleAddrs(addr), Ports: portset.One(endpoint.Port())})
 	}
 	for e := range o.APIServerRanges.All() {
 		if e.Name() != "" || portsOf(e) == portset.All {
 			errs = append(errs, fmt.Errorf("APIServerRanges: %s: write addresses with a port, such as 10.0.0.0/28:443", e))
 		}
-		endpoints = append(endpoints, addrsOnPorts{policymodel.NewAddrSet(rangeOf(e)).Minus(policymodel.PrefixSet(netutil.Metadata.Prefixes()...)), portsOf(e)})
+		endpoints = append(endpoints, policymodel.Group{Addrs: policymodel.NewAddrSet(rangeOf(e)).Minus(policymodel.PrefixSet(netutil.Metadata.Prefixes()...)), Ports: portsOf(e)})
 	}
 	return endpoints, errors.Join(errs...)
 }
 
-func apiServerEndpointsIn(endpointSlices []discoveryv1.EndpointSlice) ([]addrsOnPorts, error) {
-	var endpoints []addrsOnPorts
+func apiServerEndpointsIn(endpointSlices []discoveryv1.EndpointSlice) ([]policymodel.Group, error) {
+	var endpoints []policymodel.Group
 	for _, slice := range endpointSlices {
 		if !isAPIServer(slice.ObjectMeta) {
 			continue
@@ -214,7 +214,7 @@ func apiServerEndpointsIn(endpointSlices []discoveryv1.EndpointSlice) ([]addrsOn
 					if port.Port == nil || *port.Port < 1 || *port.Port > portset.Max {
 						return nil, errors.New("EndpointSlice default/kubernetes: each port needs a number from 1 to 65535")
 					}
-					endpoints = append(endpoints, addrsOnPorts{policymodel.SingleAddrs(addr), portset.One(uint16(*port.Port))})
+					endpoints = append(endpoints, policymodel.Group{Addrs: policymodel.SingleAddrs(addr), Ports: portset.One(uint16(*port.Port))})
 				}
 			}
 		}

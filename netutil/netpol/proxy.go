@@ -1,8 +1,6 @@
 package netpol
 
 import (
-	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -18,15 +16,15 @@ import (
 )
 
 // A Dialer never sends these to a proxy, where they would be other machines.
-var linkLocal = []netip.Prefix{netip.MustParsePrefix("169.254.0.0/16"), netip.MustParsePrefix("fe80::/10")}
+const linkLocal = "169.254.0.0/16,fe80::/10"
 
 // A proxyRouting says which of a Dialer's connections to names go through a
 // proxy. In the zero value, none does.
 type proxyRouting struct {
-	servers      allowlist.List // the host and port of each proxy
-	carriesNames bool           // names go through a proxy, with the exceptions below
-	directNames  allowlist.List // the names of NO_PROXY
-	directAddrs  []addrsOnPorts // any other name is dialed directly if it resolves to these
+	servers      allowlist.List      // the host and port of each proxy
+	carriesNames bool                // names go through a proxy, with the exceptions below
+	noProxy      allowlist.List      // its names are dialed directly
+	directAddrs  []policymodel.Group // any other name is dialed directly if it resolves to these
 }
 
 func newProxyRouting(e Egress) (proxyRouting, error) {
@@ -53,52 +51,21 @@ func newProxyRouting(e Egress) (proxyRouting, error) {
 		// A proxy inside the pod is confined with it, so its own connections need the rules.
 		carriesAll = carriesAll && !isInsidePod(server)
 	}
-	bypass := noproxy.Parse(noProxy)
+	bypass := noproxy.Parse(noProxy + "," + linkLocal)
 	if !carriesAll || bypass.All {
 		return routing, nil
 	}
 
-	routing.carriesNames = true
-	routing.directNames = directNames(bypass)
+	routing.carriesNames, routing.noProxy = true, bypass.Hosts
 	if e.Proxy.Mode == netutil.ProxyByAddress {
-		routing.directAddrs = directAddrs(bypass)
+		addrs := filter(slices.Collect(bypass.Hosts.All()), func(entry allowlist.Entry) bool { return entry.Name() == "" })
+		routing.directAddrs = policymodel.ByPorts(addrs, rangesOf)
 	}
 	return routing, nil
 }
 
 func isInsidePod(server allowlist.Entry) bool {
 	return server.Name() == "localhost" || rangeOf(server).From().IsLoopback()
-}
-
-// directNames returns the names of NO_PROXY. It leaves out one that no list can have, such as a mistyped address.
-func directNames(bypass noproxy.List) (list allowlist.List) {
-	for _, name := range bypass.Names {
-		ports := portOrAll(name.Port)
-		entry := fmt.Sprintf("%s:%d-%d", name.Domain, ports.First, ports.Last)
-		_ = list.Set("*." + entry)
-		if name.Itself {
-			_ = list.Set(entry)
-		}
-	}
-	return list
-}
-
-func directAddrs(bypass noproxy.List) (direct []addrsOnPorts) {
-	byPort := map[uint16][]netip.Prefix{0: slices.Clone(linkLocal)}
-	for _, item := range bypass.Prefixes {
-		byPort[item.Port] = append(byPort[item.Port], item.Prefix)
-	}
-	for _, port := range slices.Sorted(maps.Keys(byPort)) {
-		direct = append(direct, addrsOnPorts{policymodel.PrefixSet(byPort[port]...), portOrAll(port)})
-	}
-	return direct
-}
-
-func portOrAll(port uint16) portset.Range {
-	if port == 0 {
-		return portset.All
-	}
-	return portset.One(port)
 }
 
 // openProxies opens the proxies. As in the Dialer, the policy does not apply to their addresses.
