@@ -150,7 +150,7 @@ func ciliumRules(set ruleSet) []ciliumRule {
 			rules = append(rules, ciliumRule{ToEndpoints: []metav1.LabelSelector{{MatchLabels: labels}}, ToPorts: toPorts})
 		}
 		if len(r.blocks) > 0 {
-			rules = append(rules, ciliumRule{ToCIDRSet: ciliumCIDRs(r.peers), ToPorts: ciliumPorts(r)})
+			rules = append(rules, ciliumRule{ToCIDRSet: ciliumCIDRs(r.peers), ToPorts: toPorts})
 		}
 		if r.fqdn != "" {
 			key := fmt.Sprint(toPorts)

@@ -26,7 +26,7 @@ func (c *compiler) ciliumDenyRules() []ciliumRule {
 	for _, ec := range c.egresses {
 		metadata, d.wanted = metadata.Union(ec.sets.Refused(metadataKeyword)), append(d.wanted, ec.wantedAddrs())
 	}
-	d.set.addPorts(d.set.ruleFor(peers{blocks: ipBlocks(d.unneeded(metadata, portset.All))}), portset.Set{portset.All}, tcpAndUDP)
+	d.set.add(peers{blocks: ipBlocks(d.unneeded(metadata, portset.All))}, portset.Set{portset.All}, tcpAndUDP)
 	for _, ec := range c.egresses {
 		if len(ec.fqdns) > 0 {
 			ec.warnAboutFQDNs(d.addDeny(ec))
@@ -63,7 +63,7 @@ func (d *egressDeny) add(addrs policymodel.AddrSet, ports portset.Set) (fits boo
 	if d.set.size+blocks.size()+len(tcpAndUDP)*len(ports) > maxSize {
 		return false
 	}
-	d.set.addPorts(d.set.ruleFor(blocks), ports, tcpAndUDP)
+	d.set.add(blocks, ports, tcpAndUDP)
 	return true
 }
 

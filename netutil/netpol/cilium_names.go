@@ -27,7 +27,7 @@ func (ec *egressCompiler) openFQDNs(names []listedName) {
 		switch namePorts := name.ports.Intersect(ports); {
 		case len(namePorts) == 0:
 		case ec.fitsFQDNRule(name.entry):
-			ec.rules.addPorts(ec.rules.ruleFor(peers{fqdn: policymodel.PatternOf(name.entry)}), namePorts, ec.protocols)
+			ec.rules.add(peers{fqdn: policymodel.PatternOf(name.entry)}, namePorts, ec.protocols)
 			ec.fqdns = append(ec.fqdns, listedName{entry: name.entry, ports: namePorts})
 		case !name.hasBackend:
 			ec.needsBackend(name.entry)

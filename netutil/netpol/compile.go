@@ -74,7 +74,7 @@ func compileKubernetes(opts Options, egress []Egress) (*compiler, error) {
 		c.rules.addTarget(t, tcpAndUDP...)
 	}
 	for _, endpoint := range c.apiServer {
-		c.rules.addPorts(c.rules.ruleFor(peers{blocks: ipBlocks(endpoint.Addrs)}), portset.Set{endpoint.Ports}, tcp)
+		c.rules.add(peers{blocks: ipBlocks(endpoint.Addrs)}, portset.Set{endpoint.Ports}, tcp)
 	}
 	return c, c.addEgresses(egress)
 }

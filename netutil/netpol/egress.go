@@ -206,7 +206,7 @@ func (ec *egressCompiler) deniesAll(e allowlist.Entry, ports portset.Set) bool {
 func (ec *egressCompiler) openMeshPortsOfAddrs() {
 	if len(ec.opts.MeshPorts) > 0 {
 		inCluster := policymodel.NewAddrSet(ec.opened...).Intersect(ec.clusterRanges())
-		ec.rules.addPorts(ec.rules.ruleFor(peers{blocks: ipBlocks(inCluster)}), portset.Of(ec.opts.MeshPorts...), tcp)
+		ec.rules.add(peers{blocks: ipBlocks(inCluster)}, portset.Of(ec.opts.MeshPorts...), tcp)
 	}
 }
 
@@ -269,6 +269,6 @@ func (ec *egressCompiler) openTarget(b *backend, t Target) {
 	ec.rules.addTarget(t, b.Protocol)
 	if len(ec.opts.MeshPorts) > 0 && slices.Contains(tcp, b.Protocol) {
 		pods := peers{namespace: t.Namespace, podLabels: t.Selector}
-		ec.rules.addPorts(ec.rules.ruleFor(pods), portset.Of(ec.opts.MeshPorts...), tcp)
+		ec.rules.add(pods, portset.Of(ec.opts.MeshPorts...), tcp)
 	}
 }

@@ -83,7 +83,7 @@ func (ec *egressCompiler) openProxies() {
 			ec.rules.addTarget(Target{Endpoints: []netip.Addr{addr}, Port: intstr.FromInt32(int32(ports[0].First))}, tcp...)
 			ec.endpoints = append(ec.endpoints, addr)
 		case ec.format == formatCilium && ec.fitsFQDNRule(server):
-			ec.rules.addPorts(ec.rules.ruleFor(peers{fqdn: policymodel.PatternOf(server)}), ports, tcp)
+			ec.rules.add(peers{fqdn: policymodel.PatternOf(server)}, ports, tcp)
 			ec.proxyFQDNPorts.Add(ports...)
 		default:
 			ec.needsBackend(server)

@@ -72,6 +72,11 @@ func (p peers) size() int {
 
 func (s *ruleSet) tooLarge() bool { return s.size > maxSize }
 
+// add opens ports for p, unless p is empty.
+func (s *ruleSet) add(p peers, ports portset.Set, protocols []corev1.Protocol) {
+	s.addPorts(s.ruleFor(p), ports, protocols)
+}
+
 // ruleFor returns the rule for p, to which the caller must add ports. It returns
 // nil if p is empty.
 func (s *ruleSet) ruleFor(p peers) *rule {
