@@ -33,8 +33,7 @@ type program struct {
 type unit struct {
 	*packages.Package
 	scan.Result
-	done   chan struct{}
-	failed bool // it or a dependency has errors
+	done chan struct{}
 }
 
 type factKey struct {
@@ -100,9 +99,9 @@ func (p *program) scanAll() {
 			defer close(u.done)
 			for _, imported := range u.Imports {
 				<-p.units[imported].done
-				u.failed = u.failed || p.units[imported].failed
+				u.IllTyped = u.IllTyped || imported.IllTyped
 			}
-			if !u.failed {
+			if !u.IllTyped {
 				workers <- struct{}{}
 				p.scan(u)
 				<-workers
@@ -113,7 +112,7 @@ func (p *program) scanAll() {
 }
 
 func (u *unit) addError(err error) {
-	u.failed = true
+	u.IllTyped = true
 	u.Errors = append(u.Errors, packages.Error{Pos: u.PkgPath, Msg: err.Error()})
 }
 
@@ -158,7 +157,7 @@ func (p *program) scan(u *unit) {
 		pass.Files = append(pass.Files, file)
 	}
 	u.Types, _ = config.Check(u.PkgPath, p.fset, pass.Files, pass.TypesInfo) // addError has each error
-	if !u.failed {
+	if !u.IllTyped {
 		pass.Pkg = u.Types
 		u.Result = scan.Run(pass)
 	}

@@ -1,3 +1,8 @@
+// Package catalog holds what the analyzer knows in advance: which functions, types and variables
+// open connections, how each is guarded, and which types can carry a guard.
+//
+// A hook is a value that a client connects through: a dial function, a dialer, an
+// http.RoundTripper or an HTTP client. A guard is a hook that comes from dialfence.
 package catalog
 
 import (
@@ -59,11 +64,9 @@ type entry struct {
 
 var entries = func() map[string][]entry {
 	byPackage := map[string][]entry{}
-	for _, table := range [][]entry{standard, libraries} {
-		for _, e := range table {
-			for pkg := range strings.FieldsSeq(e.pkg) {
-				byPackage[unversioned(pkg)] = append(byPackage[unversioned(pkg)], e)
-			}
+	for _, e := range slices.Concat(standard, libraries) {
+		for pkg := range strings.FieldsSeq(e.pkg) {
+			byPackage[unversioned(pkg)] = append(byPackage[unversioned(pkg)], e)
 		}
 	}
 	return byPackage

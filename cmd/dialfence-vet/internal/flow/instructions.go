@@ -119,6 +119,17 @@ func Concrete(v ssa.Value) ssa.Value {
 	return v
 }
 
+// bindingOf returns the variable that a function has captured, and the instruction that captures it.
+// Both are nil if that instruction cannot be reached.
+func bindingOf(captured *ssa.FreeVar) (ssa.Value, *ssa.MakeClosure) {
+	fn := captured.Parent()
+	if uses := fn.Referrers(); uses != nil && len(*uses) > 0 {
+		closure := (*uses)[0].(*ssa.MakeClosure) // the only use of a function that captures
+		return closure.Bindings[slices.Index(fn.FreeVars, captured)], closure
+	}
+	return nil, nil
+}
+
 // variableOf returns the field or global variable that v refers to, or nil.
 func variableOf(v ssa.Value) *types.Var {
 	switch v := v.(type) {

@@ -1,3 +1,13 @@
+// Package flow follows clients and hooks through the SSA form of one package.
+//
+// It answers two questions. Backward, [Tracker.Settings] says what a value holds on every path to
+// an instruction: is there a hook among these options? Forward, [Tracker.Fate] says what becomes
+// of a client that was made without a guard: does it get one before it is used?
+//
+// A hook whose source is out of sight is assumed to be guarded. That is safe, and is what makes
+// each cause a single finding, because an unguarded hook is reported in the package that makes it.
+// A configuration or list of options whose source is out of sight is not, since nothing reports it
+// there. Functions of other packages are known by their [Summary].
 package flow
 
 import (
@@ -15,17 +25,17 @@ import (
 // A Package is an index of the code under analysis: who calls what, and who reads and writes
 // each field and global variable.
 type Package struct {
-	// Functions are the functions that were written by hand, closures and the initializer included.
-	Functions []*ssa.Function
+	// Instructions are those of the functions that were written by hand, closures and the initializer included.
+	Instructions []ssa.Instruction
 	// Variables are the fields and global variables that the package declares and uses.
 	Variables []*types.Var
 
 	pass      *analysis.Pass
+	functions []*ssa.Function
 	indexed   map[*ssa.Function]bool
 	callers   map[*ssa.Function][]ssa.CallInstruction
 	asValue   map[*ssa.Function][]Use // uses of a function other than calls
-	closures  map[*ssa.Function]*ssa.MakeClosure
-	dynamic   []ssa.CallInstruction // calls of function values, and through interfaces
+	dynamic   []ssa.CallInstruction   // calls of function values, and through interfaces
 	globals   map[*ssa.Global][]ssa.Instruction
 	variables map[*types.Var]*variable
 	paths     map[ssa.Value]path
@@ -54,7 +64,6 @@ func NewPackage(pass *analysis.Pass, files []*ast.File) *Package {
 		indexed:   map[*ssa.Function]bool{},
 		callers:   map[*ssa.Function][]ssa.CallInstruction{},
 		asValue:   map[*ssa.Function][]Use{},
-		closures:  map[*ssa.Function]*ssa.MakeClosure{},
 		globals:   map[*ssa.Global][]ssa.Instruction{},
 		variables: map[*types.Var]*variable{},
 		paths:     map[ssa.Value]path{},
@@ -69,10 +78,8 @@ func NewPackage(pass *analysis.Pass, files []*ast.File) *Package {
 			}
 		}
 	}
-	for _, fn := range p.Functions {
-		for instr := range Instructions(fn) {
-			p.addInstruction(instr)
-		}
+	for _, instr := range p.Instructions {
+		p.addInstruction(instr)
 	}
 	return p
 }
@@ -92,7 +99,8 @@ func (p *Package) addFunction(fn *ssa.Function) {
 	if fn == nil || len(fn.Blocks) == 0 {
 		return
 	}
-	p.Functions = append(p.Functions, fn)
+	p.functions = append(p.functions, fn)
+	p.Instructions = slices.AppendSeq(p.Instructions, Instructions(fn))
 	p.indexed[fn] = true
 	for _, closure := range fn.AnonFuncs {
 		p.addFunction(closure)
@@ -108,8 +116,6 @@ func (p *Package) addInstruction(instr ssa.Instruction) {
 		} else if callee := p.Body(instr.Common().Value); callee != nil {
 			p.callers[callee] = append(p.callers[callee], instr)
 		}
-	case *ssa.MakeClosure:
-		p.closures[instr.Fn.(*ssa.Function)] = instr
 	case *ssa.FieldAddr, *ssa.Field:
 		v := p.variable(variableOf(instr.(ssa.Value)))
 		v.refs = append(v.refs, instr.(ssa.Value))

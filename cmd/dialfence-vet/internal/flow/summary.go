@@ -49,7 +49,7 @@ func (s *Summary) inputs(args []ssa.Value, except int) []ssa.Value {
 
 // ExportSummaries exports a Summary for each exported function that handles hooks.
 func (p *Package) ExportSummaries() {
-	for _, fn := range p.Functions {
+	for _, fn := range p.functions {
 		if obj := fn.Object(); obj != nil && obj.Exported() && handlesHooks(fn) {
 			p.pass.ExportObjectFact(obj, p.summarize(fn))
 		}

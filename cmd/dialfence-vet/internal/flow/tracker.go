@@ -81,8 +81,8 @@ func (t *Tracker) initial(v ssa.Value, at ssa.Instruction) catalog.Settings {
 	case *ssa.Parameter:
 		return t.ofParameter(root, typ)
 	case *ssa.FreeVar:
-		if closure := t.closures[root.Parent()]; closure != nil {
-			return t.Settings(closure.Bindings[slices.Index(root.Parent().FreeVars, root)], closure)
+		if outer, closure := bindingOf(root); closure != nil {
+			return t.Settings(outer, closure)
 		}
 	case *ssa.Function, *ssa.MakeClosure:
 		return t.ofFunction(root, at)
@@ -207,15 +207,20 @@ func (t *Tracker) ofOwnVariable(obj *types.Var, typ types.Type) catalog.Settings
 	switch {
 	case len(stores) > 0 && catalog.IsHook(typ):
 		t.stored[obj] = catalog.All
-		settings = t.ofEveryStore(stores)
+		settings = catalog.All
+		for _, store := range stores {
+			settings &= t.ofStore(store)
+		}
 		if v.checkedNil {
 			settings |= catalog.Hook // nil stands for a default that is filled in later
 		} else if t.constructorSkips(stores) {
 			settings = 0
 		}
-	case len(stores) > 0:
+	case len(stores) > 0: // a configuration or list of options, which several stores build up
 		t.stored[obj] = 0
-		settings = t.ofAnyStore(stores)
+		for _, store := range stores {
+			settings |= t.ofStore(store)
+		}
 	case isStruct && catalog.IsHook(obj.Type()), t.isPrivate(obj) && (isStruct || !v.addressTaken):
 		settings = ofZeroValue(obj.Type())
 	default:
@@ -228,23 +233,6 @@ func (t *Tracker) ofOwnVariable(obj *types.Var, typ types.Type) catalog.Settings
 
 func (t *Tracker) ofStore(store *ssa.Store) catalog.Settings {
 	return t.Settings(store.Val, store) | t.setAfter(t.pathOf(store.Addr), store)
-}
-
-func (t *Tracker) ofEveryStore(stores []*ssa.Store) catalog.Settings {
-	settings := catalog.All
-	for _, store := range stores {
-		settings &= t.ofStore(store)
-	}
-	return settings
-}
-
-// ofAnyStore is for configurations and lists of options, which are built up by several stores.
-func (t *Tracker) ofAnyStore(stores []*ssa.Store) catalog.Settings {
-	var settings catalog.Settings
-	for _, store := range stores {
-		settings |= t.ofStore(store)
-	}
-	return settings
 }
 
 // ofSetUpElsewhere returns what functions other than those that assign v do to its fields. The order

@@ -84,7 +84,7 @@ func (p *Package) storedIn(address ssa.Value) []ssa.Value {
 		if v := p.variable(obj); obj.Pkg() == p.pass.Pkg && !obj.Exported() && !v.addressTaken {
 			stores = v.stores
 		}
-	} else if alloc := p.localVariable(address); alloc != nil {
+	} else if alloc := localVariable(address); alloc != nil {
 		if all, complete := p.storesToLocal(alloc); complete {
 			stores = all
 		}
@@ -119,11 +119,10 @@ func (p *Package) elementsOfLiteral(list ssa.Value) []ssa.Value {
 }
 
 // localVariable returns the variable that address is, or that a closure has captured as address.
-func (p *Package) localVariable(address ssa.Value) *ssa.Alloc {
+func localVariable(address ssa.Value) *ssa.Alloc {
 	if captured, ok := address.(*ssa.FreeVar); ok {
-		if closure := p.closures[captured.Parent()]; closure != nil {
-			return p.localVariable(closure.Bindings[slices.Index(captured.Parent().FreeVars, captured)])
-		}
+		outer, _ := bindingOf(captured)
+		return localVariable(outer)
 	}
 	alloc, _ := address.(*ssa.Alloc)
 	return alloc

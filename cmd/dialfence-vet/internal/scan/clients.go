@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/dialfence/dialfence/cmd/dialfence-vet/internal/catalog"
@@ -16,7 +15,7 @@ import (
 
 // checkClients reports each origin that lacks a hook, or has one and falls into its client's trap.
 func (s *scanner) checkClients() {
-	origins := s.origins()
+	origins, needs := s.origins(), needsByFunction{}
 	for _, o := range origins {
 		if o.call != nil && s.isExempt(&o) || s.isConfigOfCall(o, origins) || o.client.Kind == catalog.Git && s.global.Git {
 			continue
@@ -27,11 +26,14 @@ func (s *scanner) checkClients() {
 			continue
 		}
 		if len(t.Outside) > 0 && !hasHook(s.NewStrictTracker(), o) {
-			s.needs.add(t.Outside, o, s.usesDefault(o))
+			needs.add(t.Outside, o, s.usesDefault(o))
 		}
 		if trap := s.trap(o); trap != "" {
 			s.report(o.pos, o.subject, trap)
 		}
+	}
+	for fn, fact := range needs {
+		s.pass.ExportObjectFact(fn, fact)
 	}
 }
 
@@ -248,12 +250,6 @@ func (n needsByFunction) add(params []*ssa.Parameter, o origin, usesDefault bool
 	}
 }
 
-func (n needsByFunction) export(pass *analysis.Pass) {
-	for fn, fact := range n {
-		pass.ExportObjectFact(fn, fact)
-	}
-}
-
 // globalGuards is the fact that a package, or one that it imports, guards clients for the whole process.
 type globalGuards struct {
 	Git              bool // it replaces go-git's transports; an unguarded one is reported where it is made
@@ -267,20 +263,18 @@ func (*globalGuards) AFact() {}
 func (s *scanner) findGlobalGuards() {
 	var installs []*ssa.Call
 	removesOthers := false
-	for _, fn := range s.Functions {
-		for instr := range flow.Instructions(fn) {
-			if call, ok := instr.(*ssa.Call); ok {
-				switch catalog.FullName(flow.Callee(call)) {
-				case catalog.GitTransports + ".InstallProtocol":
-					installs = append(installs, call)
-				case catalog.GuardDefaultTransport:
-					s.global.DefaultTransport = true
-				}
+	for _, instr := range s.Instructions {
+		if call, ok := instr.(*ssa.Call); ok {
+			switch catalog.FullName(flow.Callee(call)) {
+			case catalog.GitTransports + ".InstallProtocol":
+				installs = append(installs, call)
+			case catalog.GuardDefaultTransport:
+				s.global.DefaultTransport = true
 			}
-			for operand := range flow.Operands(instr) {
-				global, ok := operand.(*ssa.Global)
-				removesOthers = removesOthers || ok && catalog.FullName(global.Object()) == catalog.GitTransports+".Protocols"
-			}
+		}
+		for operand := range flow.Operands(instr) {
+			global, ok := operand.(*ssa.Global)
+			removesOthers = removesOthers || ok && catalog.FullName(global.Object()) == catalog.GitTransports+".Protocols"
 		}
 	}
 	if len(installs) > 0 && !removesOthers && !slices.ContainsFunc(installs, s.mayInstallSSH) {

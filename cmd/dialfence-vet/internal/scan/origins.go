@@ -29,20 +29,21 @@ type origin struct {
 // origins returns the origins of the package.
 func (s *scanner) origins() []origin {
 	var origins []origin
-	for _, fn := range s.Functions {
-		for instr := range flow.Instructions(fn) {
-			if o, ok := s.originAt(instr); ok {
-				origins = append(origins, o)
-			}
-			origins = append(origins, s.operandOrigins(instr)...)
+	for _, instr := range s.Instructions {
+		if o, ok := s.originAt(instr); ok {
+			origins = append(origins, o)
 		}
+		origins = append(origins, s.operandOrigins(instr)...)
 	}
 	for _, obj := range s.Variables {
 		// A variable such as "var client http.Client" is ready for use without being assigned.
 		if client := s.clientOfType(obj.Type()); client != nil && !s.IsAssigned(obj) && catalog.IsHook(obj.Type()) {
 			fate := func(t *flow.Tracker, need catalog.Settings) flow.Fate { return t.FateOfVariable(obj, need) }
-			origins = append(origins, origin{client: client, object: catalog.Named(obj.Type()), subject: typeSubject(obj.Type()), pos: obj.Pos(), fate: fate})
+			origins = append(origins, origin{client: client, object: catalog.Named(obj.Type()), pos: obj.Pos(), fate: fate})
 		}
+	}
+	for i := range origins {
+		origins[i].subject = catalog.ShortName(origins[i].object)
 	}
 	return origins
 }
@@ -75,7 +76,6 @@ func (s *scanner) callOrigin(call ssa.CallInstruction) (origin, bool) {
 	if o.client == nil {
 		return origin{}, false
 	}
-	o.subject = catalog.ShortName(callee)
 	if result := flow.Result(call, 0); result != nil && o.client.Place&catalog.OnValue != 0 && mayBeClient(result.Type()) {
 		o.fate = fateOf(result)
 	}
@@ -95,7 +95,7 @@ func (s *scanner) literalOrigin(alloc *ssa.Alloc) (origin, bool) {
 	if client == nil || flow.IsCopy(alloc) || client.Kind == catalog.Kubernetes && !s.namesOtherCluster(alloc) {
 		return origin{}, false
 	}
-	return origin{client: client, object: catalog.Named(typ), subject: typeSubject(typ), pos: positionOf(alloc), literal: alloc, fate: fateOf(alloc)}, true
+	return origin{client: client, object: catalog.Named(typ), pos: positionOf(alloc), literal: alloc, fate: fateOf(alloc)}, true
 }
 
 // clientOfType returns how to guard a struct of type t, or nil if it needs no guard.
@@ -121,8 +121,6 @@ func (s *scanner) callsConnectingMethod(typeName *types.TypeName) bool {
 	return false
 }
 
-func typeSubject(t types.Type) string { return catalog.ShortName(catalog.Named(t)) }
-
 // globalOrigin returns the origin for a read of a variable such as http.DefaultClient.
 func (s *scanner) globalOrigin(load *ssa.UnOp) (origin, bool) {
 	global, ok := load.X.(*ssa.Global)
@@ -139,7 +137,7 @@ func (s *scanner) globalOrigin(load *ssa.UnOp) (origin, bool) {
 		}
 		return flow.Harmless // it is compared, or a setting is copied from it
 	}
-	return origin{client: client, object: global.Object(), subject: catalog.ShortName(global.Object()), pos: positionOf(load), fate: fate}, true
+	return origin{client: client, object: global.Object(), pos: positionOf(load), fate: fate}, true
 }
 
 // operandOrigins returns the origins that are no instruction of their own: a function such as
@@ -147,20 +145,13 @@ func (s *scanner) globalOrigin(load *ssa.UnOp) (origin, bool) {
 func (s *scanner) operandOrigins(instr ssa.Instruction) []origin {
 	var origins []origin
 	for operand := range flow.Operands(instr) {
-		o := origin{pos: positionOf(instr)}
-		if obj := flow.ObjectOf(operand); obj != nil {
-			o.client = library.Lookup(s.pass, obj)
-			if o.client == nil || o.client.Kind == catalog.Subprocess {
-				continue
-			}
-			o.object, o.subject = obj, catalog.ShortName(obj)
+		o := origin{object: flow.ObjectOf(operand), pos: positionOf(instr)}
+		if o.object != nil {
+			o.client = library.Lookup(s.pass, o.object)
 		} else if isEmptyHookLiteral(operand, instr) {
-			o.client = s.clientOfType(operand.Type())
-			if o.client == nil {
-				continue
-			}
-			o.object, o.subject = catalog.Named(operand.Type()), typeSubject(operand.Type())
-		} else {
+			o.client, o.object = s.clientOfType(operand.Type()), catalog.Named(operand.Type())
+		}
+		if o.client == nil || o.client.Kind == catalog.Subprocess {
 			continue
 		}
 		o.fate = func(t *flow.Tracker, need catalog.Settings) flow.Fate {

@@ -91,13 +91,12 @@ func scanProject(pass *analysis.Pass) Result {
 	if len(written) == 0 {
 		return Result{}
 	}
-	s := &scanner{Package: flow.NewPackage(pass, written), pass: pass, files: written, needs: needsByFunction{}}
+	s := &scanner{Package: flow.NewPackage(pass, written), pass: pass, files: written}
 	s.findGlobalGuards()
 	s.exportRunners()
 	s.checkClients()
 	s.checkTraps()
 	s.ExportSummaries()
-	s.needs.export(pass)
 
 	s.sortFindings()
 	s.applyDirectives()
@@ -117,7 +116,6 @@ type scanner struct {
 	pass     *analysis.Pass
 	files    []*ast.File
 	global   globalGuards
-	needs    needsByFunction
 	findings []Finding
 }
 

@@ -11,29 +11,33 @@ import (
 
 // checkTraps reports the assignments and calls that undo a guard, or wire it in so that it fails.
 func (s *scanner) checkTraps() {
-	for _, fn := range s.Functions {
-		for instr := range flow.Instructions(fn) {
-			switch instr := instr.(type) {
-			case *ssa.Store:
-				if owner, field := flow.FieldAt(instr.Addr); owner != nil {
-					if problem := s.storeProblem(instr, owner, field); problem != "" {
-						s.report(positionOf(instr), typeSubject(owner.Type())+"."+field, problem)
-					}
+	for _, instr := range s.Instructions {
+		switch instr := instr.(type) {
+		case *ssa.Store:
+			if owner, field := flow.FieldAt(instr.Addr); owner != nil {
+				if problem := s.storeProblem(instr, owner, field); problem != "" {
+					s.report(positionOf(instr), catalog.ShortName(catalog.Named(owner.Type()))+"."+field, problem)
 				}
-			case *ssa.Call:
-				if problem := s.callProblem(instr); problem != "" {
-					s.report(instr.Pos(), catalog.ShortName(flow.Callee(instr)), problem)
-				}
+			}
+		case *ssa.Call:
+			if problem := s.callProblem(instr); problem != "" {
+				s.report(instr.Pos(), catalog.ShortName(flow.Callee(instr)), problem)
 			}
 		}
 	}
 }
 
 const (
-	proxyHidesTarget = "hides the target from the guard: remove it, and give the proxy to egress.TransportFor, egress.DialerFor or dialer.Via"
-	proxyRemains     = "leaves the environment's proxy in place, which hides the target from the guard: "
+	awsSDK      = "github.com/aws/aws-sdk-go-v2"
+	clientGo    = "k8s.io/client-go"
+	vaultConfig = "github.com/hashicorp/vault/api.Config"
+
+	vaultOverwritesGuard = "gives Vault a bare transport, whose guard a unix:// address overwrites: set HttpClient to dialer.Client"
+	proxyHidesTarget     = "hides the target from the guard: remove it, and give the proxy to egress.TransportFor, egress.DialerFor or dialer.Via"
+	proxyRemains         = "leaves the environment's proxy in place, which hides the target from the guard: "
 )
 
+// storeProblem returns how a store undoes a guard, or wires one in so that it fails, or "".
 func (s *scanner) storeProblem(store *ssa.Store, owner ssa.Value, field string) string {
 	t := s.NewTracker()
 	if t.ReplacesGuard(store) {
@@ -52,8 +56,18 @@ func (s *scanner) storeProblem(store *ssa.Store, owner ssa.Value, field string) 
 		return when(s.redirectsOwnConfig(store, owner), "points the operator's own client elsewhere: set Dial and Proxy to the DialContext and Proxy of dialer.Transport")
 	case catalog.Command + ".Env":
 		return when(t.Settings(owner, store).Has(catalog.Guard) && !extendsEnvironment(store.Val), "replaces the proxy variables: set it before egressproxy.Attach")
+	case vaultConfig + ".HttpClient":
+		return when(s.hasBareTransport(store.Val), vaultOverwritesGuard)
+	case catalog.HTTPClient + ".Transport":
+		return when(isFieldOf(owner, vaultConfig, "HttpClient") && s.storesBareTransport(store), vaultOverwritesGuard)
+	case awsSDK + "/aws.Config.HTTPClient":
+		isUnfrozen := catalog.TypeName(flow.Concrete(store.Val).Type()) == awsSDK+"/aws/transport/http.BuildableClient"
+		return when(isUnfrozen && s.isTrusted(store.Val, store), "loses its guard where AWS_DEFAULTS_MODE is set: call Freeze on the client")
 	}
-	return s.libraryStoreProblem(store, owner, field)
+	if field == "Dialer" && isRedis(owner) {
+		return when(s.dropsTLS(store, owner), "turns TLS off, because go-redis leaves TLS to the dial function: use dialer.TLSDialFunc")
+	}
+	return ""
 }
 
 func when(condition bool, problem string) string {
@@ -63,6 +77,7 @@ func when(condition bool, problem string) string {
 	return ""
 }
 
+// callProblem returns why a call does not use the guard that it is given, or "".
 func (s *scanner) callProblem(call *ssa.Call) string {
 	callee := flow.Callee(call)
 	if callee == nil || callee.Pkg() == s.pass.Pkg {
@@ -74,7 +89,20 @@ func (s *scanner) callProblem(call *ssa.Call) string {
 			return proxyRemains + "set Proxy to nil"
 		}
 	}
-	return s.libraryCallProblem(call)
+	if catalog.SetsTransportDefaults(callee) {
+		return when(s.isGuardedLiteralWithoutProxy(call.Call.Args[0], call),
+			"adds the environment's proxy, which hides the target from the guard: use dialer.Transport")
+	}
+	switch catalog.FullName(callee) {
+	case awsSDK + "/config.WithHTTPClient":
+		return when(s.isTrusted(call.Call.Args[0], call), "breaks instance roles, and AWS_CA_BUNDLE or the guard: "+catalog.AWSFix)
+	case clientGo + "/tools/remotecommand.NewSPDYExecutor", clientGo + "/tools/remotecommand.NewWebSocketExecutor",
+		clientGo + "/transport/spdy.RoundTripperFor", clientGo + "/transport/websocket.RoundTripperFor",
+		clientGo + "/tools/portforward.NewSPDYOverWebsocketDialer":
+		isGuarded := func(arg ssa.Value) bool { return s.isGuarded(arg, call) }
+		return when(slices.ContainsFunc(call.Call.Args, isGuarded), "ignores the guard in rest.Config.Dial: do not use exec or port-forward on a cluster that a tenant names")
+	}
+	return ""
 }
 
 // choosesProxy reports whether a store to a Proxy field sets a proxy that no guard replaces later.
@@ -136,49 +164,6 @@ func extendsEnvironment(v ssa.Value) bool {
 		return extendsEnvironment(call.Call.Args[0])
 	}
 	return catalog.FullName(flow.Callee(call)) == catalog.Command+".Environ"
-}
-
-const (
-	awsSDK      = "github.com/aws/aws-sdk-go-v2"
-	clientGo    = "k8s.io/client-go"
-	vaultConfig = "github.com/hashicorp/vault/api.Config"
-
-	vaultOverwritesGuard = "gives Vault a bare transport, whose guard a unix:// address overwrites: set HttpClient to dialer.Client"
-)
-
-// libraryStoreProblem returns why a store wires a guard into a library so that it fails, or "".
-func (s *scanner) libraryStoreProblem(store *ssa.Store, owner ssa.Value, field string) string {
-	switch catalog.TypeName(owner.Type()) + "." + field {
-	case vaultConfig + ".HttpClient":
-		return when(s.hasBareTransport(store.Val), vaultOverwritesGuard)
-	case catalog.HTTPClient + ".Transport":
-		return when(isFieldOf(owner, vaultConfig, "HttpClient") && s.storesBareTransport(store), vaultOverwritesGuard)
-	case awsSDK + "/aws.Config.HTTPClient":
-		isUnfrozen := catalog.TypeName(flow.Concrete(store.Val).Type()) == awsSDK+"/aws/transport/http.BuildableClient"
-		return when(isUnfrozen && s.isTrusted(store.Val, store), "loses its guard where AWS_DEFAULTS_MODE is set: call Freeze on the client")
-	}
-	if field == "Dialer" && isRedis(owner) {
-		return when(s.dropsTLS(store, owner), "turns TLS off, because go-redis leaves TLS to the dial function: use dialer.TLSDialFunc")
-	}
-	return ""
-}
-
-// libraryCallProblem returns why a call does not use the guard that it is given, or "".
-func (s *scanner) libraryCallProblem(call *ssa.Call) string {
-	if catalog.SetsTransportDefaults(flow.Callee(call)) {
-		return when(s.isGuardedLiteralWithoutProxy(call.Call.Args[0], call),
-			"adds the environment's proxy, which hides the target from the guard: use dialer.Transport")
-	}
-	switch catalog.FullName(flow.Callee(call)) {
-	case awsSDK + "/config.WithHTTPClient":
-		return when(s.isTrusted(call.Call.Args[0], call), "breaks instance roles, and AWS_CA_BUNDLE or the guard: "+catalog.AWSFix)
-	case clientGo + "/tools/remotecommand.NewSPDYExecutor", clientGo + "/tools/remotecommand.NewWebSocketExecutor",
-		clientGo + "/transport/spdy.RoundTripperFor", clientGo + "/transport/websocket.RoundTripperFor",
-		clientGo + "/tools/portforward.NewSPDYOverWebsocketDialer":
-		isGuarded := func(arg ssa.Value) bool { return s.isGuarded(arg, call) }
-		return when(slices.ContainsFunc(call.Call.Args, isGuarded), "ignores the guard in rest.Config.Dial: do not use exec or port-forward on a cluster that a tenant names")
-	}
-	return ""
 }
 
 // isGuardedLiteralWithoutProxy tells a transport whose Proxy is nil from one that dialer.Transport
