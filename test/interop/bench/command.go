@@ -22,12 +22,8 @@ const commandWork = "audit, admission, scan and learn"
 // peer only parses the input, with the YAML library that the command uses.
 func reportCommands() {
 	const rounds = 5
-	dir, err := os.MkdirTemp("", "dialfence-bench")
-	check(err)
-	defer func() { _ = os.RemoveAll(dir) }()
-	build := exec.Command("go", "-C", "../..", "build", "-o", dir, "./cmd/dialfence")
-	build.Stderr = os.Stderr
-	check(build.Run())
+	dir := buildCommand()
+	defer os.RemoveAll(dir) //nolint:errcheck // a leftover is harmless
 	check(os.WriteFile(filepath.Join(dir, "policy.yaml"), []byte("posture: AllowlistOnly\nallow: ['*.example.com']\n"), 0o600))
 
 	fmt.Printf("\nThe command, against only parsing its input and against a quarter of that input; medians of %d rounds\n", rounds)
@@ -46,6 +42,16 @@ func reportCommands() {
 		fmt.Printf("  %-9s  %s  %.2f s  %.1fx parsing, 2x %s  %.1fx a quarter, 5x %s\n",
 			strings.Fields(c.args)[0], c.what, times[0]/1e9, ratio, met(ratio <= 2), growth, met(growth <= 5))
 	}
+}
+
+// buildCommand builds dialfence, with these variables set, into a new temporary folder.
+func buildCommand(env ...string) (dir string) {
+	dir, err := os.MkdirTemp("", "dialfence-bench")
+	check(err)
+	build := exec.Command("go", "-C", "../..", "build", "-o", dir, "./cmd/dialfence")
+	build.Env, build.Stderr = append(os.Environ(), env...), os.Stderr
+	check(build.Run())
+	return dir
 }
 
 func commandSide(dir, args string, input []byte) side {

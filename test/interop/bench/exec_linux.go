@@ -7,10 +7,8 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,40 +23,10 @@ var execWork = []struct {
 	limitUS float64 // of added time; 0 if there is none
 }{{"dial and close", 35}, {"write and read", 0}, {"sendmsg and recvmsg", 0}}
 
-// reportExec builds dialfence, and runs this program again in namespaces that have no route out.
 func reportExec(rounds int) {
-	dir, err := os.MkdirTemp("", "bench")
-	check(err)
+	dir := buildCommand("CGO_ENABLED=0")
 	defer os.RemoveAll(dir) //nolint:errcheck // a leftover is harmless
-	build := exec.Command("go", "-C", "../..", "build", "-o", dir, "./cmd/dialfence")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	check(build.Run())
-
-	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{"exec-pod", "-rounds", strconv.Itoa(rounds)}, Dir: dir, Stdout: os.Stdout, Stderr: os.Stderr}
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	if err := cmd.Start(); err != nil {
-		fmt.Printf("\ndialfence exec: not measured, because it needs unprivileged user namespaces: %v\n", err)
-		return
-	}
-	check(cmd.Wait())
-}
-
-// runExecRole reports whether this process was a copy that reportExec started, and has done its job.
-func runExecRole(rounds int) bool {
-	switch filepath.Base(os.Args[0]) {
-	case "exec-pod":
-		enterPod()
-		measureExec(rounds)
-	case "exec-worker":
-		runExecWorker()
-	default:
-		return false
-	}
-	return true
+	runInPod("dialfence exec", "exec-pod", dir, rounds)
 }
 
 func measureExec(rounds int) {

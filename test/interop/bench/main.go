@@ -48,11 +48,7 @@ func main() {
 	rounds := flag.Int("rounds", 51, "turns for each side")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flag.Parse()
-	if runExecRole(*rounds) {
-		return
-	}
-	if inPod() {
-		reportPodDial(*rounds)
+	if runRole(*rounds) {
 		return
 	}
 	filter, err := regexp.Compile(*only)

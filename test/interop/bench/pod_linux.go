@@ -27,39 +27,46 @@ options ndots:5
 // podDials is how many dials each side makes in one round.
 const podDials = 256
 
-// inPodVariable is set for the copy of this program that runs in new namespaces.
-const inPodVariable = "DIALFENCE_BENCH_IN_POD"
-
 // reportPodDial compares dials of a Service's name under a pod's resolv.conf.
-// Package net reads only /etc/resolv.conf, so the program runs itself again in
-// new user, mount and network namespaces, where it can replace that file.
-func reportPodDial(rounds int) {
-	if inPod() {
-		enterPod()
-		measurePodDial(rounds)
-		return
-	}
-	cmd := exec.Command("/proc/self/exe", "-rounds", fmt.Sprint(rounds))
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), inPodVariable+"=1"), os.Stdout, os.Stderr
+func reportPodDial(rounds int) { runInPod(podWork, "dial-pod", "", rounds) }
+
+// runInPod runs this program again in dir, under the name role. The copy has new user, mount and
+// network namespaces: no route out, and room to replace /etc/resolv.conf, the only one that package net reads.
+func runInPod(work, role, dir string, rounds int) {
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{role, "-rounds", fmt.Sprint(rounds)}, Dir: dir, Stdout: os.Stdout, Stderr: os.Stderr}
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 	}
 	if err := cmd.Start(); err != nil {
-		fmt.Printf("\n%s: not measured, because it needs unprivileged user namespaces: %v\n", podWork, err)
+		fmt.Printf("\n%s: not measured, because it needs unprivileged user namespaces: %v\n", work, err)
 		return
 	}
 	check(cmd.Wait())
 }
 
-// inPod reports whether this process is the copy that reportPodDial started.
-func inPod() bool { return os.Getenv(inPodVariable) != "" }
+// runRole reports whether this process was a copy that another started, and has done its job.
+func runRole(rounds int) bool {
+	switch filepath.Base(os.Args[0]) {
+	case "dial-pod":
+		enterPod()
+		measurePodDial(rounds)
+	case "exec-pod":
+		enterPod()
+		measureExec(rounds)
+	case "exec-worker":
+		runExecWorker()
+	default:
+		return false
+	}
+	return true
+}
 
 // enterPod mounts podResolvConf and brings up the loopback interface.
 func enterPod() {
 	if links, err := net.Interfaces(); err != nil || links[0].Flags&net.FlagUp != 0 {
-		log.Fatalf("%s is set outside a new network namespace; unset it", inPodVariable)
+		log.Fatalf("%s runs only in a new network namespace", os.Args[0])
 	}
 	dir, err := os.MkdirTemp("", "bench")
 	check(err)

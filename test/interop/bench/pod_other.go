@@ -6,8 +6,6 @@ import "fmt"
 
 func reportPodDial(int) { fmt.Printf("\n%s: not measured, because it needs Linux\n", podWork) }
 
-func inPod() bool { return false }
-
 func reportExec(int) { fmt.Println("\ndialfence exec: not measured, because it needs Linux") }
 
-func runExecRole(int) bool { return false }
+func runRole(int) bool { return false }
