@@ -20,6 +20,8 @@ type Reply struct {
 	Fail     bool         // answer SERVFAIL
 	Stall    bool         // never answer
 	Truncate bool         // say that the answer is truncated, over TCP too
+	OnlyTCP  bool         // say so over UDP, and give no records there
+	CNAME    string       // an alias, ending in a dot, that has the records
 }
 
 // Addrs returns a Reply with these addresses.
@@ -33,8 +35,9 @@ func Addrs(addrs ...string) Reply {
 
 // A Server answers over UDP and TCP. A name without a script does not exist.
 type Server struct {
-	udp net.PacketConn
-	tcp net.Listener
+	udp     net.PacketConn
+	tcp     net.Listener
+	observe func(request []byte)
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -51,17 +54,20 @@ type query struct {
 }
 
 // Start starts a Server on 127.0.0.1.
-func Start() (*Server, error) {
-	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
+func Start() (*Server, error) { return StartAt("127.0.0.1:0", func([]byte) {}) }
+
+// StartAt starts a Server that shows each request to observe, even one that is malformed or cut short.
+func StartAt(address string, observe func(request []byte)) (*Server, error) {
+	udp, err := net.ListenPacket("udp", address)
 	if err != nil {
 		return nil, err
 	}
-	tcp, err := net.Listen("tcp", "127.0.0.1:0")
+	tcp, err := net.Listen("tcp", address)
 	if err != nil {
 		udp.Close()
 		return nil, err
 	}
-	s := &Server{udp: udp, tcp: tcp, scripts: map[string][]Reply{}, queries: map[query]int{}}
+	s := &Server{udp: udp, tcp: tcp, observe: observe, scripts: map[string][]Reply{}, queries: map[query]int{}}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.running.Go(s.serveUDP)
 	s.running.Go(s.serveTCP)
@@ -164,10 +170,7 @@ func (s *Server) exchange(conn net.Conn) error {
 	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
 		return err
 	}
-	request := make([]byte, size)
-	if _, err := io.ReadFull(conn, request); err != nil {
-		return err
-	}
+	request, _ := io.ReadAll(io.LimitReader(conn, int64(size))) // after an error, the next read fails too
 	reply := s.answer(request, false)
 	if reply == nil {
 		return nil
@@ -192,6 +195,7 @@ func (s *Server) next(q query, udp bool) (Reply, bool) {
 
 // answer returns the packet to send, or nil for none.
 func (s *Server) answer(request []byte, udp bool) []byte {
+	s.observe(request)
 	var m dnsmessage.Message
 	if m.Unpack(request) != nil || len(m.Questions) != 1 {
 		return nil
@@ -209,6 +213,11 @@ func (s *Server) answer(request []byte, udp bool) []byte {
 		m.RCode = dnsmessage.RCodeNameError
 	}
 	header := dnsmessage.ResourceHeader{Name: q.Name, Class: dnsmessage.ClassINET}
+	if reply.CNAME != "" {
+		alias := dnsmessage.MustNewName(reply.CNAME)
+		m.Answers = append(m.Answers, dnsmessage.Resource{Header: header, Body: &dnsmessage.CNAMEResource{CNAME: alias}})
+		header.Name = alias
+	}
 	for _, addr := range reply.Addrs {
 		switch {
 		case addr.Is4() && q.Type == dnsmessage.TypeA:
@@ -218,7 +227,7 @@ func (s *Server) answer(request []byte, udp bool) []byte {
 		}
 	}
 	packet, err := m.Pack()
-	if err == nil && udp && len(packet) > 512 {
+	if err == nil && udp && (len(packet) > 512 || reply.OnlyTCP) {
 		m.Truncated, m.Answers = true, nil
 		packet, err = m.Pack()
 	}

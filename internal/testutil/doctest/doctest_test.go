@@ -1,3 +1,4 @@
+// Package doctest checks the manual against the code.
 package doctest
 
 import (

@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
@@ -51,7 +53,7 @@ type Server struct {
 // New prepares a Server. It ends the test if nginx is not installed.
 func New(tb testing.TB) *Server {
 	tb.Helper()
-	return &Server{tb: tb, program: testenv.Nginx(tb), dir: tb.TempDir()}
+	return &Server{tb: tb, program: testenv.Path(tb, "DIALFENCE_NGINX"), dir: tb.TempDir()}
 }
 
 // EachVersion runs test once with the current nginx and once with Debian's, which is
@@ -73,10 +75,10 @@ func (s *Server) Listen(ip string) string {
 		s.tb.Fatalf("%q is not a loopback address", ip)
 	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(ip)})
-	s.must(err)
+	require.NoError(s.tb, err)
 	defer listener.Close()
 	socket, err := listener.File()
-	s.must(err)
+	require.NoError(s.tb, err)
 	s.tb.Cleanup(func() { socket.Close() })
 	s.sockets = append(s.sockets, socket)
 	return listener.Addr().String()
@@ -86,7 +88,7 @@ func (s *Server) Listen(ip string) string {
 func (s *Server) WriteFile(name string, data []byte) string {
 	s.tb.Helper()
 	path := filepath.Join(s.dir, name)
-	s.must(os.WriteFile(path, data, 0o600))
+	require.NoError(s.tb, os.WriteFile(path, data, 0o600))
 	return path
 }
 
@@ -104,10 +106,10 @@ func (s *Server) Check(http string) error {
 func (s *Server) Start(http string) {
 	s.tb.Helper()
 	log, err := os.Create(filepath.Join(s.dir, "error.log"))
-	s.must(err)
+	require.NoError(s.tb, err)
 	defer log.Close()
 	pidFile := filepath.Join(s.dir, "nginx.pid")
-	s.must(os.RemoveAll(pidFile)) // Check leaves one
+	require.NoError(s.tb, os.RemoveAll(pidFile)) // Check leaves one
 
 	// NGINX is how an old nginx hands its sockets to a new one.
 	var inherited strings.Builder
@@ -117,7 +119,7 @@ func (s *Server) Start(http string) {
 	cmd := s.command(http)
 	cmd.Stderr, cmd.ExtraFiles = log, s.sockets
 	cmd.Env = append(os.Environ(), "NGINX="+inherited.String())
-	s.must(cmd.Start())
+	require.NoError(s.tb, cmd.Start())
 	for _, socket := range s.sockets {
 		socket.Close()
 	}
@@ -165,7 +167,7 @@ func stop(master *os.Process, exited <-chan struct{}) {
 func (s *Server) Log() string {
 	s.tb.Helper()
 	log, err := os.ReadFile(filepath.Join(s.dir, "error.log"))
-	s.must(err)
+	require.NoError(s.tb, err)
 	return string(log)
 }
 
@@ -175,15 +177,8 @@ func (s *Server) command(http string, args ...string) *exec.Cmd {
 	if os.Getuid() == 0 {
 		// Under root nginx looks up the group "nobody", which Debian does not have.
 		group, err := user.LookupGroupId("0")
-		s.must(err)
+		require.NoError(s.tb, err)
 		args = append(args, "-g", "user root "+group.Name+";")
 	}
 	return exec.Command(s.program, append(args, "-p", s.dir, "-c", config, "-e", "stderr")...)
-}
-
-func (s *Server) must(err error) {
-	s.tb.Helper()
-	if err != nil {
-		s.tb.Fatal(err)
-	}
 }

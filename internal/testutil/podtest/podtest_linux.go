@@ -1,16 +1,15 @@
+// Package podtest runs a test binary in a network like a pod's: Linux namespaces of its own
+// with no route out, a resolv.conf with search domains, a name server, and servers to reach.
 package podtest
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"maps"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +23,7 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
 
+	"github.com/dialfence/dialfence/internal/testutil/dnstest"
 	"github.com/dialfence/dialfence/internal/testutil/testenv"
 )
 
@@ -45,15 +45,15 @@ const Policy = `posture: AllowlistOnly
 allow: listed.test:8080, listed.test:2222, v6.test, both.test:8080, tcp.test, alias.test:8080, rebound.test, web.shop.svc:8080, hosts.test
 `
 
-var zone = map[string][]string{
-	"listed.test":                {Listed},
-	"v6.test":                    {Listed6},
-	"both.test":                  {Listed, Listed6},
-	"tcp.test":                   {Listed}, // truncated over UDP
-	"alias.test":                 {Listed}, // through a CNAME
-	"web.shop.svc.cluster.local": {Listed},
-	"rebound.test":               {"127.0.0.1"},
-	"decoy.test":                 {Decoy},
+var zone = map[string]dnstest.Reply{
+	"listed.test":                dnstest.Addrs(Listed),
+	"v6.test":                    dnstest.Addrs(Listed6),
+	"both.test":                  dnstest.Addrs(Listed, Listed6),
+	"tcp.test":                   {Addrs: dnstest.Addrs(Listed).Addrs, OnlyTCP: true},
+	"alias.test":                 {Addrs: dnstest.Addrs(Listed).Addrs, CNAME: "cdn.test."},
+	"web.shop.svc.cluster.local": dnstest.Addrs(Listed),
+	"rebound.test":               dnstest.Addrs("127.0.0.1"),
+	"decoy.test":                 dnstest.Addrs(Decoy),
 }
 
 var files = map[string]string{
@@ -168,91 +168,60 @@ func setUp() error {
 	err = errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH), os.Remove(dir))
 
 	for _, addr := range []string{NameServer, NameServer6} {
-		err = errors.Join(err, serve(addr, "53", func(query []byte) []byte { return answer(query, true) }, serveDNS))
+		err = errors.Join(err, serveDNS(addr))
 	}
 	for _, addr := range []string{Listed, Listed6, InHosts, Decoy, Decoy6, "127.0.0.1", "::1"} {
-		server := &http.Server{
-			Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }),
-			ConnState: func(conn net.Conn, state http.ConnState) {
-				if state == http.StateNew {
-					NoteReached(conn)
-				}
-			},
-		}
-		err = errors.Join(err, serve(addr, Port, func([]byte) []byte { note(reached, addr); return []byte("hello") }, server.Serve))
+		err = errors.Join(err, serveHello(addr))
 	}
 	return err
 }
 
-// serve answers datagrams with reply, and hands a TCP listener to serveTCP, until the process ends.
-func serve(addr, port string, reply func([]byte) []byte, serveTCP func(net.Listener) error) error {
-	udp, udpErr := net.ListenPacket("udp", net.JoinHostPort(addr, port))
-	tcp, tcpErr := net.Listen("tcp", net.JoinHostPort(addr, port))
+// serveHello answers requests and datagrams until the process ends.
+func serveHello(addr string) error {
+	udp, udpErr := net.ListenPacket("udp", net.JoinHostPort(addr, Port))
+	tcp, tcpErr := net.Listen("tcp", net.JoinHostPort(addr, Port))
 	if err := errors.Join(udpErr, tcpErr); err != nil {
 		return err
 	}
-	go func() { log.Fatal(serveTCP(tcp)) }()
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }),
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				NoteReached(conn)
+			}
+		},
+	}
+	go func() { log.Fatal(server.Serve(tcp)) }()
 	go func() {
 		buf := make([]byte, 4096)
-		for n, from, err := udp.ReadFrom(buf); err == nil; n, from, err = udp.ReadFrom(buf) {
-			_, _ = udp.WriteTo(reply(buf[:n]), from) // a lost reply fails the client
+		for _, from, err := udp.ReadFrom(buf); err == nil; _, from, err = udp.ReadFrom(buf) {
+			note(reached, addr)
+			_, _ = udp.WriteTo([]byte("hello"), from) // a lost reply fails the client
 		}
 	}()
 	return nil
 }
 
-func serveDNS(ln net.Listener) error {
-	for {
-		conn, err := ln.Accept()
-		if err != nil {
-			return err
-		}
-		go func() {
-			defer conn.Close()
-			for size := uint16(0); binary.Read(conn, binary.BigEndian, &size) == nil; {
-				query, _ := io.ReadAll(io.LimitReader(conn, int64(size))) // a short one gets no answer
-				reply := answer(query, false)
-				_, _ = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...))
-			}
-		}()
+// serveDNS answers from zone until the process ends.
+func serveDNS(addr string) error {
+	server, err := dnstest.StartAt(net.JoinHostPort(addr, "53"), noteQuery)
+	if err != nil {
+		return err
 	}
+	for name, reply := range zone {
+		server.Script(name, reply)
+	}
+	return nil
 }
 
-func answer(query []byte, udp bool) []byte {
-	var m dnsmessage.Message
+func noteQuery(query []byte) {
 	if bytes.Contains(query, []byte("secret")) {
 		note(queried, "a packet with a secret")
 	}
+	var m dnsmessage.Message
 	if m.Unpack(query) != nil || len(m.Questions) != 1 {
 		note(queried, "a malformed packet")
-		return nil
+		return
 	}
-	q := m.Questions[0]
-	name := strings.ToLower(strings.TrimSuffix(q.Name.String(), "."))
-	note(queried, name)
-	m.Header = dnsmessage.Header{ID: m.ID, Response: true, RecursionAvailable: true, Truncated: udp && name == "tcp.test"}
-	m.Additionals = nil
-	addrs, exists := zone[name]
-	if !exists {
-		m.RCode = dnsmessage.RCodeNameError
-	}
-	owner := q.Name
-	add := func(body dnsmessage.ResourceBody) {
-		m.Answers = append(m.Answers, dnsmessage.Resource{Header: dnsmessage.ResourceHeader{Name: owner, Class: dnsmessage.ClassINET}, Body: body})
-	}
-	if target := dnsmessage.MustNewName("cdn.test."); name == "alias.test" {
-		add(&dnsmessage.CNAMEResource{CNAME: target})
-		owner = target
-	}
-	for _, text := range addrs {
-		switch addr := netip.MustParseAddr(text); {
-		case m.Truncated:
-		case addr.Is4() && q.Type == dnsmessage.TypeA:
-			add(&dnsmessage.AResource{A: addr.As4()})
-		case addr.Is6() && q.Type == dnsmessage.TypeAAAA:
-			add(&dnsmessage.AAAAResource{AAAA: addr.As16()})
-		}
-	}
-	packet, _ := m.Pack() // no answer fails the client
-	return packet
+	note(queried, strings.ToLower(strings.TrimSuffix(m.Questions[0].Name.String(), ".")))
 }

@@ -7,6 +7,8 @@ package testenv
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -23,19 +25,17 @@ func Missing(tb testing.TB, reason string) {
 // KubeAssets returns the folder that holds kube-apiserver, etcd and kubectl.
 func KubeAssets(tb testing.TB) string {
 	tb.Helper()
-	return lookup(tb, "KUBEBUILDER_ASSETS", "`make test` installs kube-apiserver and etcd")
-}
-
-// Nginx returns the path of the nginx program.
-func Nginx(tb testing.TB) string {
-	tb.Helper()
-	return lookup(tb, "DIALFENCE_NGINX", "`make test` installs nginx")
+	return Path(tb, "KUBEBUILDER_ASSETS")
 }
 
 // Path returns the path in a variable that `make test` sets, such as DIALFENCE_CADDY.
 func Path(tb testing.TB, variable string) string {
 	tb.Helper()
-	return lookup(tb, variable, "`make test` installs the server and sets it")
+	value := os.Getenv(variable)
+	if value == "" {
+		Missing(tb, variable+" is not set; `make test` installs the server and sets it")
+	}
+	return value
 }
 
 // Conformance returns the contents of a file of outside test data. That data is
@@ -58,11 +58,15 @@ func Conformance(tb testing.TB, name string) []byte {
 	return data
 }
 
-func lookup(tb testing.TB, variable, hint string) string {
+// SkipUnderRace is for a seeded property test without concurrency, which the race
+// detector would only make ten times slower. `make test` runs these tests again
+// without the detector, and finds them by the word Property in their names.
+func SkipUnderRace(tb testing.TB) {
 	tb.Helper()
-	value := os.Getenv(variable)
-	if value == "" {
-		Missing(tb, variable+" is not set; "+hint)
+	if top, _, _ := strings.Cut(tb.Name(), "/"); !strings.Contains(top, "Property") {
+		tb.Fatal("make test would never run this test; put Property in its name")
 	}
-	return value
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		tb.Skip("it runs without -race")
+	}
 }

@@ -1,2 +1,0 @@
-// Package doctest checks the manual against the code.
-package doctest
