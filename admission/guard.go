@@ -251,15 +251,9 @@ func (g *guard) readPaths() []fieldpath.Path {
 
 // excludes reports whether no destination can pass both g and other, which have the same path.
 func (g *guard) excludes(other *guard) bool {
-	appliesWhenever := func(a, b *guard) bool {
-		return !slices.ContainsFunc(a.conditions, func(c admissionpolicy.Condition) bool { return !slices.ContainsFunc(b.conditions, c.Equal) })
-	}
-	if g.test != testDestination || other.test != testDestination || g.pattern != nil || other.pattern != nil ||
-		!appliesWhenever(g, other) && !appliesWhenever(other, g) {
+	if g.test != testDestination || other.test != testDestination || g.pattern != nil || other.pattern != nil {
 		return false
 	}
-	a, b := g.syntax, other.syntax
-	shareScheme := len(a.Schemes) == 0 || len(b.Schemes) == 0 || slices.ContainsFunc(a.Schemes, func(s string) bool { return slices.Contains(b.Schemes, s) })
-	overlap := a.URL && b.URL && shareScheme || a.HostPort && b.HostPort || a.Host && b.Host
-	return !overlap
+	applyTogether := admissionpolicy.Implies(g.conditions, other.conditions) || admissionpolicy.Implies(other.conditions, g.conditions)
+	return applyTogether && !g.syntax.Overlaps(other.syntax)
 }

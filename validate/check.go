@@ -8,6 +8,7 @@ import (
 	"github.com/dialfence/dialfence/internal/admissionpolicy"
 	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/crdschema"
+	"github.com/dialfence/dialfence/internal/destination"
 	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
 )
@@ -24,9 +25,13 @@ type check struct {
 	cel      celCondition
 	crd      crdConstraint
 
-	limit   sizeLimit
-	inputs  checkInputs
-	address *addressSyntax // set if the value names a network destination
+	limit  sizeLimit
+	inputs checkInputs
+	form   *destination.Form // set if the value names a network destination
+
+	// withSchemes, if set, returns the checks that replace this one when another
+	// rule on the field names other schemes.
+	withSchemes func(schemes []string) []check
 }
 
 // A checkKind marks the checks that some layer treats in a special way.

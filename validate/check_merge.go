@@ -42,19 +42,19 @@ func (c *check) repeats(other check) bool {
 func adoptSchemes(checks []check) []check {
 	var out []check
 	for _, c := range checks {
-		if c.address == nil || c.address.withSchemes == nil {
+		if c.withSchemes == nil {
 			out = append(out, c)
 			continue
 		}
 		i := slices.IndexFunc(checks, func(other check) bool {
-			return other.address != nil && other.path.Equal(c.path) && other.appliesWhenever(&c) &&
-				slices.ContainsFunc(other.address.schemes, func(s string) bool { return !slices.Contains(c.address.schemes, s) })
+			return other.form != nil && other.path.Equal(c.path) && other.appliesWhenever(&c) &&
+				slices.ContainsFunc(other.form.Schemes, func(s string) bool { return !slices.Contains(c.form.Schemes, s) })
 		})
 		if i < 0 {
 			out = append(out, c)
 			continue
 		}
-		for _, replacement := range c.address.withSchemes(checks[i].address.schemes) {
+		for _, replacement := range c.withSchemes(checks[i].form.Schemes) {
 			replacement.path, replacement.inputs.conditions = c.path, c.inputs.conditions
 			out = append(out, replacement)
 		}
@@ -81,8 +81,8 @@ func (r *Resource) Warnings() []string {
 }
 
 func conflict(a, b *check) bool {
-	if a.address != nil && b.address != nil {
-		return !a.address.overlaps(b.address)
+	if a.form != nil && b.form != nil {
+		return !a.form.Overlaps(*b.form)
 	}
 	if a.kind == forbiddenCheck && b.text.summary == requiredSummary || b.kind == forbiddenCheck && a.text.summary == requiredSummary {
 		return true

@@ -170,10 +170,5 @@ func (c *check) conditionText() string {
 
 // appliesWhenever reports whether c is sure to apply to a value if other does.
 func (c *check) appliesWhenever(other *check) bool {
-	for _, cond := range c.inputs.conditions {
-		if !slices.ContainsFunc(other.inputs.conditions, cond.Equal) {
-			return false
-		}
-	}
-	return true
+	return admissionpolicy.Implies(other.inputs.conditions, c.inputs.conditions)
 }

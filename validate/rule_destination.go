@@ -156,9 +156,9 @@ func (f Form) check(test destinationTest) check {
 			},
 			cost: func(size int) int { return form.Cost(size, test.cost(size)) },
 		},
-		crd:     crdConstraint{excluded: true},
-		inputs:  checkInputs{sibling: form.PortField},
-		address: &addressSyntax{url: f.URL, hostPort: f.HostPort, host: f.Host, scp: f.SCP, schemes: form.Schemes},
+		crd:    crdConstraint{excluded: true},
+		inputs: checkInputs{sibling: form.PortField},
+		form:   &form,
 	})
 }
 
@@ -195,10 +195,10 @@ func URLPermittedBy(policy netutil.Policy) Rule {
 		return badRule("URLPermittedBy: %w", err)
 	}
 	syntax := urlCheck(webSchemes)
-	syntax.address.withSchemes = func([]string) []check { return nil }
+	syntax.withSchemes = func([]string) []check { return nil }
 
 	permitted := p.check(Form{URL: true, Schemes: webSchemes, Template: true})
-	permitted.address.withSchemes = func(schemes []string) []check {
+	permitted.withSchemes = func(schemes []string) []check {
 		return []check{p.formCheck(Form{URL: true, Schemes: schemes, Template: true})}
 	}
 	return newRule(defaultLength(maxURL), syntax, permitted)

@@ -28,23 +28,6 @@ const (
 
 var webSchemes = []string{"https", "http", "wss", "ws"}
 
-// An addressSyntax lists the ways of writing a destination that a check accepts.
-type addressSyntax struct {
-	url, hostPort, host, scp bool
-	schemes                  []string // of a URL; none stands for any
-
-	// withSchemes, if set, returns the checks that replace this one when another
-	// rule on the field names other schemes.
-	withSchemes func(schemes []string) []check
-}
-
-// overlaps reports whether some value can be in both syntaxes.
-func (a *addressSyntax) overlaps(b *addressSyntax) bool {
-	sharesScheme := len(a.schemes) == 0 || len(b.schemes) == 0 ||
-		slices.ContainsFunc(a.schemes, func(scheme string) bool { return slices.Contains(b.schemes, scheme) })
-	return a.url && b.url && sharesScheme || a.hostPort && b.hostPort || a.host && b.host || a.scp && b.scp
-}
-
 // Host asks for a DNS name, an IPv4 address, or an IPv6 address without
 // brackets, as the Dialer reads them. Forms that a resolver could take for an
 // address, such as 127.1, are refused. CEL has no IDNA, so an international
@@ -58,7 +41,7 @@ func Host() Rule {
 		return destination.RequireASCII(s, h)
 	}
 	c := syntaxCheck("a DNS name or an IP address", ", in ASCII, without a port or brackets", parse, celHost)
-	c.address = &addressSyntax{host: true}
+	c.form = &destination.Form{Host: true}
 	return newRule(defaultLength(maxHost), redacted(c))
 }
 
@@ -68,7 +51,7 @@ func HostPort() Rule {
 	c := syntaxCheck("host:port",
 		", such as db.example.com:5432 or [fd00::1]:5432, in ASCII, without a scheme or path, and with a port from 1 to 65535",
 		parseHostPort, celHostPort)
-	c.address = &addressSyntax{hostPort: true}
+	c.form = &destination.Form{HostPort: true}
 	return newRule(defaultLength(maxHostPort), redacted(c))
 }
 
@@ -106,7 +89,7 @@ func urlCheck(schemes []string) check {
 		", such as "+schemes[0]+"://example.com/path, with an ASCII host, and with spaces, commas and other special characters percent-encoded",
 		func(s string) error { return parseURL(s, schemes) },
 		func(v string) string { return celURL(v, schemes) })
-	c.address = &addressSyntax{url: true, schemes: schemes}
+	c.form = &destination.Form{URL: true, Schemes: schemes}
 	return redacted(c)
 }
 

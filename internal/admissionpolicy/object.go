@@ -73,8 +73,17 @@ func (c Condition) ImpossibleValue(node crdschema.Node) (value string, found boo
 	return "", false
 }
 
-// Equal reports whether two conditions are the same.
-func (c Condition) Equal(other Condition) bool {
+// Implies reports whether conditions are sure to hold wherever given do.
+func Implies(given, conditions []Condition) bool {
+	for _, c := range conditions {
+		if !slices.ContainsFunc(given, c.equal) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c Condition) equal(other Condition) bool {
 	return c.Path.Equal(other.Path) && slices.Equal(c.Values, other.Values) && c.Negated == other.Negated
 }
 

@@ -157,6 +157,13 @@ func (f Form) Describe() string {
 	return description
 }
 
+// Overlaps reports whether some value can be in both forms.
+func (f Form) Overlaps(other Form) bool {
+	sharesScheme := len(f.Schemes) == 0 || len(other.Schemes) == 0 ||
+		slices.ContainsFunc(f.Schemes, func(scheme string) bool { return slices.Contains(other.Schemes, scheme) })
+	return f.URL && other.URL && sharesScheme || f.HostPort && other.HostPort || f.Host && other.Host || f.SCP && other.SCP
+}
+
 func (f Form) mismatch() error { return errors.New("must be " + f.Describe()) }
 
 // mayGoToGit reports whether git may be the client of a value without a scheme.
