@@ -77,8 +77,7 @@ func (c *CRD) Profile() (entries []Field) {
 
 // Entries returns all entries for the path of f, which is a [Value.Field]. Each may hold under other conditions.
 func (c *Checker) Entries(f *Field) (entries []Field) {
-	k, _ := c.kindOf(map[string]any{"apiVersion": f.Group + "/", "kind": f.Kind})
-	for _, g := range k.guards {
+	for _, g := range c.kind(f.Group, f.Kind).guards {
 		if g.Path == f.Path {
 			entries = append(entries, g.Field)
 		}

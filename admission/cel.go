@@ -288,7 +288,7 @@ func (w *policyWriter) pathText(path fieldpath.Path) string {
 		case i == 0:
 			text = step
 		default:
-			text += stepText(step)
+			text += path[i : i+1].Suffix()
 		}
 	}
 	return expr + celexpr.Quote(text)

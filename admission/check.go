@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -108,11 +107,15 @@ func (c *Checker) kindOf(object map[string]any) (k *kindGuards, version string) 
 	if !hasGroup {
 		group = ""
 	}
+	return c.kind(group, kind), version
+}
+
+func (c *Checker) kind(group, kind string) *kindGuards {
 	known, ok := c.kinds.Load(groupKind{group, kind})
 	if !ok {
 		known, _ = c.kinds.LoadOrStore(groupKind{group, kind}, newKindGuards(group, kind, nil, &c.opts, nil))
 	}
-	return known.(*kindGuards), version
+	return known.(*kindGuards)
 }
 
 // A place is a value in an object.
@@ -249,7 +252,7 @@ func (w *walker) checkDestination(g *guard, written string) {
 	}
 	for _, d := range destinations {
 		target := d.Target.String()
-		switch reason := w.refusal(d); {
+		switch reason := destination.Refusal(w.policy, w.namespace, target); {
 		case reason != "":
 			w.add(g, target, reason, target+notPermittedMessage)
 		case g.prefixes != nil && !g.prefixes.Permits(d):
@@ -258,20 +261,6 @@ func (w *walker) checkDestination(g *guard, written string) {
 			w.add(g, target, "", "")
 		}
 	}
-}
-
-// refusal returns the reason why the policy refuses d, or "".
-func (w *walker) refusal(d destination.Destination) string {
-	if w.policy == nil {
-		return ""
-	}
-	err := w.policy.Scope(w.namespace).Check(d.Target.String())
-	if denied, ok := errors.AsType[*netutil.DeniedError](err); ok {
-		return denied.Decision.Reason.String()
-	} else if err != nil {
-		return netutil.ReasonInvalid.String()
-	}
-	return ""
 }
 
 func (w *walker) add(g *guard, target, reason, message string) {
@@ -283,7 +272,7 @@ func (w *walker) add(g *guard, target, reason, message string) {
 		case fieldpath.EachKey, fieldpath.EachValue:
 			path.WriteString("[" + text.Quote(at.key) + "]")
 		default:
-			path.WriteString(stepText(at.step))
+			path.WriteString(fieldpath.Path{at.step}.Suffix())
 		}
 	}
 	v := Value{Path: strings.TrimPrefix(path.String(), "."), FoundBy: g.foundBy, Target: target, Reason: reason, Message: message}
@@ -291,12 +280,4 @@ func (w *walker) add(g *guard, target, reason, message string) {
 		v.Field = &g.Field
 	}
 	w.values = append(w.values, v)
-}
-
-// stepText returns a field's name as it continues a path.
-func stepText(name string) string {
-	if fieldpath.IsName(name) {
-		return "." + name
-	}
-	return fieldpath.Path{name}.String()
 }

@@ -171,7 +171,7 @@ func (b *validationBuilder) forCollection() admissionv1.Validation {
 		value = "" // the message cannot tell which value of the inner collection is at fault
 	}
 	if len(b.rest) > 1 {
-		pathText += " + " + celexpr.Quote(strings.TrimPrefix(fieldpath.Path{"x"}.With(b.rest[1:]...).String(), "x"))
+		pathText += " + " + celexpr.Quote(b.rest[1:].Suffix())
 	}
 	return admissionv1.Validation{
 		Expression:        "size(" + invalid + ") == 0",

@@ -83,7 +83,7 @@ func (f *admissionFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	crds, err := f.readCRDs(cmd)
+	crds, err := readCRDs(cmd, f.crds)
 	if err != nil {
 		return err
 	}
@@ -156,8 +156,8 @@ func readFieldFiles(cmd *cobra.Command, paths []string) (all []admission.Field, 
 	return all, nil
 }
 
-func (f *admissionFlags) readCRDs(cmd *cobra.Command) (all []admission.CRD, err error) {
-	for _, path := range f.crds {
+func readCRDs(cmd *cobra.Command, paths []string) (all []admission.CRD, err error) {
+	for _, path := range paths {
 		objects, err := readObjects(cmd, path)
 		if err != nil {
 			return nil, err

@@ -33,17 +33,9 @@ With -o fields it is a file that you can correct and give to "dialfence admissio
 	}
 	format := outputFlag(cmd, "fields", "markdown")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		var crds []admission.CRD
-		for _, path := range paths {
-			objects, err := readObjects(cmd, path)
-			if err != nil {
-				return err
-			}
-			more, err := admission.ReadCRDs(objects)
-			if err != nil {
-				return inFile(path, err)
-			}
-			crds = append(crds, more...)
+		crds, err := readCRDs(cmd, paths)
+		if err != nil {
+			return err
 		}
 		return printAudit(cmd, *format, crds)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/text"
+	"github.com/dialfence/dialfence/netutil"
 )
 
 // A Form says how a field writes a destination. validate.Form documents the options.
@@ -304,6 +305,20 @@ func parseAuthority(s string, defaultPort uint16) (host.Target, error) {
 		return host.Target{}, err
 	}
 	return target, RequireASCII(s, target.Host)
+}
+
+// Refusal returns the reason why policy refuses a host:port in a namespace, or "". A nil policy refuses nothing.
+func Refusal(policy *netutil.Policy, namespace, target string) string {
+	if policy == nil {
+		return ""
+	}
+	err := policy.Scope(namespace).Check(target)
+	if denied, ok := errors.AsType[*netutil.DeniedError](err); ok {
+		return denied.Decision.Reason.String()
+	} else if err != nil {
+		return netutil.ReasonInvalid.String()
+	}
+	return ""
 }
 
 // RequireASCII refuses an international name, which package host converts but CEL cannot.

@@ -87,18 +87,19 @@ func CheckName(name string) error {
 }
 
 // String returns the path as [Parse] reads it.
-func (p Path) String() string {
+func (p Path) String() string { return strings.TrimPrefix(p.Suffix(), ".") }
+
+// Suffix returns the path as it continues another, such as ".url" or "[].url".
+func (p Path) Suffix() string {
 	var b strings.Builder
-	for i, step := range p {
+	for _, step := range p {
 		switch {
 		case IsCollection(step):
 			b.WriteString(step)
-		case !IsName(step):
-			b.WriteString(`["` + step + `"]`)
-		case i > 0:
+		case IsName(step):
 			b.WriteString("." + step)
 		default:
-			b.WriteString(step)
+			b.WriteString(`["` + step + `"]`)
 		}
 	}
 	return b.String()

@@ -7,11 +7,11 @@ package scan
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/dialfence/dialfence/admission"
+	"github.com/dialfence/dialfence/internal/destination"
 	"github.com/dialfence/dialfence/internal/text"
 	"github.com/dialfence/dialfence/manifest"
 	"github.com/dialfence/dialfence/netutil"
@@ -58,9 +58,7 @@ func Objects(objects []manifest.Object, checker *admission.Checker, policy *netu
 			all = append(all, Destination{Path: v.Path, Target: v.Target, FoundBy: v.FoundBy, Reason: v.Reason, Message: v.Message, Field: v.Field})
 		}
 		for _, d := range findValues(object, checker) {
-			if policy != nil {
-				d.Reason = reason(policy.Scope(o.Namespace).Check(d.Target))
-			}
+			d.Reason = destination.Refusal(policy, o.Namespace, d.Target)
 			all = append(all, d)
 		}
 		found := all[start:]
@@ -76,15 +74,4 @@ func Objects(objects []manifest.Object, checker *admission.Checker, policy *netu
 		}
 	}
 	return all, nil
-}
-
-// reason returns the reason of a refusal, or "" for nil.
-func reason(err error) string {
-	if denied, ok := errors.AsType[*netutil.DeniedError](err); ok {
-		return denied.Decision.Reason.String()
-	}
-	if err != nil {
-		return netutil.ReasonInvalid.String()
-	}
-	return ""
 }

@@ -104,18 +104,15 @@ func (w *walker) visit(value string, parent map[string]any) {
 func (w *walker) concretePath() string {
 	var b strings.Builder
 	indexes := w.indexes
-	for i, step := range w.path {
-		switch {
-		case step == fieldpath.EachItem:
+	for _, step := range w.path {
+		if step == fieldpath.EachItem {
 			b.WriteString("[" + strconv.Itoa(indexes[0]) + "]")
 			indexes = indexes[1:]
-		case i > 0 && fieldpath.IsName(step):
-			b.WriteString("." + step)
-		default:
-			b.WriteString(fieldpath.Path{step}.String())
+		} else {
+			b.WriteString(fieldpath.Path{step}.Suffix())
 		}
 	}
-	return b.String()
+	return strings.TrimPrefix(b.String(), ".")
 }
 
 // hostKeys end the key of a bare host, and the key of its port: smtpHost has smtpPort.
