@@ -58,10 +58,7 @@ func (c *CRD) name() string { return c.definition.Plural + "." + c.definition.Gr
 
 // versionsWith returns the served versions in which an object can have a value at path.
 func (c *CRD) versionsWith(path fieldpath.Path) []crdschema.Version {
-	return slices.DeleteFunc(slices.Clone(c.served), func(v crdschema.Version) bool {
-		_, missing := v.Schema.Resolve(path)
-		return missing != nil
-	})
+	return slices.DeleteFunc(slices.Clone(c.served), func(v crdschema.Version) bool { return v.Schema.Lacks(path) })
 }
 
 // hasType reports whether a served version gives the value at path exactly that type.

@@ -19,7 +19,6 @@ import (
 
 	"github.com/dialfence/dialfence/internal/admissionpolicy"
 	"github.com/dialfence/dialfence/internal/crdschema"
-	"github.com/dialfence/dialfence/internal/fieldpath"
 	"github.com/dialfence/dialfence/internal/policytable"
 	"github.com/dialfence/dialfence/netutil"
 	"github.com/dialfence/dialfence/validate"
@@ -192,12 +191,8 @@ func (gen *generator) addPolicy(k *kindGuards) error {
 // object, if a webhook gives the guarded fields other paths and one version has them all.
 func (gen *generator) versionToMatch(k *kindGuards) string {
 	hasAll := func(v crdschema.Version) bool {
-		lacks := func(path fieldpath.Path) bool {
-			_, missing := v.Schema.Resolve(path)
-			return missing != nil
-		}
 		return !slices.ContainsFunc(k.guards, func(g *guard) bool {
-			return slices.Contains(g.skipped, k.crd.definition.Group+"/"+v.Name) || slices.ContainsFunc(g.readPaths(), lacks)
+			return slices.Contains(g.skipped, k.crd.definition.Group+"/"+v.Name) || slices.ContainsFunc(g.readPaths(), v.Schema.Lacks)
 		})
 	}
 	if !k.crd.definition.HasConversionWebhook() {

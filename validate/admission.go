@@ -123,6 +123,6 @@ func (k Kind) isBuiltIn() bool { return slices.Contains(builtInGroups, k.Group) 
 // needsConversion reports whether another served version can set a checked field under another path.
 func (r *Resource) needsConversion(crd *crdschema.CRD, declared crdschema.Node) bool {
 	return crd.HasConversionWebhook() && slices.ContainsFunc(crd.Versions, func(v crdschema.Version) bool {
-		return v.Served && (len(r.checkMismatches(v.Schema)) > 0 || v.Schema.HasFieldsBeyond(declared))
+		return v.Served && (len(mismatches(v.Schema, nil, r.checks)) > 0 || v.Schema.HasFieldsBeyond(declared))
 	})
 }

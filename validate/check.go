@@ -166,16 +166,6 @@ func (c *check) dependencies() []fieldpath.Path {
 	return paths
 }
 
-// dependsOnFieldBelow reports whether c reads another field of an object that is deeper than depth.
-func (c *check) dependsOnFieldBelow(depth int) bool {
-	for _, dependency := range c.dependencies() {
-		if c.path.SharedDepth(dependency) > depth {
-			return true
-		}
-	}
-	return false
-}
-
 // A celEnv is the place for which a check writes its CEL: an admission policy,
 // where values have no static type, or a CRD, where they have that of the schema.
 type celEnv struct {

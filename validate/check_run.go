@@ -187,7 +187,7 @@ func (w *walker) visitEntries(depth int, entries map[string]any, old any, at *fi
 // compared with the old entry: the checked field, or all of the entry if the
 // check also reads another of its fields.
 func (c *check) comparedInEntry(depth int) fieldpath.Path {
-	if c.dependsOnFieldBelow(depth) {
+	if slices.ContainsFunc(c.dependencies(), func(p fieldpath.Path) bool { return c.path.SharedDepth(p) > depth }) {
 		return nil
 	}
 	fields, _ := c.path[depth+1:].CutAtCollection()

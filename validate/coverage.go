@@ -31,7 +31,7 @@ func (r *Resource) CheckCoverage(crd []byte) error {
 	if err != nil {
 		return err
 	}
-	errs := r.mismatches(root)
+	errs := mismatches(root, r.declarations, r.checks)
 	plan := r.planCRD(root)
 	root.Walk(nil, func(p fieldpath.Path, node crdschema.Node) {
 		for _, problem := range r.coverageProblems(p, node, plan) {

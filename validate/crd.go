@@ -172,27 +172,18 @@ func (r *Resource) readMatchingCRD(data []byte) (*crdschema.CRD, crdschema.Node,
 	if err != nil {
 		return nil, nil, err
 	}
-	return crd, root, errors.Join(r.mismatches(root)...)
+	return crd, root, errors.Join(mismatches(root, r.declarations, r.checks)...)
 }
 
-// mismatches reports the declarations that name a field which the schema lacks,
-// or whose rules are for another type.
-func (r *Resource) mismatches(root crdschema.Node) []error {
+// mismatches reports the declarations and checks that name a field which the schema
+// lacks, and the checks that are for another type.
+func mismatches(root crdschema.Node, declarations []Declaration, checks []check) []error {
 	m := schemaMatcher{root: root}
-	for _, d := range r.declarations {
+	for _, d := range declarations {
 		m.resolve(d.path)
 	}
-	for i := range r.checks {
-		m.match(&r.checks[i])
-	}
-	return m.errs
-}
-
-// checkMismatches is mismatches for only the fields that some check reads.
-func (r *Resource) checkMismatches(root crdschema.Node) []error {
-	m := schemaMatcher{root: root}
-	for i := range r.checks {
-		m.match(&r.checks[i])
+	for i := range checks {
+		m.match(&checks[i])
 	}
 	return m.errs
 }

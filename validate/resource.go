@@ -15,6 +15,7 @@ import (
 	"github.com/dialfence/dialfence/internal/admissionpolicy"
 	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/fieldpath"
+	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
 	"github.com/dialfence/dialfence/internal/text"
 )
@@ -29,7 +30,7 @@ type Kind struct {
 
 func (k Kind) validate() error {
 	var errs []error
-	for _, part := range [][2]string{{"Version", k.Version}, {"Kind", lowerASCII(k.Kind)}, {"Plural", k.Plural}} {
+	for _, part := range [][2]string{{"Version", k.Version}, {"Kind", host.LowerASCII(k.Kind)}, {"Plural", k.Plural}} {
 		if len(validation.IsDNS1035Label(part[1])) > 0 {
 			errs = append(errs, fmt.Errorf("the field Kind.%s is %s; write it as the CRD does", part[0], text.Quote(part[1])))
 		}

@@ -240,7 +240,7 @@ func (p *policyLookup) cel(env *celEnv) string {
 	return table.Permits(env.constant("destinations", table.Literal()))
 }
 
-func (p *policyLookup) cost() int {
+func (p *policyLookup) cost(int) int {
 	table, err := p.table()
 	if err != nil {
 		return 0 // cel reports it
@@ -266,7 +266,7 @@ func (p *policyLookup) test(name func(host.Target) string) destinationTest {
 			return name(d.Target) + " " + notPermittedMessage
 		},
 		cel:  p.cel,
-		cost: func(int) int { return p.cost() },
+		cost: p.cost,
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/dialfence/dialfence/internal/celexpr"
+	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
 )
 
@@ -80,7 +81,7 @@ func Labels(reserved ...string) Rule {
 func Annotations(reserved ...string) Rule {
 	key := syntaxCheck("an annotation key",
 		": up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end, after an optional prefix such as example.com/",
-		func(s string) error { return apimachineryCheck(validation.IsQualifiedName)(lowerASCII(s)) },
+		func(s string) error { return apimachineryCheck(validation.IsQualifiedName)(host.LowerASCII(s)) },
 		func(v string) string { return celQualifiedName(v + ".lowerAscii()") })
 	value := typeCheck(jsonvalue.String, "string", checkText{summary: "any text", message: "must be a string"})
 	return All(Keys(newRule(defaultLength(maxQualifiedName), key), notReservedIfAny(reserved)), Values(newRule(value)), newRule(annotationsSize()))

@@ -95,7 +95,7 @@ func urlCheck(schemes []string) check {
 
 func parseURL(s string, schemes []string) error {
 	scheme, rest, found := strings.Cut(s, "://")
-	if !found || !slices.Contains(schemes, lowerASCII(scheme)) {
+	if !found || !slices.Contains(schemes, host.LowerASCII(scheme)) {
 		return fmt.Errorf("must start with %s://", strings.Join(schemes, ":// or "))
 	}
 	// ParseURL takes only a few schemes, but what follows the scheme is written alike in all.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dialfence/dialfence/denycode"
 	"github.com/dialfence/dialfence/internal/celexpr"
+	"github.com/dialfence/dialfence/internal/host"
 	"github.com/dialfence/dialfence/internal/jsonvalue"
 	"github.com/dialfence/dialfence/internal/text"
 )
@@ -44,7 +45,7 @@ func SourceRanges(reader denycode.AnnotationReader) Rule {
 // checkReader returns the prefix of a valid reader, without a slash.
 func checkReader(reader denycode.AnnotationReader) (prefix string, err error) {
 	prefix = strings.TrimSuffix(cmp.Or(reader.Prefix, denycode.DefaultPrefix), "/")
-	if len(validation.IsDNS1123Subdomain(lowerASCII(prefix))) > 0 {
+	if len(validation.IsDNS1123Subdomain(host.LowerASCII(prefix))) > 0 {
 		return "", fmt.Errorf("%q is not the prefix of an annotation", clip(prefix))
 	}
 	_, err = reader.Rules(nil)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dialfence/dialfence/internal/celexpr"
 	"github.com/dialfence/dialfence/internal/crdschema"
+	"github.com/dialfence/dialfence/internal/host"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 		`(0*\d{1,12}(\.\d*)?|\.\d+)ms|(0*\d{1,15}(\.\d*)?|\.\d+)[u\x{b5}\x{3bc}]s|(0*\d{1,18}(\.\d*)?|\.\d+)ns)+$`
 )
 
-var durationText = lazyRegexp(durationPattern)
+var durationText = host.LazyRegexp(durationPattern)
 
 // Duration asks for a Go duration, such as 1h30m, above zero and up to most.
 // most must be below 100,000 hours.
@@ -61,7 +62,7 @@ const (
 
 // strictTimestamp refuses what time.Parse lets through beyond RFC 3339: a
 // one-digit hour, a decimal comma, and an offset of 24 hours or 60 minutes.
-var strictTimestamp = lazyRegexp(`^[^T]*T\d\d:[\d:.]*(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
+var strictTimestamp = host.LazyRegexp(`^[^T]*T\d\d:[\d:.]*(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
 
 // Timestamp asks for an RFC 3339 time that Go can read, such as
 // 2027-01-01T12:00:00Z. A lower-case t or z and a leap second are refused: the
@@ -205,7 +206,7 @@ var (
 		cronField(`0?[1-9]|1[0-2]|` + strings.Join(monthNames, "|")),
 		cronField(`0?[0-6]|` + strings.Join(dayNames, "|")),
 	}, `[ \t]+`) + `[ \t]*$`
-	cronText = lazyRegexp(cronPattern)
+	cronText = host.LazyRegexp(cronPattern)
 )
 
 func cronField(value string) string {
@@ -231,7 +232,7 @@ func Cron() Rule {
 
 func parseCronGrammar(s string) error {
 	switch trimmed := strings.TrimSpace(s); {
-	case cronText().MatchString(lowerASCII(s)):
+	case cronText().MatchString(host.LowerASCII(s)):
 		return nil
 	case strings.HasPrefix(trimmed, "@"):
 		return errors.New("must be a five-field cron expression, not a descriptor; write @daily as '0 0 * * *'")
@@ -243,7 +244,7 @@ func parseCronGrammar(s string) error {
 
 // parseCronOrder asks the library, which has no other reason to refuse text that fits the grammar.
 func parseCronOrder(s string) error {
-	if !cronText().MatchString(lowerASCII(s)) {
+	if !cronText().MatchString(host.LowerASCII(s)) {
 		return nil
 	}
 	_, err := cron.ParseStandard(s)

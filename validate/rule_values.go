@@ -151,14 +151,14 @@ func NotReserved(prefixes ...string) Rule {
 	}
 	lower := make([]string, len(prefixes))
 	for i, prefix := range prefixes {
-		lower[i] = lowerASCII(prefix)
+		lower[i] = host.LowerASCII(prefix)
 	}
 	message := "must not start with a reserved prefix (" + joinNames(prefixes) + "); use a prefix of your own"
 	return newRule(check{
 		types: jsonvalue.String,
 		text:  checkText{summary: "no prefix " + joinNames(prefixes), message: message, arguments: jsonvalue.Key(lower)},
 		validate: func(v any, at location) field.ErrorList {
-			value := lowerASCII(v.(string))
+			value := host.LowerASCII(v.(string))
 			if slices.ContainsFunc(lower, func(prefix string) bool { return strings.HasPrefix(value, prefix) }) {
 				return at.invalid(v, message)
 			}
@@ -176,10 +176,6 @@ func NotReserved(prefixes ...string) Rule {
 		},
 	})
 }
-
-func lowerASCII(s string) string { return host.LowerASCII(s) }
-
-func lazyRegexp(pattern string) func() *regexp.Regexp { return host.LazyRegexp(pattern) }
 
 // Enum asks for one of values, which are strings or integers.
 func Enum[T ~string | ~int | ~int32 | ~int64](values ...T) Rule {

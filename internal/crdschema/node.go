@@ -67,6 +67,12 @@ func (n Node) Resolve(p fieldpath.Path) (node Node, missing fieldpath.Path) {
 	return n, nil
 }
 
+// Lacks reports whether the schema rules out a value at p.
+func (n Node) Lacks(p fieldpath.Path) bool {
+	_, missing := n.Resolve(p)
+	return missing != nil
+}
+
 // IsStandardField reports whether p is in one of the fields that every object has.
 func IsStandardField(p fieldpath.Path) bool {
 	return len(p) > 0 && slices.Contains([]string{"apiVersion", "kind", "metadata"}, p[0])
@@ -96,8 +102,7 @@ func (n Node) Walk(p fieldpath.Path, visit func(fieldpath.Path, Node)) {
 // the status that other lacks. A conversion webhook may move its value to any field of other.
 func (n Node) HasFieldsBeyond(other Node) (found bool) {
 	n.Walk(nil, func(p fieldpath.Path, _ Node) {
-		_, missing := other.Resolve(p)
-		found = found || missing != nil && p[0] != "status"
+		found = found || other.Lacks(p) && p[0] != "status"
 	})
 	return found
 }
