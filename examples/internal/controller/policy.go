@@ -51,14 +51,20 @@ func (r *Reconciler) egressOptions(opts Options, path string, observe func(conte
 
 func (r *Reconciler) pushPolicyChanged() {
 	r.policyVersion.Add(1)
-	r.warnIfUnrestricted()
-	r.reconcileAll()
+	r.policyChanged()
 }
 
 func (r *Reconciler) fetchPolicyChanged() {
 	r.sources.PolicyChanged()
+	r.policyChanged()
+}
+
+// policyChanged enqueues every resource that has been reconciled before.
+func (r *Reconciler) policyChanged() {
 	r.warnIfUnrestricted()
-	r.reconcileAll()
+	for _, name := range r.states.names() {
+		r.queue.add(name)
+	}
 }
 
 func (r *Reconciler) warnIfUnrestricted() {
@@ -71,11 +77,6 @@ func (r *Reconciler) warnIfUnrestricted() {
 func (r *Reconciler) observePush(ctx context.Context, d netutil.Decision) {
 	d.Candidate = r.candidateOf(ctx, &d)
 	r.metrics.pushPolicy.observe(ctx, d)
-}
-
-// observeFetch receives each decision of the fetch policy.
-func (r *Reconciler) observeFetch(ctx context.Context, d netutil.Decision) {
-	r.metrics.fetchPolicy.observe(ctx, d)
 }
 
 // previewCandidate reports it if the candidate policy refuses a destination whose

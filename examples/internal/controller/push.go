@@ -63,18 +63,18 @@ func (r *Reconciler) push(ctx context.Context, cfg *v1alpha1.NTNCellConfig, stat
 	state.addressesChecked = true
 
 	// 5. Push, to those addresses only.
-	reply, err := r.send(ctx, attempt, u, dest, addrs, creds)
+	res, err := r.send(ctx, attempt, u, dest, addrs, creds)
 	if full, ok := errors.AsType[*cellqueue.FullError](err); ok {
 		return queueFull(state, time.Until(full.Until)), nil
 	} else if err != nil {
 		return failedLate(err), nil
 	}
-	if reply.accepted() {
+	if res.reason == v1alpha1.ReasonPushed {
 		state.recordPush()
+		r.tellAdmin(ctx, res)
 		r.warn(cfg, state, u)
-		return accepted(u.repeatAfter(r.refresh)), nil
 	}
-	return rejected(reply), nil
+	return res, nil
 }
 
 // credentials reads the resource's Secret, if it names one. Every problem with the
@@ -122,29 +122,21 @@ func aboutTheObject(err error) bool {
 	return code == http.StatusNotFound || code == http.StatusForbidden || code == http.StatusInternalServerError
 }
 
-// A gnbReply is a gNB's answer to an update.
-type gnbReply struct {
-	ocudu.Reply
-	retrySoon bool // see cellqueue.Attempt.Rejected
-}
-
-func (r gnbReply) accepted() bool { return r.Kind == ocudu.Accepted }
-
 // send takes a slot in the cell's queue, sends the update over a guarded
 // WebSocket and reads the reply. An answer that is not a gNB's is an error.
-func (r *Reconciler) send(ctx context.Context, attempt *cellqueue.Attempt, u update, dest destination, addrs []netip.AddrPort, creds wsdial.Credentials) (gnbReply, error) {
+func (r *Reconciler) send(ctx context.Context, attempt *cellqueue.Attempt, u update, dest destination, addrs []netip.AddrPort, creds wsdial.Credentials) (result, error) {
 	reserveCtx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	epoch, err := attempt.Reserve(reserveCtx, addrs)
 	if err != nil {
-		return gnbReply{}, err
+		return result{}, err
 	}
 	defer attempt.Close()
 
 	frame, err := u.frame(epoch)
 	if err != nil {
 		attempt.NotSent()
-		return gnbReply{}, err
+		return result{}, err
 	}
 	data, err := wsdial.Exchange(ctx, dest.dialer, dest.url(), frame, &wsdial.Options{
 		Addrs:       addrs,
@@ -155,20 +147,23 @@ func (r *Reconciler) send(ctx context.Context, attempt *cellqueue.Attempt, u upd
 		if neverSent(err) {
 			attempt.NotSent()
 		}
-		return gnbReply{}, err
+		return result{}, err
 	}
 
-	reply := gnbReply{Reply: ocudu.ReadReply(data)}
-	switch reply.Kind {
+	switch reply := ocudu.ReadReply(data); reply.Kind {
 	case ocudu.NotGNB:
-		return gnbReply{}, fmt.Errorf("the reply is not a gNB's: %s", netutil.SafeText(string(data), maxRemoteText))
+		return result{}, fmt.Errorf("the reply is not a gNB's: %s", netutil.SafeText(string(data), maxRemoteText))
 	case ocudu.Accepted:
 		attempt.Accepted(reply.Clock)
 		log.FromContext(ctx).V(1).Info("Pushed", "plmn", u.PLMN, "nci", u.NCI, "epoch", epoch)
+		return pushed(u.repeatAfter(r.refresh)), nil
 	default:
-		reply.retrySoon = attempt.Rejected(reply.Reply)
+		res := rejected(reply)
+		if retryNow := attempt.Rejected(reply); retryNow {
+			res.requeueAfter = time.Second
+		}
+		return res, nil
 	}
-	return reply, nil
 }
 
 // neverSent reports whether err proves that the update was not sent.

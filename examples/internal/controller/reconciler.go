@@ -46,17 +46,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	ctx = withService(ctx, cfg)
 	state := r.states.of(cfg)
 	res, err := r.sync(ctx, cfg, state)
-	if err == nil && ctx.Err() == nil && !res.notBefore.IsZero() {
-		state.publishAges(cfg)
-		return reconcile.Result{RequeueAfter: r.delayReport(ctx, state, res)}, nil
-	}
 	if err == nil && ctx.Err() == nil {
-		// 6. Status.
-		err = r.report(ctx, cfg, state, res)
 		state.publishAges(cfg)
-	}
-	if err != nil && res.reason == v1alpha1.ReasonCredentialUnavailable {
-		state.retryNow() // the API server's trouble may be why the Secret could not be read
+		if !res.notBefore.IsZero() {
+			return reconcile.Result{RequeueAfter: r.delayReport(ctx, state, res)}, nil
+		}
+		// 6. Status.
+		if err = r.report(ctx, cfg, state, res); err != nil && res.reason == v1alpha1.ReasonCredentialUnavailable {
+			state.retryNow() // the API server's trouble may be why the Secret could not be read
+		}
 	}
 	switch {
 	case ctx.Err() != nil:

@@ -137,7 +137,7 @@ func newReconciler(opts Options) (*Reconciler, error) {
 	if r.pushEgress, err = opts.Push.New(r.egressOptions(opts, pushPath, r.observePush)); err != nil {
 		return nil, err
 	}
-	if r.fetchEgress, err = opts.Fetch.New(r.egressOptions(opts, fetchPath, r.observeFetch)); err != nil {
+	if r.fetchEgress, err = opts.Fetch.New(r.egressOptions(opts, fetchPath, r.metrics.fetchPolicy.observe)); err != nil {
 		return nil, err
 	}
 	r.sources = ommcache.New(ommcache.Options{
@@ -219,13 +219,6 @@ func (q *workQueue) String() string { return "fetches and policy changes" }
 func (q *workQueue) add(name types.NamespacedName) {
 	if enqueue := q.enqueue.Load(); enqueue != nil {
 		(*enqueue)(reconcile.Request{NamespacedName: name})
-	}
-}
-
-// reconcileAll enqueues every resource that has been reconciled before.
-func (r *Reconciler) reconcileAll() {
-	for _, name := range r.states.names() {
-		r.queue.add(name)
 	}
 }
 

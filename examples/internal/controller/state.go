@@ -57,7 +57,7 @@ func (all *resourceStates) of(cfg *v1alpha1.NTNCellConfig) *resourceState {
 	defer all.mu.Unlock()
 	name := client.ObjectKeyFromObject(cfg)
 	if s := all.byName[name]; s == nil || s.uid != cfg.UID {
-		all.byName[name] = &resourceState{uid: cfg.UID, sender: all.ledger.NewSender(), status: newStatusState()}
+		all.byName[name] = &resourceState{uid: cfg.UID, sender: all.ledger.NewSender(), status: statusState{eventReasons: map[string]string{}}}
 	}
 	return all.byName[name]
 }

@@ -38,7 +38,6 @@ type result struct {
 	message      string        // fixed text, or about the tenant's own spec
 	requeueAfter time.Duration // 0 if only a change can make a difference
 	cause        error         // for the admin's log
-	accepted     bool          // a gNB accepted a push in this reconcile
 	logged       bool          // the cause has been logged and counted
 
 	// For a failure that must look like others: when the attempt began, and when the tenant may be told.
@@ -55,13 +54,6 @@ func (res result) noLaterThan(t time.Time) result {
 	if wait := max(time.Until(t), time.Millisecond); !t.IsZero() && (res.requeueAfter == 0 || wait < res.requeueAfter) {
 		res.requeueAfter = wait
 	}
-	return res
-}
-
-// accepted is the result of a successful push.
-func accepted(next time.Duration) result {
-	res := pushed(next)
-	res.accepted = true
 	return res
 }
 
@@ -119,7 +111,7 @@ func mayTellApart(err error) bool {
 }
 
 // rejected is the result of a gNB's error reply, whose own text goes to the log only.
-func rejected(reply gnbReply) result {
+func rejected(reply ocudu.Reply) result {
 	res := result{
 		reason:       v1alpha1.ReasonPushRejected,
 		message:      "The gNB refused the update.",
@@ -133,9 +125,6 @@ func rejected(reply gnbReply) result {
 		res.message = "The epoch has passed by the gNB's clock."
 	case ocudu.CellRefused:
 		res.message = "The gNB has no cell with this cellID, or the cell's queue is full."
-	}
-	if reply.retrySoon {
-		res.requeueAfter = time.Second
 	}
 	return res
 }
@@ -156,14 +145,13 @@ type statusState struct {
 	warnedGeneration int64             // see Reconciler.warn
 }
 
-func newStatusState() statusState { return statusState{eventReasons: map[string]string{}} }
-
 // report logs the cause of a result for the admin, and gives the rest to the
 // tenant as a condition and an Event.
 func (r *Reconciler) report(ctx context.Context, cfg *v1alpha1.NTNCellConfig, state *resourceState, res result) error {
 	changed := res.reason != "" && state.status.setCondition(v1alpha1.ConditionPushed, cfg.Generation, res)
 	// Count what has just happened, and not a reconcile that finds everything as it was.
-	if !res.logged && (res.accepted || res.cause != nil || changed && res.reason != v1alpha1.ReasonPushed) {
+	// An accepted push has been counted where it was made.
+	if !res.logged && (res.cause != nil || changed && res.reason != v1alpha1.ReasonPushed) {
 		r.tellAdmin(ctx, res)
 	}
 	if err := r.writeStatus(ctx, cfg, state); err != nil {
