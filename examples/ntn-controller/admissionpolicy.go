@@ -51,7 +51,12 @@ func admissionPolicyCommand(s *settings) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printManifests(cmd.OutOrStdout(), generated.Objects...)
+		text, err := generated.YAML()
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "---\n%s", text)
+		return err
 	}
 	return cmd
 }

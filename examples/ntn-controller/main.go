@@ -10,14 +10,12 @@ import (
 	"io"
 	"os"
 	"regexp"
-	goruntime "runtime"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
-	"sigs.k8s.io/yaml"
 )
 
 // The exit statuses, other than 0.
@@ -103,26 +101,7 @@ func version() string {
 			}
 		}
 	}
-	return fmt.Sprintf("%s %s %s/%s", text, goruntime.Version(), goruntime.GOOS, goruntime.GOARCH)
-}
-
-// printManifests writes objects as YAML for kubectl apply.
-func printManifests(w io.Writer, objects ...runtime.Object) error {
-	for _, object := range objects {
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-		if err != nil {
-			return err
-		}
-		delete(fields, "status")
-		text, err := yaml.Marshal(fields)
-		if err != nil {
-			return err
-		}
-		if _, err := fmt.Fprintf(w, "---\n%s", text); err != nil {
-			return err
-		}
-	}
-	return nil
+	return fmt.Sprintf("%s %s %s/%s", text, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 func warn(stderr io.Writer, warnings ...string) {

@@ -12,6 +12,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/yaml"
 
 	"github.com/dialfence/dialfence/examples/internal/controller"
 	"github.com/dialfence/dialfence/netutil"
@@ -59,7 +60,12 @@ func networkPolicyCommand(s *settings) *cobra.Command {
 			return err
 		}
 		warn(stderr, netpol.Warnings(opts, egress...)...)
-		return printManifests(stdout, networkPolicy)
+		text, err := yaml.Marshal(networkPolicy)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(stdout, "---\n%s", text)
+		return err
 	}
 	return cmd
 }
