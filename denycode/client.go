@@ -32,7 +32,6 @@ var (
 // trusts no proxy.
 type clientFinder struct {
 	trustedProxies addrmap.Map
-	trustAnyPeer   bool // the options give a count of hops and no proxy
 	trustUnix      bool
 	trustedHops    int
 	header         string // in canonical form
@@ -50,13 +49,15 @@ func newClientFinder(opts *FilterOptions) (clientFinder, error) {
 	if err != nil {
 		return clientFinder{}, fmt.Errorf("client header %s: %w", text.Quote(header), err)
 	}
+	if opts.TrustedHops > 0 && opts.TrustedProxies.Len() == 0 && !opts.TrustUnixSocket {
+		prefixes = []netip.Prefix{allIPv4, allIPv6} // a count of hops alone trusts every peer
+	}
 	spans := make([]addrmap.Span, len(prefixes))
 	for i, p := range prefixes {
 		spans[i] = prefixSpan(p, 0)
 	}
 	return clientFinder{
 		trustedProxies: addrmap.New(spans),
-		trustAnyPeer:   opts.TrustedHops > 0 && opts.TrustedProxies.Len() == 0 && !opts.TrustUnixSocket,
 		trustUnix:      opts.TrustUnixSocket,
 		trustedHops:    opts.TrustedHops,
 		header:         header,
@@ -128,7 +129,7 @@ func (c *clientFinder) peer(r *http.Request) (addr netip.Addr, trusted bool, err
 	if addr, err = parseHop(r.RemoteAddr); err != nil {
 		return netip.Addr{}, false, err
 	}
-	return addr, c.trustAnyPeer || c.isTrustedProxy(addr), nil
+	return addr, c.isTrustedProxy(addr), nil
 }
 
 func isUnixSocket(r *http.Request) bool {

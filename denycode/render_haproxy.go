@@ -88,9 +88,6 @@ func (w *haproxyWriter) findClient(c *clientFinder) {
 	w.line("# Find the client.")
 	w.line("http-request set-var(%s) src", w.clientVar)
 	trusted := c.trustedPrefixes()
-	if c.trustAnyPeer {
-		trusted = []netip.Prefix{allIPv4, allIPv6}
-	}
 	if len(trusted) == 0 {
 		return
 	}

@@ -73,10 +73,10 @@ type ingressFindings struct {
 }
 
 func (f *ingressFindings) clean() bool {
-	return len(f.warnings) == 0 && !slices.ContainsFunc(f.reports, func(r ingressnginx.Report) bool {
-		return r.Err != nil || len(r.Warnings) > 0
-	})
+	return len(f.warnings) == 0 && !slices.ContainsFunc(f.reports, needsReview)
 }
+
+func needsReview(r ingressnginx.Report) bool { return r.Err != nil || len(r.Warnings) > 0 }
 
 func (c *ingressCommand) run(cmd *cobra.Command, paths []string) error {
 	opts := c.flags.options()
@@ -301,7 +301,7 @@ func printIngressReport(cmd *cobra.Command, findings *ingressFindings) error {
 		if report.Restricts() {
 			restricted++
 		}
-		if report.Err != nil || len(report.Warnings) > 0 {
+		if needsReview(report) {
 			toReview++
 		}
 	}
