@@ -47,15 +47,11 @@ func Classify(addr netip.Addr) Class {
 // classByFirstBytes returns the class of an address if its first bytes determine it,
 // as they do for most addresses. Otherwise it returns 0.
 func classByFirstBytes(addr []byte) Class {
-	b := &blocks4
-	if len(addr) == 16 {
-		b = &blocks6
-	}
-	for i := 0; i < len(addr) && b != nil; i++ {
-		if class := b.class[addr[i]]; class != 0 {
-			return Class(class)
-		}
-		b = b.mixed[addr[i]]
+	switch len(addr) {
+	case 4:
+		return Class(blocks4.classOf(addr))
+	case 16:
+		return Class(blocks6.classOf(addr))
 	}
 	return 0
 }
@@ -171,33 +167,45 @@ func newClassTable(set Class) addrmap.Map {
 	return addrmap.New(append(translated, spans...))
 }
 
-// A blockTable divides a prefix into 256 blocks, by the byte that follows it.
-type blockTable struct {
-	class [256]uint8       // 0 for a block that mixes classes
-	mixed [256]*blockTable // of some such blocks
+// A blockTree gives the class of each /24, or 0 if that mixes classes. Each byte of
+// an address selects the row for the next. A block of one class leads to the row
+// whose number is that class, and stays there, so a lookup has no branch to mispredict.
+type blockTree [128][256]uint8
+
+// rootRow is for the first byte. The rows before it are those of the classes.
+const rootRow = uint8(Reserved) + 1
+
+var blocks4, blocks6 = newBlockTree("0.0.0.0/0"), newBlockTree("::/0")
+
+func (t *blockTree) classOf(addr []byte) uint8 {
+	return t[t[t[rootRow][addr[0]]&127][addr[1]]&127][addr[2]]
 }
 
-var (
-	blocks4 = *newBlockTable(netip.MustParsePrefix("0.0.0.0/0"))
-	blocks6 = *newBlockTable(netip.MustParsePrefix("::/0"))
-)
-
-func newBlockTable(parent netip.Prefix) *blockTable {
-	var table blockTable
-	spans, b := slices.Collect(classes.All()), parent.Addr().AsSlice()
-	for i := range table.class {
-		b[parent.Bits()/8] = byte(i)
-		first, _ := netip.AddrFromSlice(b)
-		for spans[0].To.Less(first) {
-			spans = spans[1:]
-		}
-		if block := netip.PrefixFrom(first, parent.Bits()+8); !spans[0].To.Less(netipx.PrefixLastIP(block)) {
-			table.class[i] = uint8(spans[0].Value)
-		} else if first.Is6() && block.Bits() < 24 && b[0]>>5 == 1 { // 2000::/3, where the internet's blocks mix with others
-			table.mixed[i] = newBlockTable(block)
+func newBlockTree(family string) *blockTree {
+	var t blockTree
+	for class := Public; class <= Reserved; class <<= 1 {
+		t[class] = [256]uint8(slices.Repeat([]uint8{uint8(class)}, 256))
+	}
+	allSpans := slices.Collect(classes.All())
+	parents := []netip.Prefix{netip.MustParsePrefix(family)} // of the rows from rootRow on
+	for n := 0; n < len(parents); n++ {
+		row, parent := &t[int(rootRow)+n], parents[n]
+		spans, b := allSpans, parent.Addr().AsSlice()
+		for i := range row {
+			b[parent.Bits()/8] = byte(i)
+			first, _ := netip.AddrFromSlice(b)
+			for spans[0].To.Less(first) {
+				spans = spans[1:]
+			}
+			if block := netip.PrefixFrom(first, parent.Bits()+8); !spans[0].To.Less(netipx.PrefixLastIP(block)) {
+				row[i] = uint8(spans[0].Value)
+			} else if block.Bits() < 24 {
+				row[i] = rootRow + uint8(len(parents))
+				parents = append(parents, block)
+			}
 		}
 	}
-	return &table
+	return &t
 }
 
 // The classes of IPv4 address that a prefix translates. Loopback and LinkLocal
