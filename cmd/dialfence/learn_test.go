@@ -41,7 +41,7 @@ scopes:
 func TestLearnReadsALongLogThatIsStillBeingWritten(t *testing.T) {
 	const decision = `{"decision":{"allowed":false,"reason":"name_not_listed","host":"cdn.example","port":443}}` + "\n"
 	path := writeFile(t, "proxy.log", strings.Repeat(strings.Repeat("x", 1<<20)+"\n", configfile.MaxBytes>>20))
-	runCommand(t, "", "learn", path).requireBadInput(t, "larger than the limit")
+	runCommand(t, "", "learn", path).requireBadInput(t, "larger than 64 MiB")
 
 	writer, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	require.NoError(t, err)
