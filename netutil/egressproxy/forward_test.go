@@ -93,14 +93,14 @@ func TestAnUploadGoesOnAfterTheResponseHasStarted(t *testing.T) {
 func TestAnEarlyAnswerOutlivesTheUpload(t *testing.T) {
 	target := named("listed.test", serveTCP(t, func(conn *net.TCPConn) {
 		_, _ = io.CopyN(io.Discard, conn, 500_000)
-		_, _ = io.WriteString(conn, "HTTP/1.1 413 Content Too Large\r\nContent-Length: 2\r\n\r\nno")
+		_, _ = io.WriteString(conn, "HTTP/1.1 413 Content Too Large\r\nConnection: close\r\nContent-Length: 2\r\n\r\nno")
 	}))
 	p := startProxy(t, newDialer(t, allow("listed.test"), netutil.Options{}), egressproxy.Options{})
 	body := make([]byte, 4<<20)
 	for range 30 { // the target's answer races with the reset that its close causes
 		c := p.send(t, forward(target, "Content-Length: 4194304\r\n"))
 		go func() { _, _ = c.Write(body) }()
-		require.Equal(t, http.StatusRequestEntityTooLarge, c.reply(t).Status)
+		require.Equal(t, http.StatusRequestEntityTooLarge, c.reply(t).Status, "%v", p.lastEvent().Err)
 		c.Close()
 	}
 }

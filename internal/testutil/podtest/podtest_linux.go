@@ -19,6 +19,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
@@ -122,7 +123,24 @@ func Require(t *testing.T, programs ...string) {
 func Reached() []string { return take(reached) }
 
 // Queried returns the names that the name server has been asked for since the last call, sorted.
-func Queried() []string { return take(queried) }
+func Queried() []string {
+	// musl asks both servers and takes the first reply, so the other may lag behind the client.
+	// Each server answers in order, so its reply to one more query shows that it has caught up.
+	const marker = "marker.test"
+	question := dnsmessage.Question{Name: dnsmessage.MustNewName(marker + "."), Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET}
+	query, _ := (&dnsmessage.Message{Questions: []dnsmessage.Question{question}}).Pack() // it is well formed
+	for _, server := range []string{NameServer, NameServer6} {
+		conn, err := net.Dial("udp", net.JoinHostPort(server, "53"))
+		if err != nil {
+			log.Fatal(err)
+		}
+		_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
+		_, _ = conn.Write(query)
+		_, _ = conn.Read(make([]byte, 512)) // a full queue may drop the query, and has drained by the deadline
+		conn.Close()
+	}
+	return slices.DeleteFunc(take(queried), func(name string) bool { return name == marker })
+}
 
 func take(seen map[string]int) []string {
 	mu.Lock()
