@@ -1,7 +1,6 @@
 package netutil
 
 import (
-	"cmp"
 	"context"
 	"net"
 	"net/http/httptrace"
@@ -46,7 +45,7 @@ func (s *ScopedPolicy) lookupName(t host.Target, search []string) string {
 		t.Rooted = p.Allow.Rooted(t.Name, t.Port) || s.grant.Rooted(t.Name, t.Port)
 	} else if !t.Rooted && !p.Deny.IsZero() && !isLocalhost(t.Name) {
 		t.Rooted = slices.ContainsFunc(search, func(suffix string) bool {
-			_, denied := p.Deny.LookupClusterHost(t.Name+"."+suffix, cmp.Or(p.Cluster.Domain, defaultDomain), t.Port)
+			_, denied := p.Deny.LookupClusterHost(t.Name+"."+suffix, p.denyDomain(), t.Port)
 			return denied
 		})
 	}

@@ -53,10 +53,14 @@ var keywords = map[string]struct {
 	"none":      {0, "leave the list empty"},
 }
 
+// denyDomain returns the cluster's domain for matching Deny, which assumes the usual
+// one if none is set: that can only refuse more.
+func (p *Policy) denyDomain() string { return cmp.Or(p.Cluster.Domain, defaultDomain) }
+
 // deniedName returns the entry of Deny that refuses a name. A Service is refused
 // under each name that leads to it from a pod: x.ns.svc.<domain>, x.ns.svc and x.ns.
 func (p *Policy) deniedName(name string, port uint16) (allowlist.Entry, bool) {
-	domain := cmp.Or(p.Cluster.Domain, defaultDomain)
+	domain := p.denyDomain()
 	if e, ok := p.Deny.LookupClusterHost(name, domain, port); ok {
 		return e, true
 	}

@@ -170,7 +170,7 @@ func (p *Policy) denyAdvice(d *Decision) string {
 	case !e.Wildcard() && !strings.Contains(e.Name(), "."):
 		return "that word refuses a class of addresses, unless it ends with a dot; " + advice
 	}
-	if _, direct := p.Deny.LookupClusterHost(d.Host, cmp.Or(p.Cluster.Domain, defaultDomain), d.Addr.Port()); !direct {
+	if _, direct := p.Deny.LookupClusterHost(d.Host, p.denyDomain(), d.Addr.Port()); !direct {
 		return fmt.Sprintf("in a pod, the DNS search list completes the name to that Service; if you mean a name outside the cluster, allow %q, with the dot", d.Host+".")
 	}
 	return advice
